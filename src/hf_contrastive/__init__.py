@@ -1,0 +1,39 @@
+"""Contrastive explanations for Hugging Face text models. Importing this registers the pipeline task."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hf_contrastive import registration
+from hf_contrastive.errors import InputError, MissingRuleError, TruncationWarning, UnsupportedModelError
+from hf_contrastive.explanation import Explanation
+
+if TYPE_CHECKING:
+    from hf_contrastive.attribution.rulebook import register_rule
+    from hf_contrastive.pipeline import AttributionPipeline
+
+__version__ = "0.1.0"
+__all__ = [
+    "AttributionPipeline",
+    "Explanation",
+    "InputError",
+    "MissingRuleError",
+    "TruncationWarning",
+    "UnsupportedModelError",
+    "register_rule",
+]
+
+# These import large libraries, so they load on first use.
+_LAZY = {"AttributionPipeline": "pipeline", "register_rule": "attribution.rulebook"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
+
+
+registration.install()

@@ -1,0 +1,43 @@
+"""The graph audit: between the embeddings and the logit, every node must be linear or the work of a rule."""
+
+from collections.abc import Iterable
+
+from hf_contrastive.attribution.graph import Node, operation_name
+
+# Nodes that move, pick, copy or add up values.
+REARRANGING = frozenset(
+    """
+    Add Sub Rsub Neg Sum Mean Cumsum View UnsafeView Reshape ReshapeAlias Alias AsStrided Expand Repeat Permute
+    Transpose T Squeeze Unsqueeze Select Slice Split SplitWithSizes UnsafeSplit Unbind Cat Stack Clone ToCopy
+    CopyBackwards CopySlices Copy Index IndexSelect IndexPut IndexPutImpl IndexAdd IndexCopy IndexFill Gather Scatter
+    ScatterAdd MaskedFill MaskedScatter MaskedSelect Where Fill Zero ConstantPadNd Roll Flip Tril Triu Diagonal Unfold
+    Im2Col AvgPool2D AdaptiveAvgPool2D ViewAsReal ViewAsComplex FftC2C FftR2C FftC2R
+    Topk Sort Max Min Amax Amin MaxPool2DWithIndices AccumulateGrad
+    """.split()  # noqa: SIM905
+)
+# Nodes that are linear while at most one of their factors, at these argument positions, depends on the text.
+PRODUCTS = {
+    **dict.fromkeys(("Mul", "Mm", "Bmm", "Mv", "Dot", "Convolution"), slice(0, 2)),
+    **dict.fromkeys(("Addmm", "Baddbmm", "Addcmul"), slice(1, 3)),
+}
+
+
+def is_linear(node: Node) -> bool:
+    name = operation_name(node)
+    if name in PRODUCTS:
+        return sum(parent is not None for parent, _ in node.next_functions[PRODUCTS[name]]) < 2
+    if name == "Div":
+        rounded = getattr(node, "_saved_rounding_mode", None) is not None
+        return not rounded and all(parent is None for parent, _ in node.next_functions[1:])
+    return name in REARRANGING
+
+
+def unruled_operation(nodes: Iterable[Node]) -> str | None:
+    """The name of the first node that would break LRP, if there is one."""
+    for node in nodes:
+        name = operation_name(node)
+        if name == "CopySlices" and "hides" in node.metadata and "ruled" not in node.metadata:
+            return node.metadata["hides"]
+        if name != "Rewired" and not is_linear(node) and "ruled" not in node.metadata:
+            return name
+    return None

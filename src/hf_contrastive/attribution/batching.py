@@ -1,0 +1,54 @@
+"""Grouping rows of similar length, and splitting groups that turn out not to fit."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+import torch
+
+from hf_contrastive.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CPU_TOKEN_BUDGET = 1024  # padded tokens a batch; matrix products gain little from more
+ACCELERATOR_TOKEN_BUDGET = 8192
+
+
+def plan(lengths: Sequence[int], groups: Sequence[Hashable], budget: int, size: int | None) -> list[list[int]]:
+    """Batches of indices, longest rows first: `size` rows each, or else as many as fit `budget` once padded.
+
+    Rows of different `groups` never share a batch.
+    """
+    batches: list[list[int]] = []
+    latest: dict[Hashable, list[int]] = {}
+    for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
+        batch = latest.get(groups[index])
+        if batch is None or len(batch) >= (size or budget // lengths[batch[0]]):
+            batch = latest[groups[index]] = []
+            batches.append(batch)
+        batch.append(index)
+    return batches
+
+
+def run_in_halves(run: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
+    """`run(items)`, halved and retried for as long as memory runs out."""
+    try:
+        return run(items)
+    except (RuntimeError, MemoryError) as error:
+        if not _is_out_of_memory(error):
+            raise
+    # Only out here has the traceback let go of the failed pass's tensors.
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+    if len(items) == 1:
+        raise InputError(
+            "One text alone does not fit in memory. Lower max_length, load the model with "
+            'dtype="bfloat16", or spread it over devices with device_map="auto".'
+        )
+    middle = len(items) // 2
+    return run_in_halves(run, items[:middle]) + run_in_halves(run, items[middle:])
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    signs = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, (MemoryError, torch.OutOfMemoryError)) or any(s in str(error).lower() for s in signs)

@@ -1,0 +1,70 @@
+"""Which factor of a product is the signal, and which only weighs it? Its origin in the graph tells."""
+
+from enum import IntEnum
+
+from torch import Tensor
+
+from hf_contrastive.attribution.audit import REARRANGING, is_linear
+from hf_contrastive.attribution.graph import Node, operation_name, parents
+
+
+class Role(IntEnum):
+    """Of two factors, the one with the higher role weighs the other."""
+
+    SIGNAL = 0
+    ACTIVATION = 1  # f(a) with f(0) = 0, as in SwiGLU
+    WEIGHT = 2  # a softmax, or a gate with f(0) != 0 such as a sigmoid
+    SCALE = 3  # of a hand-written norm
+
+
+_BY_NAME = {
+    "Softmax": Role.WEIGHT,
+    **dict.fromkeys(("Rsqrt", "Sqrt", "Std", "LinalgVectorNorm", "Norm"), Role.SCALE),
+}
+
+
+def role_of(factor: Tensor) -> Role:
+    """The lowest role among the operations that the factor was only reshaped, summed or rescaled from."""
+    lowest = Role.SCALE
+    pending, seen = [factor.grad_fn], set()
+    while pending and lowest > Role.SIGNAL:
+        node = pending.pop()
+        if node not in seen:
+            seen.add(node)
+            role = _own_role(node)
+            if role is None:
+                pending.extend(parents(node))
+            else:
+                lowest = min(lowest, role)
+    return lowest
+
+
+def _own_role(node: Node) -> Role | None:
+    """`None` for a node that hands on the role of its inputs."""
+    if node is None or not node.next_functions:
+        return Role.SIGNAL
+    if "role" in node.metadata:
+        return node.metadata["role"]
+    name = operation_name(node)
+    if name == "Pow" and node.name() == "PowBackward0" and abs(node._saved_exponent) == 0.5:
+        return Role.SCALE
+    if name in REARRANGING or name == "Reciprocal" or (name in ("Mul", "Div") and is_linear(node)):
+        return None
+    return _BY_NAME.get(name, Role.SIGNAL)
+
+
+def gates_itself(gate: Tensor, signal: Tensor) -> bool:
+    """Whether the product is an activation written out by hand, such as `x * sigmoid(1.7 * x)`."""
+    node: Node = gate.grad_fn
+    while _is_elementwise(node):
+        edges = [edge for edge in node.next_functions if edge[0] is not None]
+        if len(edges) != 1:
+            return False
+        if edges[0] == (signal.grad_fn, signal.output_nr):
+            return True
+        node = edges[0][0]
+    return False
+
+
+def _is_elementwise(node: Node) -> bool:
+    return "role" in node.metadata or operation_name(node) in ("Mul", "Div", "Add", "ToCopy")

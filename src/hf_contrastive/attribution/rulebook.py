@@ -1,0 +1,149 @@
+"""Where each rule applies, and the means of applying them for the length of one forward pass."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+from transformers.activations import ACT2CLS
+
+from hf_contrastive.attribution import rules
+from hf_contrastive.attribution.graph import Node, nodes_of, tensors_in, vouch
+from hf_contrastive.attribution.rules import Operation, Rule
+from hf_contrastive.errors import InputError
+
+_OPERATIONS: dict[Rule, str] = {
+    rules.layer_norm: "layer_norm",
+    rules.rms_norm: "rms_norm",
+    rules.normalize: "normalize",
+    rules.activation: "gelu silu relu relu6 leaky_relu elu selu celu mish tanh sigmoid softplus softsign hardswish "
+    "hardsigmoid hardtanh logsigmoid",
+    rules.clamp: "clamp clip clamp_min clamp_max",
+    rules.softmax: "softmax",
+    rules.attention: "scaled_dot_product_attention",
+    rules.product: "mul multiply __mul__ __rmul__ matmul __matmul__ mm bmm einsum",
+    rules.added_product: "baddbmm addcmul",
+    rules.quotient: "div divide true_divide __truediv__",
+}
+
+
+def _spellings(name: str) -> list[Operation]:
+    return [getattr(space, name) for space in (torch, functional, Tensor) if hasattr(space, name)]
+
+
+FUNCTION_RULES: dict[Operation, Rule] = {}
+for _rule, _names in _OPERATIONS.items():
+    for _name in _names.split():
+        FUNCTION_RULES.update(dict.fromkeys(_spellings(_name), _rule))
+        for _function in _spellings(f"{_name}_"):
+            FUNCTION_RULES[_function] = rules.in_place(_rule, _spellings(_name)[0])
+
+
+def _key(module_class: type[nn.Module]) -> str:
+    """Modules are known by their `forward`, so a subclass shares a rule until it computes something else."""
+    owner = next(base for base in module_class.__mro__ if "forward" in vars(base))
+    return f"{owner.__module__}.{owner.__qualname__}"
+
+
+# An activation module is one operation: the tanh inside a written-out GELU is not an activation of its own.
+MODULE_RULES: dict[str | type, Rule] = {
+    _key(entry[0] if isinstance(entry, tuple) else entry): rules.activation for entry in ACT2CLS.values()
+}
+del MODULE_RULES["transformers.activations.LinearActivation"]
+MODULE_RULES["transformers.models.bloom.modeling_bloom.BloomGelu"] = rules.activation
+
+_NAMED_RULES: dict[str, Rule] = {"activation": rules.activation, "linear": rules.linear, "constant": rules.constant}
+_LINEAR_IN_PLACE = frozenset(
+    "add_ sub_ neg_ copy_ fill_ zero_ masked_fill_ masked_scatter_ index_put_ index_add_ index_copy_ scatter_ "  # noqa: SIM905
+    "scatter_add_ squeeze_ unsqueeze_ transpose_ requires_grad_".split()
+)
+
+
+def register_rule(target: type[nn.Module] | Callable[..., Any], rule: str | Rule = "activation") -> None:
+    """Tell `lrp` and `attnlrp` how relevance passes a module class or a torch function.
+
+    Args:
+        target: a subclass of `torch.nn.Module`, or a function such as `torch.sin`.
+        rule: "activation" for an element-wise function, "linear" to keep its gradient, "constant" to stop it, or a
+            function `rule(method, operation, *args, **kwargs)` that returns the value of `operation(*args, **kwargs)`
+            with the gradient that LRP should follow.
+    """
+    if isinstance(rule, str):
+        if rule not in _NAMED_RULES:
+            raise InputError(f"There is no rule {rule!r}. Pass one of {', '.join(_NAMED_RULES)}, or a function.")
+        chosen = _NAMED_RULES[rule]
+    else:
+        chosen = partial(_vouched, rule)
+    if isinstance(target, type) and issubclass(target, nn.Module):
+        MODULE_RULES[target] = chosen
+    elif callable(target) and _is_interceptable(target):
+        FUNCTION_RULES.update(dict.fromkeys([target, *_spellings(target.__name__)], chosen))
+    else:
+        raise InputError(
+            f"A rule applies to a torch function or a torch.nn.Module class, and {target!r} is neither. "
+            "Register the class of the module that calls it."
+        )
+
+
+def _is_interceptable(function: Callable[..., Any]) -> bool:
+    return any(function in group for group in torch.overrides.get_overridable_functions().values())
+
+
+def _vouched(rule: Rule, method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
+    inputs = nodes_of((args, kwargs))
+    return vouch(rule(method, operation, *args, **kwargs), inputs)
+
+
+def _module_rule(module_class: type[nn.Module]) -> Rule | None:
+    for base in module_class.__mro__:
+        if base in MODULE_RULES:
+            return MODULE_RULES[base]
+        if "forward" in vars(base):
+            break
+    return MODULE_RULES.get(_key(module_class))
+
+
+class Relevance(TorchFunctionMode):
+    """Within this context, this thread's gradients through the shadow model follow the rules of `method`."""
+
+    def __init__(self, shadow: nn.Module, method: str) -> None:
+        super().__init__()
+        self.method = method
+        self.inside_module_rule = False
+        for module in shadow.modules():
+            if rule := _module_rule(type(module)):
+                module.forward = partial(self._apply_to_module, rule, module.forward)
+
+    def _apply_to_module(self, rule: Rule, forward: Operation, /, *args: Any, **kwargs: Any) -> Any:
+        if self.inside_module_rule or not any(True for _ in tensors_in((args, kwargs))):
+            return forward(*args, **kwargs)
+        self.inside_module_rule = True
+        try:
+            return rule(self.method, forward, *args, **kwargs)
+        finally:
+            self.inside_module_rule = False
+
+    def __torch_function__(self, func: Operation, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if self.inside_module_rule:
+            return func(*args, **kwargs)
+        rule = FUNCTION_RULES.get(func)
+        if rule and torch.is_grad_enabled() and any(True for _ in tensors_in((args, kwargs))):
+            return rule(self.method, func, *args, **kwargs)
+        result = func(*args, **kwargs)
+        if args and result is args[0]:
+            _flag_hidden_operation(func, result)
+        return result
+
+
+def _flag_hidden_operation(function: Operation, result: Any) -> None:
+    """Autograd files any in-place change to a view as `CopySlices`. Leave the audit a note of what it was."""
+    name = getattr(function, "__name__", "")
+    mutates = (name.endswith("_") and not name.endswith("__")) or name == "__ipow__"
+    if mutates and name not in _LINEAR_IN_PLACE and isinstance(result, Tensor) and result._base is not None:
+        node: Node = result._base.grad_fn
+        if node is not None:
+            node.metadata["hides"] = name

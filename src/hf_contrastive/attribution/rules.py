@@ -1,0 +1,198 @@
+"""The LRP rules. Each leaves the forward value alone and changes only the backward pass.
+
+A rule is called as `rule(method, operation, *args, **kwargs)` in place of `operation(*args, **kwargs)`, whenever an
+argument depends on the text. `method` is "lrp" (Ali et al. 2022) or "attnlrp" (Achtibat et al. 2024).
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_contrastive.attribution.graph import Node, is_live, nodes_of, scale_gradient, tensors_in, vouch, with_backward
+from hf_contrastive.attribution.roles import Role, gates_itself, role_of
+
+Operation = Callable[..., Any]
+Rule = Callable[..., Any]
+
+
+def layer_norm(
+    method: str,
+    operation: Operation,
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    cudnn_enable: bool = True,
+) -> Tensor:
+    """The scale is constant; the mean is not."""
+    if is_live(weight) or is_live(bias):
+        return operation(input, normalized_shape, weight, bias, eps)
+    value, _, scale = torch.native_layer_norm(input.detach(), normalized_shape, weight, bias, eps)
+    dims = tuple(range(-len(normalized_shape), 0))
+
+    def backward(gradient: Tensor) -> Tensor:
+        gradient = gradient.clone() if weight is None else gradient * weight
+        return gradient.sub_(gradient.mean(dims, keepdim=True)).mul_(scale)
+
+    return with_backward(input, value, backward)
+
+
+def rms_norm(
+    method: str,
+    operation: Operation,
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """The scale is constant."""
+    if is_live(weight):
+        return operation(input, normalized_shape, weight, eps)
+    x = input.detach().to(torch.promote_types(input.dtype, torch.float32))
+    square = x.square().mean(tuple(range(-len(normalized_shape), 0)), keepdim=True)
+    scale = torch.rsqrt(square + (torch.finfo(x.dtype).eps if eps is None else eps))
+    value = operation(input.detach(), normalized_shape, weight, eps)
+    return with_backward(input, value, lambda gradient: gradient * scale * (1 if weight is None else weight))
+
+
+def normalize(
+    method: str, operation: Operation, input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: None = None
+) -> Tensor:
+    """The length is constant."""
+    return input / input.detach().norm(p, dim, keepdim=True).clamp_min(eps)
+
+
+def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    """The slope is `(f(x) - f(0)) / x`, and `f'(0)` at zero. `f(0)` counts as a bias."""
+    live = list(tensors_in((args, kwargs)))
+    if len(live) != 1:
+        return operation(*args, **kwargs)
+    x = live[0]
+
+    def function(value: Tensor) -> Tensor:
+        return _call_with(operation, args, kwargs, {id(x): value})
+
+    zero = x.new_zeros([1] * x.ndim, requires_grad=True)
+    probe = zero.clone()
+    at_zero = function(probe)
+    in_place = at_zero is probe
+    if at_zero.numel() > 1:  # it has a parameter per feature
+        zero = torch.zeros_like(at_zero, requires_grad=True)
+        at_zero = function(zero.clone())
+    (limit,) = torch.autograd.grad(at_zero.sum(), zero)
+    offset = bool(at_zero.any())
+
+    inputs = x.detach()
+    value = function(inputs.clone() if in_place else inputs)
+    slope = (value - at_zero.detach() if offset else value) / inputs
+    # A stabiliser such as x + 1e-6 would only move the pole. 0 / 0 is the one way to NaN here.
+    slope = slope.nan_to_num_(limit.item()) if limit.numel() == 1 else torch.where(inputs == 0, limit, slope)
+    result = with_backward(x, value, lambda gradient: gradient * slope)
+    _set_role(result, Role.WEIGHT if offset else Role.ACTIVATION)
+    return x.copy_(result) if in_place else result
+
+
+def clamp(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    """An activation, but one that does not turn a signal into a gate."""
+    result = activation(method, operation, *args, **kwargs)
+    if result.grad_fn is not None and result.grad_fn.name() == "RewiredBackward":
+        _set_role(result, None)
+    return result
+
+
+def softmax(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    """Attention and routing weights are constant in `lrp`, and keep their gradient in `attnlrp`."""
+    if method == "lrp":
+        return constant(method, operation, *args, **kwargs)
+    return linear(method, operation, *args, **kwargs)
+
+
+def attention(
+    method: str,
+    operation: Operation,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    *args: Any,
+    **kwargs: Any,
+) -> Tensor:
+    """Fused attention gets what `softmax` and `product` make of attention that is written out."""
+    if method == "lrp":
+        inputs = query.detach(), key.detach(), value, attn_mask if attn_mask is None else attn_mask.detach()
+    else:
+        mask = attn_mask if attn_mask is None else scale_gradient(attn_mask, 1 / 2)
+        inputs = scale_gradient(query, 1 / 4), scale_gradient(key, 1 / 4), scale_gradient(value, 1 / 2), mask
+    return linear(method, operation, *inputs, *args, **kwargs)
+
+
+def product(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    """A norm's scale is constant. A gate is constant in `lrp`; in `attnlrp` each factor takes half."""
+    factors = list(tensors_in((args, kwargs)))
+    if len(factors) != 2:
+        return operation(*args, **kwargs)
+    (low, signal), (high, gate) = sorted(((role_of(x), x) for x in factors), key=lambda pair: pair[0])
+    written_out = low < high < Role.SCALE and gates_itself(gate, signal)
+    known_gate = gate is not signal and (high > low or high >= Role.WEIGHT)
+    if written_out or (known_gate and (method == "lrp" or high == Role.SCALE)):
+        result = _call_with(operation, args, kwargs, {id(gate): gate.detach()})
+        if written_out:
+            _set_role(result, Role.ACTIVATION)
+        return result
+    if method == "lrp":
+        # Queries times keys never reach the logit. Any other such product does, and the audit refuses it.
+        return operation(*args, **kwargs)
+    halves = {id(x): scale_gradient(x, 1 / 2) for x in factors}
+    return vouch(_call_with(operation, args, kwargs, halves), nodes_of(halves))
+
+
+def added_product(method: str, operation: Operation, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """`input + a @ b` and the like, of which only `a` and `b` are factors."""
+    if is_live(input) and len(list(tensors_in((args, kwargs)))) == 2:
+        rest = product(method, lambda *a, **k: operation(input.detach(), *a, **k), *args, **kwargs)
+        return rest + (input - input.detach()) * kwargs.get("beta", 1)
+    return product(method, lambda *a, **k: operation(input, *a, **k), *args, **kwargs)
+
+
+def quotient(method: str, operation: Operation, input: Any, other: Any, **kwargs: Any) -> Tensor:
+    """Dividing by something that depends on the text normalises, so the divisor is constant."""
+    return operation(input, other.detach() if is_live(input) and is_live(other) else other, **kwargs)
+
+
+def constant(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
+    """No relevance passes."""
+    with torch.no_grad():
+        result = operation(*args, **kwargs)
+    return result.detach() if is_live(result) else result
+
+
+def linear(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
+    """The operation's own gradient is right."""
+    inputs = nodes_of((args, kwargs))
+    return vouch(operation(*args, **kwargs), inputs)
+
+
+def in_place(rule: Rule, operation: Operation) -> Rule:
+    """The rule for `x.operation_(...)`, given that for `operation(x, ...)`."""
+
+    def apply(method: str, original: Operation, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return x.copy_(rule(method, operation, x.clone(), *args, **kwargs))
+
+    return apply
+
+
+def _set_role(result: Tensor, role: Role | None) -> None:
+    node: Node = result.grad_fn
+    node.metadata["role"] = role
+
+
+def _call_with(operation: Operation, args: Sequence[Any], kwargs: dict[str, Any], swaps: dict[int, Tensor]) -> Tensor:
+    """Call the operation with some of its tensors, known by `id`, swapped for others."""
+
+    def swap(value: Any) -> Any:
+        return type(value)(map(swap, value)) if type(value) in (list, tuple) else swaps.get(id(value), value)
+
+    return operation(*map(swap, args), **{name: swap(value) for name, value in kwargs.items()})

@@ -1,0 +1,164 @@
+"""One recorded forward pass, from which any number of gradients can be drawn."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.graph import GradientEdge, get_gradient_edge
+
+from hf_contrastive.attribution.audit import unruled_operation
+from hf_contrastive.attribution.graph import Node, nodes_of, tensors_in, walk
+from hf_contrastive.attribution.heads import Batch, Kind, Row
+from hf_contrastive.attribution.rulebook import Relevance
+from hf_contrastive.attribution.shadow import shadow_of
+from hf_contrastive.errors import MissingRuleError, UnsupportedModelError
+
+
+@dataclass
+class Entry:
+    """A place where tokens enter the model, as [rows, positions, features].
+
+    Position `p` holds the input's token `p - shift`. The shift is 1 in the decoder of an encoder-decoder classifier,
+    which reads the text a second time, and `None` in a decoder that reads only the start of a label.
+    """
+
+    value: Tensor
+    edge: GradientEdge
+    shift: int | None
+    time_major: bool
+
+    def arrange(self, tensor: Tensor) -> Tensor:
+        return (tensor.transpose(0, 1) if self.time_major else tensor).flatten(2)
+
+
+class Trace:
+    """Runs the model on `rows`, under the LRP rules of `rules` if given, and audits the graph."""
+
+    def __init__(self, model: nn.Module, kind: Kind, rows: Sequence[Row], rules: str | None) -> None:
+        self._setting = model, kind, rows, rules
+        self.batch = Batch(shadow_of(model), kind, rows)
+        self.logits, self.entries, nodes = _Recorder(self.batch).run(rules)
+        if rules and (operation := unruled_operation(nodes)):
+            raise MissingRuleError(self._describe(operation))
+
+    def gradients(self, weights: Tensor, keep: bool) -> list[Tensor]:
+        """The gradient of `sum(weights * logits)` at each entry, in at least float32. `keep` allows another call."""
+        edges: Any = [entry.edge for entry in self.entries]
+        found = torch.autograd.grad(self.logits, edges, weights, retain_graph=keep)
+        return [_widened(entry.arrange(gradient)) for entry, gradient in zip(self.entries, found, strict=True)]
+
+    def embeddings(self) -> list[Tensor]:
+        return [_widened(entry.arrange(entry.value)) for entry in self.entries]
+
+    def per_token(self, scores: Sequence[Tensor]) -> Tensor:
+        """Add up [rows, positions] scores, one per entry, as [rows, tokens] on the CPU."""
+        width = max(self.batch.lengths)
+        total = torch.zeros(len(self.batch.lengths), width, dtype=scores[0].dtype)
+        for entry, score in zip(self.entries, scores, strict=True):
+            if entry.shift is not None:
+                part = score[:, entry.shift : width].cpu()
+                total[:, : part.shape[1]] += part
+        return total
+
+    def _describe(self, operation: str) -> str:
+        """Run once more, to find the innermost module that holds the operation."""
+        model, kind, rows, rules = self._setting
+        batch = Batch(shadow_of(model), kind, rows[:1])
+        holders: list[tuple[str, nn.Module]] = []
+
+        def inspect(name: str, module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
+            nodes = walk(nodes_of(output), nodes_of((args, kwargs)))
+            if not holders and any(unruled_operation([node]) == operation for node in nodes):
+                holders.append((name, module))
+
+        for name, module in batch.shadow.named_modules():
+            module.register_forward_hook(partial(inspect, name), with_kwargs=True)
+        _Recorder(batch).run(rules)
+        name, module = holders[0] if holders else ("", model)
+        holder = type(module).__name__
+        return (
+            f"{rules} has no rule for the operation {operation} in {holder} ({name or 'the model itself'}), and its "
+            f"plain gradient would give wrong scores. If {holder} is an element-wise activation, call "
+            f'hf_contrastive.register_rule({holder}, "activation"); help(hf_contrastive.register_rule) shows other '
+            'rules. The methods "gradient_x_input" and "gradient_norm" need none.'
+        )
+
+
+def _widened(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+class _Recorder:
+    """Finds the input of the first transformer block: what the first layer of a stack gets after a token lookup."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self.lookups: list[Entry] = []
+        self.blocks: list[Entry] = []
+        self.waiting: Entry | None = None
+        try:
+            table = batch.shadow.get_input_embeddings()
+        except NotImplementedError:
+            table = None
+        size = getattr(table, "num_embeddings", None)
+        for name, module in batch.shadow.named_modules():
+            # A decoder may have a table of its own, and some models look each token up once more for every layer.
+            same_size = isinstance(module, nn.Embedding) and module.num_embeddings == size and "pos" not in name
+            if module is table or same_size:
+                module.register_forward_hook(self._after_lookup)
+            elif isinstance(module, nn.ModuleList) and len(module) and module[0] is not None:
+                module[0].register_forward_pre_hook(self._before_block, with_kwargs=True)
+
+    def run(self, rules: str | None) -> tuple[Tensor, list[Entry], list[Node]]:
+        """The logits, the entries, and the nodes between them."""
+        with Relevance(self.batch.shadow, rules) if rules else nullcontext():
+            logits = self.batch.logits()
+        lookups = {entry.edge.node for entry in self.lookups}
+        entries = self.blocks
+        nodes = list(walk([logits.grad_fn], {entry.edge.node for entry in entries}))
+        if not lookups.isdisjoint(nodes):
+            # Some path goes round the first block, and scores taken there would miss its share.
+            entries, nodes = self.lookups, list(walk([logits.grad_fn], lookups))
+        reached = {parent for node in nodes for parent, _ in node.next_functions}
+        entries = [entry for entry in entries if entry.edge.node in reached]
+        if not any(entry.shift == 0 for entry in entries):
+            raise UnsupportedModelError(
+                f"No gradient leads from the logits of {type(self.batch.shadow).__name__} back to one embedding per "
+                "token, so its tokens cannot be scored. Use a model that looks its tokens up in get_input_embeddings()."
+            )
+        return logits, entries, nodes
+
+    def _after_lookup(self, module: nn.Module, args: tuple[Any, ...], output: Any) -> Tensor | None:
+        if not args or not isinstance(output, Tensor) or output.ndim < 3 or args[0].ndim != 2:
+            return None
+        ids, text = args[0], self.batch.inputs["input_ids"].to(args[0].device)
+        width = text.shape[1]
+        time_major = not torch.equal(ids[:, :width], text) and torch.equal(ids.T, text)
+        encoded = bool(self.blocks) and self.batch.shadow.config.is_encoder_decoder
+        shift: int | None
+        if not encoded and (time_major or torch.equal(ids[:, :width], text)):
+            shift = 0
+        elif self.batch.kind is Kind.SEQ2SEQ:
+            shift = None
+        elif torch.equal(ids[:, 1:], text[:, :-1]):
+            shift = 1
+        else:
+            return None
+        live = output.detach().requires_grad_().clone()  # a clone, as the model may change it in place
+        entry = Entry(output.detach(), get_gradient_edge(live), shift, time_major)
+        self.lookups.append(entry)
+        self.waiting = self.waiting or entry
+        return live
+
+    def _before_block(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        states = next(tensors_in((args, kwargs)), None)
+        if self.waiting is None or states is None:
+            return
+        lookup, self.waiting = self.waiting, None
+        if states.ndim == 3 and states.shape[:2] == lookup.value.shape[:2]:
+            lookup = Entry(states.detach().clone(), get_gradient_edge(states), lookup.shift, lookup.time_major)
+        self.blocks.append(lookup)

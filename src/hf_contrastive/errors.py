@@ -1,0 +1,17 @@
+"""The errors that users are meant to read. Each message names the cause and the cure."""
+
+
+class InputError(ValueError):
+    """A text, label, option or file cannot be used as given."""
+
+
+class UnsupportedModelError(ValueError):
+    """The model or its tokenizer cannot be explained correctly."""
+
+
+class MissingRuleError(UnsupportedModelError):
+    """The model holds a non-linear operation that has no LRP rule."""
+
+
+class TruncationWarning(UserWarning):
+    """A text was cut to fit the model."""

@@ -1,0 +1,120 @@
+"""Label names to class or token ids, and back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.options import check_choice
+
+Label = tuple[int, ...]
+Given = str | int | None
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The labels in play for one input. `names` covers the target, the foil and any candidates."""
+
+    target: Label | None
+    foil: Label | None
+    candidates: tuple[Label, ...] | None
+    names: dict[Label, str]
+
+
+def class_labels(names: Sequence[str], target: Given, foil: Given) -> Labels:
+    if len(names) == 1 and foil is not None:
+        raise InputError("This model has one logit, so it has no foil. Leave the foil out for the target view alone.")
+    labels = [(i,) for i in range(len(names))]
+    return Labels(*_choose(names, labels, target, foil), None, dict(zip(labels, names, strict=True)))
+
+
+class Vocabulary:
+    """Labels that a model generates: as a text of their own, or as the continuation of the prompt."""
+
+    def __init__(self, tokenizer: Any, size: int, continues: bool) -> None:
+        self.tokenizer, self.size = tokenizer, size
+        # Many tokenizers put a space before whatever starts a text, so a continuation is read after something else.
+        self.anchor = "\n" if continues else ""
+        self.anchor_ids = self._ids(self.anchor)
+
+    def labels(self, candidates: Sequence[str] | None, target: Given, foil: Given) -> Labels:
+        if candidates:
+            labels = self._told_apart(candidates)
+            names = dict(zip(labels, candidates, strict=True))
+            return Labels(*_choose(candidates, labels, target, foil), tuple(labels), names)
+        given = [value for value in (target, foil) if value is not None]
+        _check_different(target, foil, target)
+        labels = self._told_apart(given)
+        names = {label: value for label, value in zip(labels, given, strict=True) if isinstance(value, str)}
+        return Labels(None if target is None else labels[0], None if foil is None else labels[-1], None, names)
+
+    def name(self, token: int) -> str:
+        before = self.tokenizer.decode(self.anchor_ids, clean_up_tokenization_spaces=False)
+        text = self.tokenizer.decode([*self.anchor_ids, token], clean_up_tokenization_spaces=False).removeprefix(before)
+        readable = text and "\ufffd" not in text
+        return text if readable else self.tokenizer.convert_ids_to_tokens(token) or f"<{token}>"
+
+    def _told_apart(self, given: Sequence[str | int]) -> list[Label]:
+        labels = [self._encode(value) for value in given]
+        for index, label in enumerate(labels):
+            if labels.index(label) != index:
+                raise InputError(
+                    f"The tokenizer reads {given[labels.index(label)]!r} and {given[index]!r} as the same tokens, so "
+                    "the model cannot tell them apart. Use other labels."
+                )
+        starts = {label[:n] for label in labels for n in range(1, len(label))}
+        end = self.tokenizer.eos_token_id
+        if starts.isdisjoint(labels):
+            return labels
+        if end is None or any((*label, end) in starts.union(labels) for label in labels):
+            raise InputError(
+                f"One of {list(given)} is the start of another, and no end-of-sequence token can close it. "
+                "End it with a full stop or a line break."
+            )
+        return [(*label, end) if label in starts else label for label in labels]
+
+    def _encode(self, value: str | int) -> Label:
+        if isinstance(value, int):
+            if not 0 <= value < self.size:
+                raise InputError(f"There is no token id {value}. Pass a string, or an id from 0 to {self.size - 1}.")
+            return (value,)
+        ids = self._ids(self.anchor + value)
+        anchored = ids[: len(self.anchor_ids)] == self.anchor_ids
+        label = tuple(ids[len(self.anchor_ids) :] if anchored else self._ids(value))
+        if not label:
+            raise InputError(f"The label {value!r} has no tokens. Pass the text that the model would generate.")
+        if self.tokenizer.unk_token_id in label and self.tokenizer.unk_token not in value:
+            raise InputError(f"The model's vocabulary cannot spell the label {value!r}. Use other words for it.")
+        return label
+
+    def _ids(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False)
+
+
+def _choose(
+    names: Sequence[str], labels: Sequence[Label], target: Given, foil: Given
+) -> tuple[Label | None, Label | None]:
+    first, second = (None if value is None else _index(names, value) for value in (target, foil))
+    _check_different(first, second, target)
+    return None if first is None else labels[first], None if second is None else labels[second]
+
+
+def _check_different(target: Given, foil: Given, shown: Given) -> None:
+    if target is not None and target == foil:
+        raise InputError(f"The target and the foil are both {shown!r}. Pass two different labels, or leave one out.")
+
+
+def _index(names: Sequence[str], value: str | int) -> int:
+    if isinstance(value, str):
+        if value in names:
+            return names.index(value)
+        alike = [i for i, name in enumerate(names) if name.strip().casefold() == value.strip().casefold()]
+        if len(alike) == 1:
+            return alike[0]
+        # Files and command lines can only give an id as text. Among names such as "1" to "5" it would be a guess.
+        if not value.isdecimal() or any(name.isdecimal() for name in names):
+            check_choice("label", value, names)
+        value = int(value)
+    if not 0 <= value < len(names):
+        raise InputError(f"There is no class id {value}. The ids 0 to {len(names) - 1} stand for {list(names)[:50]}.")
+    return value

@@ -1,0 +1,51 @@
+"""Finding words in a text."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import regex
+
+from hf_contrastive.errors import InputError
+
+_LETTERS = r"[[\p{L}\p{N}\p{M}]--\p{Han}]+"
+# Joiners (U+200C, U+200D) sit inside Persian and Indic words as apostrophes do. \X keeps an emoji whole.
+_WORD = regex.compile(
+    rf"{_LETTERS}(?:['\u2019\u200c\u200d]{_LETTERS})*|(?![\s\p{{Z}}\p{{Cc}}\p{{Cf}}])\X", regex.VERSION1
+)
+
+
+class Word(NamedTuple):
+    segment: int  # 0 for the text, 1 for its pair
+    start: int
+    end: int
+
+
+def split_words(texts: Sequence[str]) -> list[Word]:
+    """Runs of letters, digits and marks with inner apostrophes, and each other visible character."""
+    return [Word(segment, *match.span()) for segment, text in enumerate(texts) for match in _WORD.finditer(text)]
+
+
+def locate_words(texts: Sequence[str], words: Sequence[str]) -> list[Word]:
+    """Place the caller's words in the texts, in order. They may leave parts out."""
+    located = []
+    segment = cursor = 0
+    for index, word in enumerate(words):
+        while (start := _find(texts[segment], word, cursor)) < 0:
+            segment, cursor = segment + 1, 0
+            if segment == len(texts):
+                raise InputError(
+                    f"Word {index}, {word!r}, is not in the text after the words before it. "
+                    "`words` must be slices of the text, in order."
+                )
+        cursor = start + len(word)
+        located.append(Word(segment, start, cursor))
+    return located
+
+
+def _find(text: str, word: str, cursor: int) -> int:
+    first = text.find(word, cursor)
+    if first < 0 or not text[cursor:first].strip():
+        return first
+    # Something was left out. Do not mistake the inside of it for the word.
+    whole = regex.compile(rf"(?<!\w){regex.escape(word)}(?!\w)").search(text, first) if word.isalnum() else None
+    return whole.start() if whole else first
