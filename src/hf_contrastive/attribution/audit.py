@@ -12,7 +12,7 @@ REARRANGING = frozenset(
     CopyBackwards CopySlices Copy Index IndexSelect IndexPut IndexPutImpl IndexAdd IndexCopy IndexFill Gather Scatter
     ScatterAdd MaskedFill MaskedScatter MaskedSelect Where Fill Zero ConstantPadNd Roll Flip Tril Triu Diagonal Unfold
     Im2Col AvgPool2D AdaptiveAvgPool2D ViewAsReal ViewAsComplex FftC2C FftR2C FftC2R
-    Topk Sort Max Min Amax Amin MaxPool2DWithIndices AccumulateGrad
+    Topk Sort Max Min Maximum Minimum Amax Amin MaxPool2DWithIndices AccumulateGrad
     """.split()  # noqa: SIM905
 )
 # Nodes that are linear while at most one of their factors, at these argument positions, depends on the text.

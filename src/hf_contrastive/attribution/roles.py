@@ -12,13 +12,14 @@ class Role(IntEnum):
     """Of two factors, the one with the higher role weighs the other."""
 
     SIGNAL = 0
-    ACTIVATION = 1  # f(a) with f(0) = 0, as in SwiGLU
-    WEIGHT = 2  # a softmax, or a gate with f(0) != 0 such as a sigmoid
-    SCALE = 3  # of a hand-written norm
+    CAP = 1  # an activation that leaves small values as they are, such as tanh
+    ACTIVATION = 2  # any other with f(0) = 0, as in SwiGLU
+    WEIGHT = 3  # a softmax, or a gate with f(0) != 0 such as a sigmoid
+    SCALE = 4  # of a hand-written norm
 
 
 _BY_NAME = {
-    "Softmax": Role.WEIGHT,
+    **dict.fromkeys(("Softmax", "Exp"), Role.WEIGHT),
     **dict.fromkeys(("Rsqrt", "Sqrt", "Std", "LinalgVectorNorm", "Norm"), Role.SCALE),
 }
 
@@ -54,17 +55,23 @@ def _own_role(node: Node) -> Role | None:
 
 
 def gates_itself(gate: Tensor, signal: Tensor) -> bool:
-    """Whether the product is an activation written out by hand, such as `x * sigmoid(1.7 * x)`."""
-    node: Node = gate.grad_fn
-    while _is_elementwise(node):
-        edges = [edge for edge in node.next_functions if edge[0] is not None]
-        if len(edges) != 1:
-            return False
-        if edges[0] == (signal.grad_fn, signal.output_nr):
-            return True
-        node = edges[0][0]
-    return False
+    """Whether both are functions of one value, as in an activation written out like `x * sigmoid(1.7 * x)`."""
+    sources = [(signal.grad_fn, signal.output_nr)]
+    while _is_elementwise(sources[-1][0]) and len(edges := _edges(sources[-1][0])) == 1:
+        sources.append(edges[0])
+    pending = [(gate.grad_fn, gate.output_nr)]
+    while pending:
+        edge = pending.pop()
+        if edge not in sources:
+            if not _is_elementwise(edge[0]):
+                return False
+            pending.extend(_edges(edge[0]))
+    return True
+
+
+def _edges(node: Node) -> list[tuple[Node, int]]:
+    return [edge for edge in node.next_functions if edge[0] is not None]
 
 
 def _is_elementwise(node: Node) -> bool:
-    return "role" in node.metadata or operation_name(node) in ("Mul", "Div", "Add", "ToCopy")
+    return "role" in node.metadata or operation_name(node) in ("Mul", "Div", "Add", "Neg", "Pow", "Exp", "ToCopy")

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 from transformers.activations import ACT2CLS
 
 from hf_contrastive.attribution import rules
 from hf_contrastive.attribution.graph import Node, nodes_of, tensors_in, vouch
+from hf_contrastive.attribution.recording import Recording
 from hf_contrastive.attribution.rules import Operation, Rule
 from hf_contrastive.errors import InputError
 
@@ -20,7 +20,7 @@ _OPERATIONS: dict[Rule, str] = {
     rules.rms_norm: "rms_norm",
     rules.normalize: "normalize",
     rules.activation: "gelu silu relu relu6 leaky_relu elu selu celu mish tanh sigmoid softplus softsign hardswish "
-    "hardsigmoid hardtanh logsigmoid",
+    "hardsigmoid hardtanh logsigmoid erf",
     rules.clamp: "clamp clip clamp_min clamp_max",
     rules.softmax: "softmax",
     rules.attention: "scaled_dot_product_attention",
@@ -106,7 +106,7 @@ def _module_rule(module_class: type[nn.Module]) -> Rule | None:
     return MODULE_RULES.get(_key(module_class))
 
 
-class Relevance(TorchFunctionMode):
+class Relevance(Recording):
     """Within this context, this thread's gradients through the shadow model follow the rules of `method`."""
 
     def __init__(self, shadow: nn.Module, method: str) -> None:
@@ -126,16 +126,15 @@ class Relevance(TorchFunctionMode):
         finally:
             self.inside_module_rule = False
 
-    def __torch_function__(self, func: Operation, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def run(self, operation: Operation, args: Any, kwargs: dict[str, Any]) -> Any:
         if self.inside_module_rule:
-            return func(*args, **kwargs)
-        rule = FUNCTION_RULES.get(func)
+            return operation(*args, **kwargs)
+        rule = FUNCTION_RULES.get(operation)
         if rule and torch.is_grad_enabled() and any(True for _ in tensors_in((args, kwargs))):
-            return rule(self.method, func, *args, **kwargs)
-        result = func(*args, **kwargs)
+            return rule(self.method, operation, *args, **kwargs)
+        result = super().run(operation, args, kwargs)
         if args and result is args[0]:
-            _flag_hidden_operation(func, result)
+            _flag_hidden_operation(operation, result)
         return result
 
 

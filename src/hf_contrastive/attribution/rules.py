@@ -91,7 +91,7 @@ def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> 
     # A stabiliser such as x + 1e-6 would only move the pole. 0 / 0 is the one way to NaN here.
     slope = slope.nan_to_num_(limit.item()) if limit.numel() == 1 else torch.where(inputs == 0, limit, slope)
     result = with_backward(x, value, lambda gradient: gradient * slope)
-    _set_role(result, Role.WEIGHT if offset else Role.ACTIVATION)
+    _set_role(result, Role.WEIGHT if offset else Role.CAP if (limit == 1).all() else Role.ACTIVATION)
     return x.copy_(result) if in_place else result
 
 
@@ -164,9 +164,7 @@ def quotient(method: str, operation: Operation, input: Any, other: Any, **kwargs
 
 def constant(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
     """No relevance passes."""
-    with torch.no_grad():
-        result = operation(*args, **kwargs)
-    return result.detach() if is_live(result) else result
+    return _call_with(operation, args, kwargs, {id(x): x.detach() for x in tensors_in((args, kwargs))})
 
 
 def linear(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:

@@ -1,7 +1,6 @@
 """One recorded forward pass, from which any number of gradients can be drawn."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,11 +10,14 @@ from torch import Tensor, nn
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from hf_contrastive.attribution.audit import unruled_operation
-from hf_contrastive.attribution.graph import Node, nodes_of, tensors_in, walk
+from hf_contrastive.attribution.graph import Node, nodes_of, operation_name, tensors_in, walk
 from hf_contrastive.attribution.heads import Batch, Kind, Row
+from hf_contrastive.attribution.recording import Recording
 from hf_contrastive.attribution.rulebook import Relevance
 from hf_contrastive.attribution.shadow import shadow_of
 from hf_contrastive.errors import MissingRuleError, UnsupportedModelError
+
+_REORDERING = ("Transpose", "Permute")
 
 
 @dataclass
@@ -48,7 +50,11 @@ class Trace:
     def gradients(self, weights: Tensor, keep: bool) -> list[Tensor]:
         """The gradient of `sum(weights * logits)` at each entry, in at least float32. `keep` allows another call."""
         edges: Any = [entry.edge for entry in self.entries]
-        found = torch.autograd.grad(self.logits, edges, weights, retain_graph=keep)
+        try:
+            found = torch.autograd.grad(self.logits, edges, weights, retain_graph=keep)
+        except (AssertionError, NotImplementedError) as error:
+            name = type(self.batch.shadow).__name__
+            raise UnsupportedModelError(f"{name} gives no gradients in evaluation mode. Use another model.") from error
         return [_widened(entry.arrange(gradient)) for entry, gradient in zip(self.entries, found, strict=True)]
 
     def embeddings(self) -> list[Tensor]:
@@ -92,6 +98,18 @@ def _widened(tensor: Tensor) -> Tensor:
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
+def _lines_up(states: Tensor, lookup: Entry) -> bool:
+    """Whether each token is still where the lookup put it. Padding may have been appended."""
+    if states.ndim != 3 or len(states) != len(lookup.value) or states.shape[1] < lookup.value.shape[1]:
+        return False
+    path = list(walk([states.grad_fn], {lookup.edge.node}))
+    if any(operation_name(node) in _REORDERING for node in path):
+        return False
+    appends = [node.next_functions[0][0] is not None for node in path if operation_name(node) == "Cat"]
+    appends += [not any(node._saved_pad[::2]) for node in path if operation_name(node) == "ConstantPadNd"]
+    return states.shape[1] == lookup.value.shape[1] or (bool(appends) and all(appends))
+
+
 class _Recorder:
     """Finds the input of the first transformer block: what the first layer of a stack gets after a token lookup."""
 
@@ -111,11 +129,12 @@ class _Recorder:
             if module is table or same_size:
                 module.register_forward_hook(self._after_lookup)
             elif isinstance(module, nn.ModuleList) and len(module) and module[0] is not None:
-                module[0].register_forward_pre_hook(self._before_block, with_kwargs=True)
+                # Not a hook, which a model that calls `block.forward` itself would skip.
+                module[0].forward = partial(self._enter_block, module[0].forward)
 
     def run(self, rules: str | None) -> tuple[Tensor, list[Entry], list[Node]]:
         """The logits, the entries, and the nodes between them."""
-        with Relevance(self.batch.shadow, rules) if rules else nullcontext():
+        with Relevance(self.batch.shadow, rules) if rules else Recording():
             logits = self.batch.logits()
         lookups = {entry.edge.node for entry in self.lookups}
         entries = self.blocks
@@ -154,11 +173,16 @@ class _Recorder:
         self.waiting = self.waiting or entry
         return live
 
-    def _before_block(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def _enter_block(self, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         states = next(tensors_in((args, kwargs)), None)
-        if self.waiting is None or states is None:
-            return
-        lookup, self.waiting = self.waiting, None
-        if states.ndim == 3 and states.shape[:2] == lookup.value.shape[:2]:
+        if self.waiting is not None and states is not None and states.grad_fn is not None:
+            self._record_block(states, self.waiting)
+            self.waiting = None
+        return forward(*args, **kwargs)
+
+    def _record_block(self, states: Tensor, lookup: Entry) -> None:
+        if states._base is not None and operation_name(states.grad_fn) in _REORDERING:
+            states = states._base  # the stack works in another layout
+        if _lines_up(states, lookup):
             lookup = Entry(states.detach().clone(), get_gradient_edge(states), lookup.shift, lookup.time_major)
         self.blocks.append(lookup)

@@ -1,0 +1,34 @@
+"""The `hf-contrastive` command. Large libraries are imported only once a command runs, so `--help` is instant."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+
+from hf_contrastive import __version__
+from hf_contrastive.cli import explain
+from hf_contrastive.display.layout import plain
+from hf_contrastive.errors import InputError, UnsupportedModelError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="hf-contrastive", description="Why A rather than B? Contrastive explanations for text models."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    explain.add_arguments(commands.add_parser("explain", help=explain.__doc__, description=explain.__doc__))
+    arguments = parser.parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            return arguments.run(arguments)
+    except (InputError, UnsupportedModelError, OSError) as error:
+        _say("error", error)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _say(level: str, message: object) -> None:
+    print(f"hf-contrastive: {level}: {plain(str(message))}", file=sys.stderr)

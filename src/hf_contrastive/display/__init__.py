@@ -1,0 +1,1 @@
+"""Heat maps of explanations. Nothing here needs torch or the model."""

@@ -1,0 +1,106 @@
+"""Heat maps as HTML: a fragment for notebooks, or a self-contained page."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cache
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+from hf_contrastive.display import layout
+from hf_contrastive.errors import InputError
+
+MAX_TEXTS = 5_000
+MAX_WORDS = 500_000  # about 80 MB with three views
+
+
+def fragment(explanation: Mapping[str, Any]) -> str:
+    body = _card(explanation) + _legend(layout.is_signed(explanation))
+    return f'<style>{_asset("heatmap.css")}</style><div class="hfc">{body}</div>'
+
+
+def page(explanations: Iterable[Mapping[str, Any]]) -> str:
+    """One file that needs no network. With several explanations, it can be searched and filtered."""
+    cards: list[str] = []
+    predictions: Counter[str] = Counter()
+    contrasts: Counter[str] = Counter()
+    words, signed = 0, False
+    for explanation in explanations:
+        words += len(explanation["words"])
+        check_page_size(len(cards) + 1, words)
+        cards.append(_card(explanation))
+        predictions[layout.label(explanation["prediction"])] += 1
+        contrasts[layout.contrast(explanation)] += 1
+        signed |= layout.is_signed(explanation)
+    several = len(cards) > 1
+    title = f"{len(cards):,} explanations" if len(cards) != 1 else f"Why {next(iter(contrasts))}?"
+    script = _asset("filter.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        '<meta http-equiv="Content-Security-Policy" '
+        f"content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'\">"
+        f"<title>{escape(title)}</title><style>{_asset('heatmap.css')}{_asset('page.css')}</style></head>\n"
+        f'<body class="hfc"><h1>{escape(title)}</h1>{_filters(predictions, contrasts) if several else ""}'
+        f"{_legend(signed)}<main>{''.join(cards)}</main>{f'<script>{script}</script>' if several else ''}"
+        "</body></html>\n"
+    )
+
+
+def check_page_size(texts: int, words: int) -> None:
+    if texts > MAX_TEXTS or words > MAX_WORDS:
+        raise InputError(
+            f"An HTML page holds at most {MAX_TEXTS:,} texts and {MAX_WORDS:,} words, and this is more. "
+            "Write .jsonl or .parquet instead, or explain fewer rows."
+        )
+
+
+@cache
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _card(explanation: Mapping[str, Any]) -> str:
+    notes = ([f"row {explanation['row']}"] if "row" in explanation else []) + layout.notes(explanation)
+    rows = "".join(
+        f'<dt><small>{line.view}</small>{escape(line.title)}</dt><dd dir="auto" data-view="{escape(line.view)}">'
+        f"{''.join(_piece(line, piece) for piece in line.pieces)}</dd>"
+        for line in layout.lines(explanation)
+    )
+    return (
+        f'<article data-prediction="{escape(layout.label(explanation["prediction"]))}" '
+        f'data-contrast="{escape(layout.contrast(explanation))}">'
+        f"<header>{escape(' · '.join(notes))}</header><dl>{rows}</dl></article>\n"
+    )
+
+
+def _piece(line: layout.Line, piece: layout.Piece) -> str:
+    text = escape(piece.text)
+    if not piece.is_word:
+        return text
+    if piece.score is None:
+        return f'<s data-score="cut off">{text}</s>'
+    side = "for" if piece.score >= 0 else "against"
+    return (
+        f'<span class="{side}" style="--a:{line.strength(piece.score):.2f}" data-score="{piece.score:+.3g}">'
+        f"{text}</span>"
+    )
+
+
+def _legend(signed: bool) -> str:
+    scale = 'against <i class="signed"></i> for' if signed else "no influence <i></i> most influence, without a sign"
+    return f'<p class="legend">{scale}<small>Each row has its own scale. Point at a word for its score.</small></p>'
+
+
+def _filters(predictions: Counter[str], contrasts: Counter[str]) -> str:
+    def choices(name: str, counts: Counter[str]) -> str:
+        options = "".join(f'<option value="{escape(k)}">{escape(k)} ({n})</option>' for k, n in counts.most_common())
+        return f'<label>{name.title()} <select id="{name}"><option value="">all</option>{options}</select></label>'
+
+    return (
+        '<nav><label>Search <input id="search" type="search"></label>'
+        f'{choices("prediction", predictions)}{choices("contrast", contrasts)}<output id="count"></output></nav>'
+    )

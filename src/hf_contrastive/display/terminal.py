@@ -1,0 +1,44 @@
+"""Heat maps in a terminal. User text goes in as `Text`, so Rich never reads it as markup."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.color import Color
+from rich.console import Console
+from rich.style import Style
+from rich.text import Text
+
+from hf_contrastive.display import layout
+
+STRONGEST = 5
+
+
+def show(explanation: Mapping[str, Any], console: Console | None = None) -> None:
+    console = console or Console()
+    signed = layout.is_signed(explanation)
+    console.print(Text(" | ".join(layout.notes(explanation))))
+    for line in layout.lines(explanation):
+        console.print(Text.assemble("\n", f"{line.view}: ", (line.title, "bold")))
+        console.print(Text.assemble(*((piece.text, _style(line, piece)) for piece in line.pieces)))
+        # The numbers also keep the output of use where there is no colour.
+        for name, sign in (("for", 1), ("against", -1)) if signed else (("strongest", 1),):
+            scored = [(piece.score, piece.text) for piece in line.pieces if piece.score and piece.score * sign > 0]
+            scored.sort(key=lambda pair: -abs(pair[0]))
+            if scored:
+                listed = ", ".join(f"{word} {score:+.3g}" for score, word in scored[:STRONGEST])
+                console.print(Text(f"  {name}: {listed}", "dim"))
+    keys = [(" for ", layout.RED), (" against ", layout.BLUE)] if signed else [(" influence, unsigned ", layout.RED)]
+    if console.color_system and not console.no_color:
+        console.print(Text.assemble("\n", *((key, _tint(rgb, 1)) for key, rgb in keys), " each row has its own scale"))
+
+
+def _style(line: layout.Line, piece: layout.Piece) -> Style:
+    if piece.score is None:
+        return Style(dim=True, strike=True) if piece.is_word else _tint(layout.RED, 0)
+    return _tint(layout.RED if piece.score >= 0 else layout.BLUE, line.strength(piece.score))
+
+
+def _tint(rgb: tuple[int, int, int], strength: float) -> Style:
+    """Black on a shade of white, as the terminal's own background is unknown."""
+    shade = (255 + (channel - 255) * 0.75 * strength for channel in rgb)
+    return Style(color=Color.from_rgb(0, 0, 0), bgcolor=Color.from_rgb(*shade))

@@ -1,0 +1,55 @@
+import os
+import shutil
+
+import pytest
+import torch
+import transformers
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+if "PYTEST_XDIST_WORKER" in os.environ:
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def open_page(chromium):
+    """Open a file in the browser. A script error, a blocked script or any request for more fails the test."""
+    problems, pages = [], []
+
+    def open_(path, **context):
+        page = chromium.new_page(**context)
+        pages.append(page)
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("request", lambda request: request.url != path.as_uri() and problems.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_
+    for page in pages:
+        page.close()
+    assert not problems
+
+
+@pytest.fixture(scope="session")
+def saved_model(tmp_path_factory):
+    """The folder of a tiny classifier."""
+    import tiny
+
+    folder = tmp_path_factory.mktemp("model")
+    tiny.explainer().save_pretrained(folder)
+    return str(folder)
