@@ -26,7 +26,7 @@ from hf_contrastive.text.labels import Labels, Vocabulary, class_labels
 from hf_contrastive.text.pooling import pool
 
 SAVED_OPTIONS = "contrastive_attribution"  # the key in a model's config that holds its `labels` and `template`
-WINDOW = 256  # how many inputs of a lazy iterable are read ahead and sorted by length
+WINDOW = 256  # how many inputs are read ahead and sorted by length
 _LOADING_ARGUMENTS = ("dtype", "torch_dtype", "local_files_only", "num_workers")  # what `pipeline()` hands on
 
 
@@ -55,21 +55,25 @@ class AttributionPipeline(Pipeline):
     here or in the call, are the fields of `hf_contrastive.options.Options`.
     """
 
-    _load_tokenizer = True
-    _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
+    _load_tokenizer: Any = True
+    _load_processor: Any = False
+    _load_image_processor = _load_video_processor = _load_feature_extractor = _load_processor
     model: Any
     tokenizer: Any
 
     def __init__(self, model: Any, tokenizer: Any = None, task: str = TASK, device: Any = None, **options: Any) -> None:
         self._lock = threading.RLock()
         self._adopt(model, tokenizer)
-        if device is None and getattr(model, "hf_device_map", None) is None:
+        shown = model
+        if device_map := getattr(model, "hf_device_map", None):
+            shown = copy.copy(model)  # the base class takes the map's first entry for a device, also if it is "disk"
+            shown.hf_device_map = {"": next((place for place in device_map.values() if place != "disk"), "cpu")}
+        elif device is None:
             device = model.device  # the base class would move it to the first GPU
-        elif device is None and model.device.type == "meta":
-            device = "cpu"
         options = {name: value for name, value in options.items() if name not in _LOADING_ARGUMENTS}
         batch_size = options.pop("batch_size", None)
-        super().__init__(model, tokenizer, task=task, device=device, **options)
+        super().__init__(shown, tokenizer, task=task, device=device, **options)
+        self.model = model
         self._preprocess_params.update(checked_options({"batch_size": batch_size}))
 
     def _adopt(self, model: Any, tokenizer: Any) -> None:
@@ -97,10 +101,10 @@ class AttributionPipeline(Pipeline):
         if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):  # a DataFrame would yield its column names
             raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
         if isinstance(inputs, (list, tuple)):
-            return list(self._stream(inputs, settled, max(WINDOW, len(inputs)) if self._is_classifier else WINDOW))
+            return list(self._stream(inputs, settled))
         if isinstance(inputs, (str, bytes, Mapping)) or not _is_iterable(inputs):
             return self.explain_jobs([self.preprocess(inputs, settled)])[0]
-        return self._stream(inputs, settled, WINDOW)
+        return self._stream(inputs, settled)
 
     def options(self, **given: Any) -> Options:
         """The options that a call with these would run under: the call's, then the pipeline's, then the model's."""
@@ -118,9 +122,9 @@ class AttributionPipeline(Pipeline):
             raise InputError('This model has one logit, so it has only views=["target"].')
         return replace(options, views=options.views or VIEWS[: 1 if len(names) == 1 else 3])
 
-    def _stream(self, inputs: Iterable[Any], options: Options, window: int) -> Iterator[Explanation]:
+    def _stream(self, inputs: Iterable[Any], options: Options) -> Iterator[Explanation]:
         numbered = enumerate(inputs)
-        while chunk := list(islice(numbered, max(window, options.batch_size or 0))):
+        while chunk := list(islice(numbered, max(WINDOW, options.batch_size or 0))):
             jobs = []
             for index, given in chunk:
                 try:

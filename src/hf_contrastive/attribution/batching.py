@@ -35,7 +35,7 @@ def run_in_halves(run: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> 
     try:
         return run(items)
     except (RuntimeError, MemoryError) as error:
-        if not _is_out_of_memory(error):
+        if not is_out_of_memory(error):
             raise
     # Only out here has the traceback let go of the failed pass's tensors.
     if torch.cuda.is_initialized():
@@ -49,6 +49,6 @@ def run_in_halves(run: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> 
     return run_in_halves(run, items[:middle]) + run_in_halves(run, items[middle:])
 
 
-def _is_out_of_memory(error: Exception) -> bool:
+def is_out_of_memory(error: Exception) -> bool:
     signs = ("out of memory", "can't allocate memory", "not enough memory")
     return isinstance(error, (MemoryError, torch.OutOfMemoryError)) or any(s in str(error).lower() for s in signs)

@@ -99,7 +99,7 @@ class Engine:
         self, run: Callable[[Sequence[T]], list[R]], items: Sequence[T], rows: Sequence[Row], batch_size: int | None
     ) -> list[R]:
         lengths = [len(row.ids) + len(row.start) for row in rows]
-        on_cpu = self.model.device.type == "cpu"
+        on_cpu = self.model.device.type in ("cpu", "meta")  # "meta" when offloaded, so memory is short
         budget = batching.CPU_TOKEN_BUDGET if on_cpu else batching.ACCELERATOR_TOKEN_BUDGET
         may_pad = batch_size == 1 or len({self._shape(row) for row in rows}) < 2 or self._padding_is_safe(rows)
         groups = [self._group(row, may_pad) for row in rows]
@@ -124,11 +124,15 @@ class Engine:
             ids = min((row.ids for row in rows), key=len)
             short = Row(ids[:4] + ids[4:][-2:])
             longer = Row(short.ids[:-1] + short.ids[-2:-1] * 3 + short.ids[-1:] if len(ids) > 1 else ids * 3)
-            (self._ignores_padding,) = batching.run_in_halves(self._try_padding, [(short, longer)])
+            try:
+                self._ignores_padding = self._try_padding(short, longer)
+            except (RuntimeError, MemoryError) as error:
+                if not batching.is_out_of_memory(error):
+                    raise
+                return False
         return self._ignores_padding
 
-    def _try_padding(self, pairs: Sequence[tuple[Row, Row]]) -> list[bool]:
-        ((short, longer),) = pairs
+    def _try_padding(self, short: Row, longer: Row) -> bool:
         with torch.no_grad():
             alone = Batch(shadow_of(self.model), self.kind, [short]).logits()[0].float()
         trace = Trace(self.model, self.kind, [short, longer], None)
@@ -137,7 +141,7 @@ class Engine:
         reach = METHODS["gradient_norm"].score(trace, {"target": weights})["target"]
         tolerance = max(1e-4, 8 * torch.finfo(trace.logits.dtype).eps) * alone.abs().max()
         same = (trace.logits[0].detach().float() - alone).abs().max() <= tolerance
-        return [bool(same) and not reach[0, len(short.ids) :].any() and not reach[1].any()]
+        return bool(same) and not reach[0, len(short.ids) :].any() and not reach[1].any()
 
 
 def _weights(logits: Tensor, contrasts: Sequence[Contrast], views: Sequence[str]) -> Views:

@@ -42,7 +42,7 @@ for _rule, _names in _OPERATIONS.items():
             FUNCTION_RULES[_function] = rules.in_place(_rule, _spellings(_name)[0])
 
 
-def _key(module_class: type[nn.Module]) -> str:
+def _key(module_class: Any) -> str:
     """Modules are known by their `forward`, so a subclass shares a rule until it computes something else."""
     owner = next(base for base in module_class.__mro__ if "forward" in vars(base))
     return f"{owner.__module__}.{owner.__qualname__}"

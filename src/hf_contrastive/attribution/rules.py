@@ -189,8 +189,10 @@ def _set_role(result: Tensor, role: Role | None) -> None:
 
 def _call_with(operation: Operation, args: Sequence[Any], kwargs: dict[str, Any], swaps: dict[int, Tensor]) -> Tensor:
     """Call the operation with some of its tensors, known by `id`, swapped for others."""
+    return operation(*_swapped(tuple(args), swaps), **{name: _swapped(value, swaps) for name, value in kwargs.items()})
 
-    def swap(value: Any) -> Any:
-        return type(value)(map(swap, value)) if type(value) in (list, tuple) else swaps.get(id(value), value)
 
-    return operation(*map(swap, args), **{name: swap(value) for name, value in kwargs.items()})
+def _swapped(value: Any, swaps: dict[int, Tensor]) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_swapped(item, swaps) for item in value)
+    return swaps.get(id(value), value)

@@ -134,14 +134,18 @@ class _Recorder:
 
     def run(self, rules: str | None) -> tuple[Tensor, list[Entry], list[Node]]:
         """The logits, the entries, and the nodes between them."""
-        with Relevance(self.batch.shadow, rules) if rules else Recording():
-            logits = self.batch.logits()
-        lookups = {entry.edge.node for entry in self.lookups}
-        entries = self.blocks
+        tokens, entries = self.lookups, self.blocks
+        try:
+            with Relevance(self.batch.shadow, rules) if rules else Recording():
+                logits = self.batch.logits()
+        finally:
+            # The shadow's hooks refer to us in a cycle, and would hold the graph until the garbage collector came.
+            self.lookups, self.blocks, self.waiting = [], [], None
+        lookups = {entry.edge.node for entry in tokens}
         nodes = list(walk([logits.grad_fn], {entry.edge.node for entry in entries}))
         if not lookups.isdisjoint(nodes):
             # Some path goes round the first block, and scores taken there would miss its share.
-            entries, nodes = self.lookups, list(walk([logits.grad_fn], lookups))
+            entries, nodes = tokens, list(walk([logits.grad_fn], lookups))
         reached = {parent for node in nodes for parent, _ in node.next_functions}
         entries = [entry for entry in entries if entry.edge.node in reached]
         if not any(entry.shift == 0 for entry in entries):

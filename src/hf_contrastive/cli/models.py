@@ -25,7 +25,7 @@ def load(arguments: argparse.Namespace) -> Any:
     transformers.logging.disable_progress_bar()
     name = arguments.model or DEFAULT_MODEL
     try:
-        return transformers.pipeline(
+        return transformers.pipeline(  # type: ignore[call-overload]
             TASK,
             model=name,
             revision=arguments.revision or (None if arguments.model else DEFAULT_REVISION),
