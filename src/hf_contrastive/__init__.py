@@ -1,4 +1,4 @@
-"""Contrastive explanations for Hugging Face text models. Importing this registers the pipeline task."""
+"""Contrastive explanations for Hugging Face text models. Importing this registers the task, metrics and datasets."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -27,6 +27,8 @@ _LAZY = {"AttributionPipeline": "pipeline", "register_rule": "attribution.rulebo
 
 
 def __getattr__(name: str) -> Any:
+    if name == "scoring":
+        return importlib.import_module(f"{__name__}.scoring")
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -5,6 +5,7 @@ imported. `tests/test_registration.py` fails if an internal that is used here ch
 """
 
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 import wrapt
@@ -12,6 +13,8 @@ import wrapt
 TASK = "contrastive-attribution"
 DEFAULT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DEFAULT_REVISION = "714eb0fa89d2f80546fda750413ed43d93601a13"
+DATASETS = ("medical_bios", "sentiment_rationales", "dynasent", "dbpedia_animals")
+METRICS = ("rationale_agreement", "explanation_spearman", "explanation_entropy")
 
 
 def install() -> None:
@@ -19,6 +22,31 @@ def install() -> None:
     wrapt.register_post_import_hook(
         lambda _: importlib.import_module("hf_contrastive.pipeline"), "transformers.pipelines"
     )
+    for name in ("datasets.load", "datasets.inspect"):
+        wrapt.register_post_import_hook(_hook("dataset_module_factory", _find_dataset), name)
+    wrapt.register_post_import_hook(_hook("evaluation_module_factory", _find_metric), "evaluate.loading")
+
+
+def _hook(function: str, wrapper: Callable[..., Any]) -> Callable[[Any], Any]:
+    return lambda module: wrapt.wrap_function_wrapper(module, function, wrapper)
+
+
+def _find_dataset(original: Callable[..., Any], _: None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name = args[0] if args else kwargs.get("path")
+    if name not in DATASETS:
+        return original(*args, **kwargs)
+    from datasets.load import DatasetModule
+
+    return DatasetModule(f"hf_contrastive.dataset_scripts.{name}.{name}", hash="", builder_kwargs={})
+
+
+def _find_metric(original: Callable[..., Any], _: None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name = args[0] if args else kwargs.get("path")
+    if name not in METRICS:
+        return original(*args, **kwargs)
+    from evaluate.loading import ImportableModule
+
+    return ImportableModule(f"hf_contrastive.metrics.{name}.{name}", hash=name)
 
 
 def register_pipeline(pipeline_class: Any) -> None:

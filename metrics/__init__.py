@@ -1,0 +1,1 @@
+"""One folder per `evaluate` module. It installs as `hf_contrastive.metrics`."""

@@ -1,0 +1,78 @@
+"""Percentile bootstrap intervals. Texts are resampled, never words, which are not independent."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.options import check_choice
+from hf_contrastive.scoring.agreement import agreement_figures
+from hf_contrastive.scoring.annotators import across_figures, within_figures
+from hf_contrastive.scoring.figures import Figure, mean_of
+from hf_contrastive.scoring.statistics import entropy_figures, length_figures, spearman_figures
+from hf_contrastive.scoring.values import Values, check_same_size, read_values
+
+_FIGURES: dict[str, Callable[..., dict[str, Figure]]] = {
+    **dict.fromkeys(("kappa", "f1", "iou_f1", "auprc"), agreement_figures),
+    "spearman": spearman_figures,
+    "entropy": entropy_figures,
+    "length": length_figures,
+    "within": within_figures,
+    "across": across_figures,
+    "mean": lambda values: {"mean": mean_of(read_values(values, "`values`"))},
+}
+
+
+def confidence_interval(
+    figure: str, *data: Any, level: float = 0.95, resamples: int = 2000, seed: int = 0, **options: Any
+) -> dict[str, float]:
+    """A figure's `estimate`, with the `low` and `high` ends of its interval.
+
+    Args:
+        figure: "kappa", "f1", "iou_f1", "auprc", "spearman", "entropy", "length", "within" or "across", with the `data`
+            and `options` of the function that gives it; or "mean", with one number per text.
+    """
+    found = _figure(figure, data, options)
+    return _interval(found.value, _resampled(found, resamples, seed), level)
+
+
+def paired_difference(
+    figure: str,
+    first: tuple[Any, ...],
+    second: tuple[Any, ...],
+    level: float = 0.95,
+    resamples: int = 2000,
+    seed: int = 0,
+    **options: Any,
+) -> dict[str, float]:
+    """The figure on `first` minus that on `second`, with both resampled at the same texts.
+
+    Each is a tuple of the figure's data: `paired_difference("kappa", (lrp, human), (gradients, human))`.
+    """
+    if not (isinstance(first, tuple) and isinstance(second, tuple)):
+        raise InputError("Pass each side as a tuple of the figure's data, such as (scores, references) or (scores,).")
+    a, b = (_figure(figure, data, options) for data in (first, second))
+    check_same_size({"first": a.counts, "second": b.counts}, "examples")
+    return _interval(a.value - b.value, _resampled(a, resamples, seed) - _resampled(b, resamples, seed), level)
+
+
+def _figure(name: str, data: tuple[Any, ...], options: dict[str, Any]) -> Figure:
+    check_choice("figure", name, _FIGURES)
+    return _FIGURES[name](*data, **options)[name]
+
+
+def _resampled(figure: Figure, resamples: int, seed: int) -> Values:
+    """One seed draws the same texts for any figure."""
+    random, size = np.random.default_rng(seed), len(figure.counts)
+    if size < 2 or resamples < 2:
+        raise InputError(f"An interval needs at least 2 texts and 2 resamples, not {size} and {resamples}.")
+    return figure.of(np.array([figure.counts[random.integers(size, size=size)].sum(0) for _ in range(resamples)]))
+
+
+def _interval(estimate: float, resampled: Values, level: float) -> dict[str, float]:
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    defined = resampled[~np.isnan(resampled)]
+    low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2]) if len(defined) else (np.nan, np.nan)
+    return {"estimate": estimate, "low": float(low), "high": float(high)}

@@ -1,0 +1,60 @@
+"""A figure as a formula over sums of per-text counts, so that pooling, averaging and resampling are all one sum."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.scoring.values import Values
+
+
+@dataclass(frozen=True)
+class Figure:
+    counts: Values  # [texts, terms]
+    formula: Callable[..., Any]  # takes one argument per term; 0 / 0 where the figure is undefined
+
+    def __post_init__(self) -> None:
+        if not len(self.counts):
+            raise InputError("There are no examples to score. Pass at least one text.")
+
+    def of(self, counts: Values) -> Values:
+        with np.errstate(invalid="ignore"):
+            return self.formula(*counts.T)
+
+    @property
+    def value(self) -> float:
+        return float(self.of(self.counts.sum(0)))
+
+    @property
+    def per_text(self) -> Values:
+        return self.of(self.counts)
+
+
+def mean_of(values: Iterable[float]) -> Figure:
+    """The mean of those values that are not NaN."""
+    found = np.fromiter(values, dtype=float)
+    return Figure(np.stack([np.nan_to_num(found), ~np.isnan(found)], axis=1), np.divide)
+
+
+def kappa_of(pairs: Iterable[tuple[Values, Values]]) -> Figure:
+    """Cohen's kappa between two masks, pooled over the pairs."""
+
+    def kappa(both: Any, first: Any, second: Any, neither: Any) -> Any:
+        chance = (both + first) * (first + neither) + (both + second) * (second + neither)
+        return 2 * (both * neither - first * second) / chance
+
+    cells = ((1, 1), (1, 0), (0, 1), (0, 0))  # a word that is NaN in either mask falls in none
+    return Figure(np.array([[np.sum((a == x) & (b == y)) for x, y in cells] for a, b in pairs], dtype=float), kappa)
+
+
+def report(figures: Mapping[str, Figure], per_example: bool) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, figure in figures.items():
+        own = figure.per_text
+        result[key] = figure.value
+        result[f"{key}_undefined"] = int(np.isnan(own).sum())
+        if per_example:
+            result[f"{key}_per_example"] = [None if np.isnan(value) else value for value in own.tolist()]
+    return result
