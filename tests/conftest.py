@@ -22,7 +22,7 @@ def chromium():
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic", "--disable-gpu"])
 
 
 @pytest.fixture
@@ -53,3 +53,16 @@ def saved_model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     tiny.explainer().save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture
+def invented_data(tmp_path, monkeypatch):
+    """Points `load_dataset` at small files of our own, and at an empty cache."""
+    import datasets
+    import upstream
+
+    monkeypatch.setenv("HF_CONTRASTIVE_DATA", str(upstream.write(tmp_path / "data")))
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr(datasets.config, "DOWNLOADED_DATASETS_PATH", tmp_path / "cache" / "downloads")
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    return tmp_path / "data"

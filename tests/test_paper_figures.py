@@ -67,7 +67,9 @@ def test_sizes_and_overlaps(bios):
     assert standard.num_rows == {"train": 8000, "validation": 1000, "test": 1000}
     texts = {split: set(rows["text"]) for split, rows in standard.items()}
     assert [sum(text in texts[split] for text in bios["text"]) for split in texts] == [0, 96, 17]
-    sizes = [len(load_dataset("sentiment_rationales", name, split="test")) for name in ("sst2", "dynasent", "sst2_gaze")]
+    sizes = [
+        len(load_dataset("sentiment_rationales", name, split="test")) for name in ("sst2", "dynasent", "sst2_gaze")
+    ]
     assert sizes == [263, 473, 263]
     assert [len(load_dataset("dynasent", name, split="test")) for name in ("r1", "r2")] == [3600, 720]
     assert len(load_dataset("dbpedia_animals", split="all")) > 0

@@ -37,7 +37,9 @@ class Dynasent(SmallDataset):
                 with files.reading(name, url) as path:
                     splits[split] = _rows(path.read_bytes())
             else:
-                warnings.warn(f"{files.folder} has no {name}, so there is no {split} split. It is in {url}.", stacklevel=1)
+                warnings.warn(
+                    f"{files.folder} has no {name}, so there is no {split} split. It is in {url}.", stacklevel=1
+                )
         return splits
 
 

@@ -9,7 +9,10 @@ from hf_contrastive.explanation import Explanation
 
 if TYPE_CHECKING:
     from hf_contrastive.attribution.rulebook import register_rule
+    from hf_contrastive.corpus.results import load_explanations
+    from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.pipeline import AttributionPipeline
+    from hf_contrastive.training.run import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,11 +22,20 @@ __all__ = [
     "MissingRuleError",
     "TruncationWarning",
     "UnsupportedModelError",
+    "explain_corpus",
+    "load_explanations",
     "register_rule",
+    "train",
 ]
 
 # These import large libraries, so they load on first use.
-_LAZY = {"AttributionPipeline": "pipeline", "register_rule": "attribution.rulebook"}
+_LAZY = {
+    "AttributionPipeline": "pipeline",
+    "explain_corpus": "corpus.run",
+    "load_explanations": "corpus.results",
+    "register_rule": "attribution.rulebook",
+    "train": "training.run",
+}
 
 
 def __getattr__(name: str) -> Any:

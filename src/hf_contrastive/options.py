@@ -72,6 +72,14 @@ def check_choice(what: str, value: Any, choices: Iterable[str]) -> None:
         raise InputError(f"There is no {what} {value!r}.{hint} Choose from {listed}.")
 
 
+def split_options(given: Mapping[str, Any], *kinds: Any) -> list[dict[str, Any]]:
+    """The given keyword arguments, sorted by the dataclass that has a field for each."""
+    names = [[field.name for field in fields(kind)] for kind in kinds]
+    for name in given:
+        check_choice("option", name, [known for own in names for known in own])
+    return [{name: given[name] for name in own if name in given} for own in names]
+
+
 def _checked_views(value: Any) -> tuple[str, ...]:
     views = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
     for view in views or [None]:

@@ -60,6 +60,7 @@ class AttributionPipeline(Pipeline):
     _load_image_processor = _load_video_processor = _load_feature_extractor = _load_processor
     model: Any
     tokenizer: Any
+    revision: str | None = None  # the Hub commit, where we loaded the model; transformers keeps no note of it
 
     def __init__(self, model: Any, tokenizer: Any = None, task: str = TASK, device: Any = None, **options: Any) -> None:
         self._lock = threading.RLock()
@@ -103,7 +104,7 @@ class AttributionPipeline(Pipeline):
         if isinstance(inputs, (list, tuple)):
             return list(self._stream(inputs, settled))
         if isinstance(inputs, (str, bytes, Mapping)) or not _is_iterable(inputs):
-            return self.explain_jobs([self.preprocess(inputs, settled)])[0]
+            return self.explain_jobs(_warned([self.preprocess(inputs, settled)]))[0]
         return self._stream(inputs, settled)
 
     def options(self, **given: Any) -> Options:
@@ -131,20 +132,21 @@ class AttributionPipeline(Pipeline):
                     jobs.append(self.preprocess(given, options))
                 except InputError as error:
                     raise InputError(f"Input {index}: {error}") from None
-            yield from self.explain_jobs(jobs)
+            yield from self.explain_jobs(_warned(jobs))
 
     def explain_jobs(self, jobs: Sequence[Job]) -> list[Explanation]:
         """Finish inputs that `preprocess` prepared under the same options."""
-        if cut := sum(job.encoding.truncated for job in jobs):
-            warnings.warn(
-                f"{cut} of {len(jobs)} texts did not fit and were truncated; words that the model did not see score "
-                "None. Pass truncation=False to make this an error.",
-                TruncationWarning,
-                stacklevel=3,
-            )
         with self._lock, self.get_inference_context()():
             answered = self._forward(jobs)
         return [self.postprocess(job) for job in answered]
+
+    def count_tokens(self, texts: Sequence[str], options: Options) -> list[int]:
+        """About how many tokens the model would read of each text. It is much quicker than `preprocess`."""
+        limit, template = self._limit(options, reserved=0), options.template or "{text}"
+        with self._lock:
+            prompts = [template.replace("{text}", text).encode(errors="replace").decode() for text in texts]
+            encoded = self._tokenizer(prompts, truncation=limit is not None, max_length=limit, verbose=False)
+        return [max(len(ids), 1) for ids in encoded["input_ids"]]
 
     def run_single(self, inputs: Any, preprocess_params: Any, forward_params: Any, postprocess_params: Any) -> Any:
         return self(inputs, **preprocess_params)
@@ -245,6 +247,17 @@ class AttributionPipeline(Pipeline):
         habit = self._tokenizer.model_max_length
         limits = [options.max_length or (habit if habit < 10**9 else None), self._position_limit]
         return min((limit - reserved for limit in limits if limit), default=None)
+
+
+def _warned(jobs: Sequence[Job]) -> Sequence[Job]:
+    if cut := sum(job.encoding.truncated for job in jobs):
+        warnings.warn(
+            f"{cut} of {len(jobs)} texts did not fit and were truncated; words that the model did not see score "
+            "None. Pass truncation=False to make this an error.",
+            TruncationWarning,
+            stacklevel=3,
+        )
+    return jobs
 
 
 def _sides(values: Sequence[Any]) -> dict[str, Any]:

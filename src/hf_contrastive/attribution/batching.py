@@ -1,7 +1,7 @@
 """Grouping rows of similar length, and splitting groups that turn out not to fit."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -12,6 +12,11 @@ R = TypeVar("R")
 
 CPU_TOKEN_BUDGET = 1024  # padded tokens a batch; matrix products gain little from more
 ACCELERATOR_TOKEN_BUDGET = 8192
+
+
+def token_budget(model: Any) -> int:
+    on_cpu = model.device.type in ("cpu", "meta")  # "meta" when offloaded, so memory is short
+    return CPU_TOKEN_BUDGET if on_cpu else ACCELERATOR_TOKEN_BUDGET
 
 
 def plan(lengths: Sequence[int], groups: Sequence[Hashable], budget: int, size: int | None) -> list[list[int]]:

@@ -99,12 +99,10 @@ class Engine:
         self, run: Callable[[Sequence[T]], list[R]], items: Sequence[T], rows: Sequence[Row], batch_size: int | None
     ) -> list[R]:
         lengths = [len(row.ids) + len(row.start) for row in rows]
-        on_cpu = self.model.device.type in ("cpu", "meta")  # "meta" when offloaded, so memory is short
-        budget = batching.CPU_TOKEN_BUDGET if on_cpu else batching.ACCELERATOR_TOKEN_BUDGET
         may_pad = batch_size == 1 or len({self._shape(row) for row in rows}) < 2 or self._padding_is_safe(rows)
         groups = [self._group(row, may_pad) for row in rows]
         results: dict[int, R] = {}
-        for batch in batching.plan(lengths, groups, budget, batch_size):
+        for batch in batching.plan(lengths, groups, batching.token_budget(self.model), batch_size):
             results.update(zip(batch, batching.run_in_halves(run, [items[i] for i in batch]), strict=True))
         return [results[i] for i in range(len(items))]
 

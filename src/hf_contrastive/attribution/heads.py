@@ -61,6 +61,17 @@ def position_limit(model: Any) -> int | None:
     return limit
 
 
+def decoder_start(model: Any) -> tuple[int, ...]:
+    """What `generate` puts before the first token that the model chooses."""
+    generation = model.generation_config
+    own = getattr(model.config, "decoder_start_token_id", None)
+    for start in (generation.decoder_start_token_id, own, generation.bos_token_id):
+        if start is not None:
+            forced = generation.forced_bos_token_id
+            return (start,) if forced is None else (start, forced)
+    raise UnsupportedModelError("The decoder has no start token. Set `model.config.decoder_start_token_id`.")
+
+
 class Batch:
     """Rows padded on the right, where padding shifts no position, for one shadow model."""
 
@@ -80,7 +91,7 @@ class Batch:
             self.inputs["use_cache"] = False
         self.ends = self.lengths
         if kind is Kind.SEQ2SEQ:
-            starts = [self._decoder_start() + row.start for row in rows]
+            starts = [decoder_start(shadow) + row.start for row in rows]
             self.inputs["decoder_input_ids"] = self._padded(starts, pad)
             self.ends = [len(start) for start in starts]
 
@@ -125,13 +136,3 @@ class Batch:
             last = {ids[-1] for ids in sequences}
             pad = config.pad_token_id = next(i for i in count() if i not in last)
         return pad
-
-    def _decoder_start(self) -> tuple[int, ...]:
-        """What `generate` puts before the first token that the model chooses."""
-        generation = self.shadow.generation_config
-        own = getattr(self.shadow.config, "decoder_start_token_id", None)
-        for start in (generation.decoder_start_token_id, own, generation.bos_token_id):
-            if start is not None:
-                forced = generation.forced_bos_token_id
-                return (start,) if forced is None else (start, forced)
-        raise UnsupportedModelError("The decoder has no start token. Set `model.config.decoder_start_token_id`.")

@@ -1,20 +1,27 @@
-"""Explain a text."""
+"""Explain a text, or every row of a file or dataset."""
 
 import argparse
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.cli import models
+from hf_contrastive.cli import models, reading
+from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import METHOD_NAMES, POOLINGS, VIEWS, checked_options
+from hf_contrastive.storage import replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=run)
-    parser.add_argument("text", metavar="TEXT", help="the text to explain")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("text", nargs="?", metavar="TEXT", help="the text to explain")
+    source.add_argument("--input", metavar="FILE_OR_DATASET", help="a corpus; the same command resumes a killed run")
     parser.add_argument("--text-pair", help="a second text, for a model that reads pairs")
-    parser.add_argument("--output", type=Path, help="also write a .html, .json or .jsonl file")
+    parser.add_argument(
+        "--output", type=Path, help="a .jsonl or .html file; also .parquet for a corpus, .json for a text"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
     group = parser.add_argument_group("explanation")
     group.add_argument("--target", help="the label to explain (default: the best)")
@@ -28,24 +35,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-truncation", action="store_true", help="make an over-long text an error")
     group.add_argument("--batch-size", type=int, help="texts per batch (default: by a token budget)")
     models.add_arguments(parser)
+    reading.add_arguments(parser, labelled=False)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hf_contrastive.display.terminal import show
+    return _explain_text(arguments) if arguments.input is None else _explain_corpus(arguments)
 
-    options = _options(arguments)
-    output = arguments.output
-    if output and output.suffix not in (".html", ".json", ".jsonl"):
+
+def _explain_text(arguments: argparse.Namespace) -> int:
+    options, output = _options(arguments), arguments.output
+    if flags := reading.options(arguments):
+        raise InputError(f"--{next(iter(flags)).replace('_', '-')} goes with --input, not with one TEXT.")
+    if output and output.suffix.lower() not in (".html", ".json", ".jsonl"):
         raise InputError(f"The output {output} must end in .html, .json or .jsonl.")
     if output and output.exists() and not arguments.overwrite:
         raise InputError(f"{output} exists. Pass --overwrite to replace it, or choose another name.")
-    explanation = models.load(arguments)({"text": arguments.text, "text_pair": arguments.text_pair}, **options)
+    from hf_contrastive.display.terminal import show
+    from hf_contrastive.loading import Loading, as_pipeline
+
+    explain = as_pipeline(arguments.model, Loading(**models.options(arguments)))
+    explanation = explain({"text": arguments.text, "text_pair": arguments.text_pair}, **options)
     show(explanation)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
-        content = explanation.to_html() if output.suffix == ".html" else json.dumps(explanation) + "\n"
-        output.write_text(content, encoding="utf-8")
+        content = explanation.to_html() if output.suffix.lower() == ".html" else json.dumps(explanation) + "\n"
+        with replacing(output) as part:
+            part.write_text(content, encoding="utf-8")
     return 0
+
+
+def _explain_corpus(arguments: argparse.Namespace) -> int:
+    if not arguments.output:
+        raise InputError("--input needs --output, a .jsonl, .parquet or .html file.")
+    if arguments.text_pair:
+        raise InputError("--text-pair goes with one TEXT. With --input, pass --text-pair-column.")
+    options = _options(arguments) | reading.options(arguments) | models.options(arguments)
+    from hf_contrastive.corpus.run import explain_corpus
+    from hf_contrastive.team import join_team
+
+    meta = explain_corpus(arguments.input, arguments.output, arguments.model, overwrite=arguments.overwrite, **options)
+    if not join_team().is_main_process:
+        return 0  # else the launcher would stop the main process before its summary
+    failed = meta["failed"]
+    reused = f", {meta['reused']:,} of them from an interrupted run" if meta["reused"] else ""
+    print(plain(f"Wrote {meta['rows']:,} explanations to {arguments.output}{reused}."))
+    if failed:
+        lines = [f"{len(failed):,} of {meta['input']['rows']:,} rows failed. {arguments.output}.meta.json lists them."]
+        lines += [f"  row {failure['row']}: {failure['reason']}" for failure in failed[:5]]
+        print(plain("\n".join(lines)), file=sys.stderr)
+    return 1 if failed else 0
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Whole corpora: reading users' files and datasets, explaining every row, and storing the results."""

@@ -55,7 +55,7 @@ class SmallDataset(datasets.GeneratorBasedBuilder):
         # A tuple, as a list would be taken for shards.
         return [datasets.SplitGenerator(name, {"rows": tuple(rows)}) for name, rows in splits.items()]
 
-    def _generate_examples(self, rows: Sequence[dict[str, Any]]) -> Iterator[tuple[int, dict[str, Any]]]:  # type: ignore[override]
+    def _generate_examples(self, rows: Sequence[dict[str, Any]]) -> Iterator[tuple[int, dict[str, Any]]]:
         yield from enumerate(rows)
 
 

@@ -20,8 +20,7 @@ TIMEOUT = 10  # seconds of silence; the libraries' own downloaders retry for min
 
 
 def on_hub(repository: str, path: str) -> str:
-    endpoint = huggingface_hub.constants.ENDPOINT
-    return huggingface_hub.hf_hub_url(repository, path, repo_type="dataset", endpoint=endpoint)
+    return f"{huggingface_hub.constants.ENDPOINT}/datasets/{repository}/resolve/main/{path}"
 
 
 def on_github(repository: str, commit: str, path: str) -> str:

@@ -41,7 +41,7 @@ def agreement_within(
 def agreement_across(
     first: Any, second: Any, words: Any = None, stop_words: Iterable[str] | None = None, per_example: bool = False
 ) -> dict[str, Any]:
-    """`kappa` between the majorities of two groups, pooled over all texts. The arguments are as in `agreement_within`."""
+    """`kappa` between the majorities of two groups, pooled over all texts. For the rest, see `agreement_within`."""
     return report({"kappa": across_figures(first, second, words, stop_words)["across"]}, per_example)
 
 

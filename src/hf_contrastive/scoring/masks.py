@@ -50,7 +50,13 @@ def read_annotations(given: Any, what: str) -> Values:
 
 
 def _bounds(span: Any, length: int) -> tuple[int, int]:
-    bounds = [span.get("start"), span.get("end")] if isinstance(span, Mapping) else as_list(span, "A span", "two ends")
-    if len(bounds) != 2 or not all(isinstance(x, Integral) for x in bounds) or not 0 <= bounds[0] <= bounds[1] <= length:
+    bounds: Any = (
+        [span.get("start"), span.get("end")] if isinstance(span, Mapping) else as_list(span, "A span", "two ends")
+    )
+    if (
+        len(bounds) != 2
+        or not all(isinstance(x, Integral) for x in bounds)
+        or not 0 <= bounds[0] <= bounds[1] <= length
+    ):
         raise InputError(f"The span {span!r:.60} must be a start and an end, in order, from 0 to {length}.")
     return bounds[0], bounds[1]

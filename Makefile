@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+BIOGRAPHY := Maren coordinates bedside care on a cardiac ward, where she mentors new graduates and teaches patients \
+to manage their medication at home.
+QUESTION := What is this person's profession? Options: psychologist, surgeon, nurse, dentist, physician
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/installed
+	$(BIN)/hf-contrastive explain "$(BIOGRAPHY)" --model google/flan-t5-base --template "{text}\n$(QUESTION)" \
+		--labels psychologist,surgeon,nurse,dentist,physician --target nurse --foil physician \
+		--output demo.html --overwrite
+	@echo "The same heat map, with scores on hover, is in demo.html."
+
+test: .venv/installed
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy src
+	$(BIN)/mypy --explicit-package-bases metrics dataset_scripts benchmarks
+
+benchmark: .venv/installed
+	$(BIN)/python -m benchmarks
+
+# torch goes first, so that no other package chooses its build.
+.venv/installed: constraints.txt setup.cfg
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) torch==2.13.0
+	$(PIP) --editable ".[dev]"
+	touch $@

@@ -1,0 +1,27 @@
+"""The flags that say how to read a file or a dataset."""
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from hf_contrastive.corpus.table import Reading
+
+
+def add_arguments(parser: argparse.ArgumentParser, labelled: bool) -> None:
+    group = parser.add_argument_group("reading the input (each is worked out where that is plain)")
+    group.add_argument("--text-column", help="the column of texts")
+    group.add_argument("--text-pair-column", help="the column of second texts, for a model that reads pairs")
+    if labelled:
+        group.add_argument("--label-column", help="the column of labels")
+    group.add_argument("--config", help="a dataset's configuration")
+    group.add_argument("--split", help="one split of a dataset, such as test or test[:100]")
+    group.add_argument("--data-dir", help="the folder of a dataset's files")
+    group.add_argument("--encoding", help="a text file's encoding, such as cp1252")
+    group.add_argument("--separator", help=r"what stands between the cells of a CSV file; \t is a tab")
+    group.add_argument("--sheet", help="the sheet of a workbook")
+    group.add_argument("--header-row", type=int, help="the row that names the columns, from 1; 0 if none does")
+
+
+def options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(Reading)}
+    return {name: value for name, value in given.items() if value is not None}

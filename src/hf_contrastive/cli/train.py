@@ -1,0 +1,63 @@
+"""Fine-tune a model on labelled texts."""
+
+import argparse
+from pathlib import Path
+
+from hf_contrastive.cli import reading
+from hf_contrastive.display.layout import plain
+from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, SHORT_NAMES, Settings
+
+NUMBERS = {
+    "epochs": "the most epochs",
+    "patience": "stop after this many epochs without a better validation score",
+    "batch_size": "texts per step, over all processes",
+    "max_length": "tokens per text",
+    "seed": "for the head, the order of texts and any held-out rows",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    parser.add_argument("--model", required=True, help=f"a Hub name, a folder, or one of {', '.join(SHORT_NAMES)}")
+    parser.add_argument("--dataset", required=True, metavar="NAME_OR_FILE", help="texts with labels")
+    parser.add_argument("--output", required=True, type=Path, metavar="DIR", help="the same command resumes here")
+    parser.add_argument("--overwrite", action="store_true", help="replace another run in that folder")
+    parser.add_argument(
+        "--learning-rate",
+        type=float,
+        nargs="+",
+        action="extend",
+        metavar="R",
+        help=f"several make a grid search (default: {ADAMW_RATES}; for T5 and its kind {ADAFACTOR_RATES})",
+    )
+    for name, meaning in NUMBERS.items():
+        default = getattr(Settings, name)
+        parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default, help=f"{meaning} ({default})")
+    parser.add_argument("--template", help=r"a prompt that holds {text}, saved with the model; \n is a line break")
+    parser.add_argument("--leave-out", metavar="NAME_OR_FILE", help="texts that must not be trained on")
+    parser.add_argument("--revision", help="a branch, tag or commit of the model")
+    parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the model")
+    reading.add_arguments(parser, labelled=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from hf_contrastive.team import join_team
+    from hf_contrastive.training.run import train
+
+    as_given = (*NUMBERS, "leave_out", "overwrite", "revision", "trust_remote_code")
+    report = train(
+        arguments.model,
+        arguments.dataset,
+        arguments.output,
+        learning_rate=arguments.learning_rate or (),
+        template=arguments.template and arguments.template.replace("\\n", "\n"),
+        **{name: getattr(arguments, name) for name in as_given},
+        **reading.options(arguments),
+    )
+    lines = [
+        f"Saved in {arguments.output}, from learning rate {report['learning_rate']:g}.",
+        f"On {report['split']}: micro-F1 {report['micro_f1']:.3f}, macro-F1 {report['macro_f1']:.3f}",
+        *(f"  {f1:.3f}  {label} ({report['support'][label]})" for label, f1 in report["f1"].items() if f1 is not None),
+    ]
+    join_team().print(plain("\n".join(lines)))
+    return 0

@@ -1,0 +1,71 @@
+"""CSV and TSV files. Every cell is text, so `NA`, `null` and `007` stay as typed.
+
+The `csv` module parses them. Unlike pandas and Arrow, it can say which row is bad and carry on, a row at a time.
+"""
+
+import csv
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hf_contrastive.corpus.decoding import Opener, text_opener
+from hf_contrastive.corpus.grid import Cells, find_header, head_of, names_a_text, table_of_grid
+from hf_contrastive.corpus.table import BadRow, Reading, Table
+from hf_contrastive.errors import InputError
+
+SEPARATORS = ",;\t|"
+NO_SEPARATOR = "\x1f"  # for a file of one column, whose texts need no quotes
+
+
+def read_delimited(path: Path, reading: Reading) -> Table:
+    opener = text_opener(path, reading.encoding)
+    separator = (reading.separator or "").replace("\\t", "\t")
+    if len(separator) > 1 or separator in ('"', "\n", "\r"):
+        raise InputError(f"--separator takes one character, such as ; or \\t, and not {separator!r}.")
+    if not separator:
+        usual = "\t" if path.suffix.lower() == ".tsv" else ","
+        fits = {candidate: _fit(opener, candidate, reading) for candidate in usual + SEPARATORS}
+        separator = max(fits, key=fits.__getitem__)
+        if len(_header(opener, separator, reading)[0]) == 1:
+            separator = NO_SEPARATOR
+    header, _ = _header(opener, separator, reading)
+    spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": spaced and any(header[1:])}
+    if separator == "\t" and any(map(_misquoted, _cells(opener, **dialect))):
+        dialect["quoting"] = csv.QUOTE_NONE  # as in GLUE, where a quote is part of the text
+    return table_of_grid(str(path), partial(_cells, opener, **dialect), reading)
+
+
+def _header(opener: Opener, separator: str, reading: Reading) -> tuple[Cells, list[Cells]]:
+    """With this separator, the header (or else the first row) and the rows below it."""
+    head = head_of(partial(_cells, opener, delimiter=separator), reading)
+    at = find_header(head, reading)
+    return ([], []) if at is None else (head[max(at, 0)], [cells for cells in head[at + 1 :] if cells])
+
+
+def _fit(opener: Opener, separator: str, reading: Reading) -> tuple[bool, int]:
+    header, below = _header(opener, separator, reading)
+    named = names_a_text([cell.strip(' "') for cell in header], reading)
+    return named, (len(header) > 1) * (1 + sum(len(cells) == len(header) for cells in below))
+
+
+def _misquoted(cells: Cells | BadRow) -> bool:
+    return isinstance(cells, BadRow) or any("\t" in cell and "\n" in cell for cell in cells)
+
+
+def _cells(opener: Opener, **dialect: Any) -> Iterator[Cells | BadRow]:
+    with opener(newline="") as file:
+        reader = csv.reader(file, strict=True, **dialect)
+        while True:
+            first, limit = reader.line_num + 1, csv.field_size_limit(2**31 - 1)  # a setting of the whole process
+            try:
+                cells: Cells | BadRow = next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                lines = f"Line {first} has" if reader.line_num == first else f"Lines {first} to {reader.line_num} have"
+                cells = BadRow(f"{lines} a stray quote ({error}). Put the cell in quotes, and double those inside it.")
+            finally:
+                csv.field_size_limit(limit)
+            yield cells

@@ -1,0 +1,94 @@
+"""From a grid of cells, as in a CSV file or a sheet, to a table: finding the header, and skipping empty rows."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from hf_contrastive.corpus.table import TEXT_NAMES, BadRow, Reading, Row, Table, column_key
+from hf_contrastive.errors import InputError
+
+HEAD = 100  # the rows in which a header is looked for
+Cells = Sequence[str]
+Grid = Callable[[], Iterator[Cells | BadRow]]
+
+
+def head_of(grid: Grid, reading: Reading) -> list[Cells]:
+    return [[] if isinstance(row, BadRow) else row for row in islice(grid(), HEAD + (reading.header_row or 0))]
+
+
+def names_a_text(cells: Cells, reading: Reading) -> bool:
+    names = [reading.text_column] if reading.text_column else [name for group in TEXT_NAMES for name in group]
+    return not set(map(column_key, names)).isdisjoint(map(column_key, cells))
+
+
+def find_header(head: Sequence[Cells], reading: Reading) -> int | None:
+    """The index of the row that names the columns: -1 if there is none, and `None` if there are no rows."""
+    filled = [index for index, cells in enumerate(head) if _count(cells)]
+    if not filled or (reading.header_row or 0) > len(head):
+        return None
+    if reading.header_row is not None:
+        return reading.header_row - 1
+    named = next((index for index in filled if names_a_text(head[index], reading)), None)
+    # Right below a row that is as full, a cell such as "text" or "review" is a value and not a name.
+    if named is not None and (named == 0 or not _could_head(head[named - 1], head[named])):
+        return named
+    usual = Counter(_extent(head[index]) for index in reversed(filled)).most_common(1)[0][0]
+    return next((i for i in filled if _extent(head[i]) >= usual and 2 * _count(head[i]) >= usual), filled[0])
+
+
+def table_of_grid(name: str, grid: Grid, reading: Reading) -> Table:
+    head = head_of(grid, reading)
+    at = find_header(head, reading)
+    if at is None:
+        raise InputError(f"{name} has no rows{' below --header-row' if reading.header_row else ''}. Check the file.")
+    header = [cell.strip() for cell in head[at]] if at >= 0 else []
+    below = [cells for cells in head[at + 1 :] if _count(cells)]
+    if reading.header_row is None:
+        _check_header(name, head, at, reading)
+    if repeated := [cell for cell, count in Counter(filter(None, header)).items() if count > 1]:
+        raise InputError(f"{name} has more than one column named {repeated[0]!r}. Give each a name of its own.")
+    width = len(header) or max(map(len, below), default=0)
+    # Some programs end each row, but not the header, with a separator.
+    allowed = max(width, min(map(len, below), default=0))
+    names = [(header[i] if header else "") or f"column_{i + 1}" for i in range(width)]
+    used = {i for i in range(width) if (header and header[i]) or any(_count(cells[i : i + 1]) for cells in below)}
+
+    def rows() -> Iterator[Row]:
+        for cells in islice(grid(), at + 1, None):
+            if isinstance(cells, BadRow):
+                yield cells
+            elif _count(cells) and (len(cells) > allowed or _extent(cells) > width):
+                yield BadRow(f"It has {len(cells)} cells for {width} columns. Put a text with separators in quotes.")
+            elif _count(cells):
+                padded = enumerate([*cells[:width], *[""] * (width - len(cells))])
+                yield {names[i]: cell for i, cell in padded if i in used or cell.strip()}
+
+    return Table(name, [names[i] for i in sorted(used)], rows)
+
+
+def _check_header(name: str, head: Sequence[Cells], at: int, reading: Reading) -> None:
+    """A guess must not cost a row without a word."""
+    if _count(head[at]) == 1 and not reading.text_column and not names_a_text(head[at], reading):
+        raise InputError(
+            f"{name} starts with {''.join(head[at])!r:.60}, which may be a column's name or the first text. Pass it "
+            "as --text-column if it is a name, or pass --header-row 0 if the file has no header."
+        )
+    if any(map(_count, head[:at])):
+        warnings.warn(
+            f"Row {at + 1} of {name} is taken as the header, and the rows above it are skipped. "
+            "If that is wrong, pass --header-row.",
+            stacklevel=2,
+        )
+
+
+def _could_head(above: Cells, cells: Cells) -> bool:
+    return _count(above) > 1 and _count(above[1:]) >= _count(cells[1:])  # pandas gives its first column no name
+
+
+def _count(cells: Cells) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _extent(cells: Cells) -> int:
+    return max((index for index, cell in enumerate(cells, 1) if cell.strip()), default=0)

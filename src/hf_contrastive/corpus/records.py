@@ -1,0 +1,92 @@
+"""JSON, JSON Lines, and lists in memory: anything that holds one object or string per row."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import ijson
+
+from hf_contrastive.corpus.decoding import Opener, text_opener
+from hf_contrastive.corpus.table import BadRow, Reading, Row, Table
+from hf_contrastive.errors import InputError
+
+
+def table_of_records(name: str, records: Callable[[], Iterator[Any]]) -> Table:
+    def rows() -> Iterator[Row]:
+        for record in records():
+            if isinstance(record, Mapping):
+                yield {str(key): value for key, value in record.items()}
+            elif isinstance(record, str):
+                yield {"text": record}
+            else:
+                yield record if isinstance(record, BadRow) else BadRow(f"It is {record!r:.60}, not an object or text.")
+
+    columns = list({key: None for row in rows() if isinstance(row, dict) for key in row})
+    if not columns:
+        first = next(rows(), None)
+        reason = f"Row 1: {first.reason}" if isinstance(first, BadRow) else "Check that it is the right one."
+        raise InputError(f"{name} has no rows that can be read. {reason}")
+    return Table(name, columns, rows)
+
+
+def read_json(path: Path, reading: Reading) -> Table:
+    """The content decides between JSON and JSON Lines, as either is often saved under the other's name."""
+    opener = text_opener(path, reading.encoding)
+    with opener() as file:
+        is_array = file.read(4096).lstrip().startswith("[")
+    if is_array and _streams(opener):
+        return table_of_records(str(path), partial(_items, opener))
+    first = list(islice(_lines(opener), 2))
+    if not first or (len(first) == 2 and isinstance(first[0], (dict, str))):
+        return table_of_records(str(path), partial(_lines, opener))
+    try:
+        with opener() as file:
+            records = _records_in(json.load(file))
+    except (json.JSONDecodeError, RecursionError) as error:
+        if path.suffix.lower() != ".json" and not is_array:
+            return table_of_records(str(path), partial(_lines, opener))
+        raise InputError(f"{path} is not valid JSON ({error}). Correct it there.") from None
+    return table_of_records(str(path), partial(iter, records))
+
+
+def _lines(opener: Opener) -> Iterator[Any]:
+    with opener() as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                try:
+                    yield json.loads(line)
+                except (ValueError, RecursionError) as error:
+                    yield BadRow(f"Line {number} is not valid JSON ({getattr(error, 'msg', error)}). Correct it.")
+
+
+def _items(opener: Opener) -> Iterator[Any]:
+    with opener() as file:
+        as_utf8 = SimpleNamespace(read=lambda size: file.read(size).encode(errors="surrogateescape"))
+        yield from ijson.items(as_utf8, "item", use_float=True)
+
+
+def _streams(opener: Opener) -> bool:
+    """The streaming parser refuses NaN and huge numbers, which `json` reads, and is vague about real errors."""
+    try:
+        return all(True for _ in _items(opener))
+    except (ijson.JSONError, UnicodeError):
+        return False
+
+
+def _records_in(content: Any) -> list[Any]:
+    """A list, an object that wraps one, an object of columns as pandas writes it, or a single row."""
+    if not isinstance(content, dict):
+        return content if isinstance(content, list) else [content]
+    values = list(content.values())
+    tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if len(tables) == 1 and "text" not in content:
+        return tables[0]
+    if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        return [dict(zip(content, row, strict=True)) for row in zip(*values, strict=True)]
+    if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
+        return [{name: column[key] for name, column in content.items()} for key in values[0]]
+    return [content]

@@ -1,0 +1,150 @@
+"""`hf_contrastive.explain_corpus`."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from accelerate import Accelerator
+from tqdm.auto import tqdm
+
+from hf_contrastive import __version__
+from hf_contrastive.corpus import journal, sharing
+from hf_contrastive.corpus.results import FORMAT_VERSION, meta_path
+from hf_contrastive.corpus.sources import name_of, open_table
+from hf_contrastive.corpus.table import Fields, Reading, Row, checksum
+from hf_contrastive.corpus.workspace import Workspace
+from hf_contrastive.display.html import check_page_size
+from hf_contrastive.errors import InputError, TruncationWarning
+from hf_contrastive.loading import Loading, as_pipeline, pipeline_identity
+from hf_contrastive.options import Options, checked_options, split_options
+from hf_contrastive.pipeline import WINDOW
+from hf_contrastive.storage import read_json
+from hf_contrastive.team import join_team, on_main
+from hf_contrastive.text.examples import MAX_CHARACTERS
+from hf_contrastive.text.words import split_words
+
+
+def explain_corpus(
+    input: Any,
+    output: str | os.PathLike[str],
+    model: Any = None,
+    *,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> dict[str, Any]:
+    """Explain every row of `input` into `output`, and return what `<output>.meta.json` then holds.
+
+    The same call resumes an interrupted run. Under `accelerate launch` or torchrun, every process makes it.
+
+    Args:
+        input: a file, a dataset's name, a saved dataset, or a dataset, DataFrame or list in memory.
+        output: a .jsonl, .parquet or .html file.
+        model: a Hub name, a folder, or a pipeline.
+        options: the pipeline's, and the fields of `corpus.table.Reading` and `loading.Loading`.
+    """
+    reading, loading, given = split_options(options, Reading, Loading, Options)
+    checked_options(given)
+    how, output, team = Reading(**reading), Path(output), join_team(cpu=loading.get("device") == "cpu")
+    if isinstance(input, (str, os.PathLike)) and Path(input).resolve() == output.resolve():
+        raise InputError(f"{output} is the input, and would be lost. Choose another output.")
+    workspace = Workspace(output, overwrite)
+    table = open_table(input, how)
+    fields = Fields(table, how)
+    if output.suffix.lower() == ".html":
+        _check_page(fields)
+    rows, content = checksum(table)
+    if not rows:
+        raise InputError(f"{table.name} has no rows to explain. Check that it is the right one.")
+
+    explain = as_pipeline(model, Loading(**loading))
+    settled = explain.options(**given)
+    # A mistake in an option is one error, and not one for every row.
+    explain.preprocess({"text": "a", "text_pair": "b" if fields.columns["text_pair"] else None}, settled)
+    deciding = {name: value for name, value in asdict(settled).items() if name != "batch_size"}
+    run = {"format_version": FORMAT_VERSION, "input": content, "columns": fields.columns, "options": deciding}
+    run |= pipeline_identity(explain)
+    try:
+        with _writing_errors(workspace.folder):
+            attempt = on_main(team, lambda: workspace.open(run, rows))
+            done, path = workspace.join(run, rows, attempt, team.process_index)
+            reused, shown = int(done.sum()), progress and team.is_main_process
+            with tqdm(total=rows, initial=reused, unit=" rows", smoothing=0.05, disable=not shown) as bar:
+                tokens = _explain_rest(explain, settled, fields, done, path, team, bar)
+            about = {
+                "hf_contrastive_version": __version__,
+                "model": explain.model.name_or_path,
+                "revision": explain.revision,
+                "model_checksum": run["model"],
+                "dtype": str(explain.model.dtype).removeprefix("torch."),
+                "options": asdict(settled),
+                "input": {"name": name_of(input), "rows": rows, "checksum": content, **reading},
+                "reused": reused,
+                "processes": team.num_processes,
+                "tokens_per_process": tokens,
+            }
+            on_main(team, lambda: workspace.finish(run, rows, table, about))
+    finally:
+        workspace.release()
+    meta = read_json(meta_path(output))
+    if meta["truncated"] and team.is_main_process:
+        message = f"{meta['truncated']} texts did not fit and were truncated; their unseen words score None."
+        warnings.warn(message, TruncationWarning, stacklevel=2)
+    return meta
+
+
+def _explain_rest(
+    explain: Any, options: Options, fields: Fields, done: Any, path: Path, team: Accelerator, bar: Any
+) -> list[int]:
+    """Every process reads every row, and comes to the same shares. Returns the tokens that each was dealt."""
+    numbered = zip(range(len(done)), fields.table.rows(), strict=False)
+    rest = ((index, _input(fields, row)) for index, row in numbered if not done[index])
+    loads = [0] * team.num_processes
+    while window := list(islice(rest, max(WINDOW, options.batch_size or 0) * team.num_processes)):
+        owners = sharing.deal(explain.count_tokens([_text(given) for _, given in window], options), loads)
+        share = [item for item, owner in zip(window, owners, strict=True) if owner == team.process_index]
+        end = bar.n + len(window)
+        for outcomes in sharing.outcomes(explain, options, share):
+            journal.append(path, outcomes)
+            bar.update(len(outcomes) * len(window) // len(share))  # the others are about as far
+        team.wait_for_everyone()
+        bar.update(end - bar.n)
+    return loads
+
+
+def _input(fields: Fields, row: Row) -> dict[str, Any] | str:
+    try:
+        return fields(row)
+    except InputError as error:
+        return str(error)
+
+
+def _text(given: dict[str, Any] | str) -> str:
+    """What a row gives the model to read, for judging its size."""
+    texts = [] if isinstance(given, str) else [given["text"], given.get("text_pair")]
+    return " ".join(text for text in texts if isinstance(text, str) and len(text) <= MAX_CHARACTERS)
+
+
+def _check_page(fields: Fields) -> None:
+    words = 0
+    for number, row in enumerate(fields.table.rows(), 1):
+        words += len(split_words([_text(_input(fields, row))]))
+        check_page_size(number, words)
+
+
+@contextmanager
+def _writing_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise OSError(
+            error.errno,
+            f"Could not write beside {folder.with_suffix('')}: {reason}. The work saved in {folder} is good. Make "
+            "room, or allow writing there, and run the same command to resume.",
+        ) from error

@@ -1,0 +1,107 @@
+"""Opening whatever a user names as input: a file, a folder, a dataset's name, or a dataset in memory."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import datasets
+import pandas as pd
+
+from hf_contrastive.corpus.files import READERS, class_names, read_file
+from hf_contrastive.corpus.records import table_of_records
+from hf_contrastive.corpus.table import Reading, Row, Table
+from hf_contrastive.errors import InputError
+from hf_contrastive.options import check_choice
+from hf_contrastive.registration import DATASETS
+
+WHOLE = ""  # the name of the only split of a source that has none
+SPLIT_NAMES = {"train": "train", "test": "test", **dict.fromkeys(("validation", "valid", "val", "dev"), "validation")}
+
+
+def open_table(source: Any, reading: Reading) -> Table:
+    """The one split that is meant."""
+    tables = open_splits(source, reading)
+    if len(tables) > 1:
+        raise InputError(f"{name_of(source)} has the splits {', '.join(tables)}. Choose one with --split (split=).")
+    return next(iter(tables.values()))
+
+
+def open_splits(source: Any, reading: Reading) -> dict[str, Table]:
+    """Every split, or else the one that `reading` names."""
+    name = name_of(source)
+    if isinstance(source, (str, os.PathLike)):
+        source = _resolve(os.fspath(source), reading)
+        if isinstance(source, datasets.Dataset) and reading.split:
+            return {WHOLE: _table(source, name, reading)}
+    if not isinstance(source, Mapping):
+        if reading.split:
+            raise InputError(f"{name} has no splits, so --split {reading.split} cannot be followed. Leave it out.")
+        return {WHOLE: _table(source, name, reading)}
+    if reading.split:
+        check_choice("split", reading.split, source)
+        return {WHOLE: _table(source[reading.split], name, reading)}
+    return {str(split): _table(part, f"{name} ({split})", reading) for split, part in source.items()}
+
+
+def name_of(source: Any) -> str:
+    return os.fspath(source) if isinstance(source, (str, os.PathLike)) else f"the {type(source).__name__}"
+
+
+def _resolve(name: str, reading: Reading) -> Any:
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    if (path / "dataset_dict.json").is_file():
+        return datasets.load_from_disk(path)
+    if (path / "state.json").is_file():
+        if reading.split:
+            raise InputError(f"{name} holds one split only. Leave --split out.")
+        return datasets.load_from_disk(path)
+    if path.is_dir() and name not in DATASETS and not (path / "README.md").is_file():
+        files = sorted(file for file in path.iterdir() if file.suffix.lower() in READERS)
+        if splits := {SPLIT_NAMES[file.stem]: file for file in files if file.stem in SPLIT_NAMES}:
+            return splits
+    if not path.exists() and path.suffix.lower() in READERS:
+        raise InputError(f"There is no file {name}. Check the path.")
+    try:
+        return datasets.load_dataset(name, reading.config, split=reading.split, data_dir=reading.data_dir)
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
+        raise InputError(
+            f"{name!r} is not a file, and could not be loaded as a dataset: {str(error).strip() or repr(error)}"
+        ) from error
+
+
+def _table(source: Any, name: str, reading: Reading) -> Table:
+    if isinstance(source, (str, os.PathLike)):
+        return read_file(Path(source), reading)
+    if isinstance(source, (datasets.Dataset, datasets.IterableDataset)):
+        return _dataset_table(source.with_format(None), name)
+    if isinstance(source, pd.DataFrame):
+        return _dataset_table(_from_pandas(source), name)
+    if isinstance(source, Iterator) or not hasattr(source, "__iter__"):
+        raise InputError(
+            "The input is read more than once, so it must be a file, a dataset, a DataFrame or a list, "
+            f"not {source!r:.60}."
+        )
+    return table_of_records(name, lambda: iter(source))
+
+
+def _from_pandas(frame: pd.DataFrame) -> datasets.Dataset:
+    try:
+        return datasets.Dataset.from_pandas(frame)
+    except (ValueError, TypeError) as error:
+        raise InputError(f'The DataFrame has no Arrow form ({error}). Pass `frame.to_dict("records")`.') from error
+
+
+def _dataset_table(dataset: Any, name: str) -> Table:
+    if not dataset.features:
+        return table_of_records(name, lambda: iter(dataset))
+
+    def rows() -> Iterator[Row]:
+        for batch in dataset.with_format("arrow").iter(1000):
+            yield from batch.to_pylist()
+
+    return Table(name, list(dataset.features), rows, class_names(dataset.features), dataset.features.arrow_schema)

@@ -1,0 +1,106 @@
+"""The folder beside an output that holds its unfinished work, and the steps that open and close it."""
+
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from hf_contrastive.corpus.journal import DONE, MISSING, Saved
+from hf_contrastive.corpus.results import FORMAT_VERSION, WRITERS, meta_path
+from hf_contrastive.corpus.table import Table, checksum
+from hf_contrastive.errors import InputError
+from hf_contrastive.storage import differences, digest, read_json, replacing, write_json
+
+
+class Workspace:
+    """Only the main process calls `open`, `finish` and `release`."""
+
+    def __init__(self, output: Path, overwrite: bool) -> None:
+        self.output, self.overwrite = output, overwrite
+        self.folder = output.with_name(f"{output.name}.unfinished")
+        self.lock = filelock.FileLock(self.folder / "lock", blocking=False)
+        if output.suffix.lower() not in WRITERS or output.is_dir():
+            raise InputError(f"The output {output} must be a file that ends in {', '.join(WRITERS)}.")
+        self._check_output()
+
+    def _check_output(self) -> None:
+        ours = (self.folder / "finishing").exists()  # a kill came between the output and the end
+        if self.output.exists() and not self.overwrite and not ours:
+            raise InputError(f"{self.output} exists. Pass --overwrite to replace it, or choose another name.")
+
+    def _journals(self, run: Mapping[str, Any]) -> Path:
+        # Named after the run, so that a process left over from another cannot add to it.
+        return self.folder / digest([run])
+
+    def open(self, run: Mapping[str, Any], rows: int) -> str:
+        """Take the folder, note which rows are done, and return a name for this attempt."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self.lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another run is writing {self.output}. Wait for it, or choose another name.") from None
+        self._check_output()
+        earlier = read_json(self.folder / "run.json")
+        if earlier and (changed := differences(earlier, run)):
+            old = self._journals(earlier)
+            if not self.overwrite and any(old.glob("*.journal")):
+                raise InputError(
+                    f"{self.folder} holds unfinished work, and these have changed since: {', '.join(changed)}. Go back "
+                    "to resume it, choose another output, or pass --overwrite to discard it."
+                )
+            (self.folder / "finishing").unlink(missing_ok=True)
+            shutil.rmtree(old, ignore_errors=True)
+        for part in self.folder.glob(".*.part"):
+            part.unlink()
+        write_json(self.folder / "run.json", run)
+        journals, attempt = self._journals(run), uuid.uuid4().hex
+        journals.mkdir(exist_ok=True)
+        with replacing(journals / f"{attempt}.done") as part:
+            np.packbits(Saved(journals, rows).states == DONE).tofile(part)
+        return attempt
+
+    def join(self, run: Mapping[str, Any], rows: int, attempt: str, rank: int) -> tuple[Any, Path]:
+        """Which rows are done, and this process's journal."""
+        note = self._journals(run) / f"{attempt}.done"
+        if not note.is_file():
+            raise InputError(
+                f"Process {rank} does not see the main process's work in {self.folder}. Every machine needs that "
+                "folder shared, and the same input, model and options."
+            )
+        done = np.unpackbits(np.fromfile(note, dtype=np.uint8), count=rows).astype(bool)
+        return done, note.with_name(f"{attempt}-{rank}.journal")
+
+    def finish(self, run: Mapping[str, Any], rows: int, table: Table, about: Mapping[str, Any]) -> None:
+        """Write the output in input order, then its record, and only then remove the work."""
+        saved = Saved(self._journals(run), rows)
+        if missing := int(np.sum(saved.states == MISSING)):
+            raise InputError(f"{missing} rows are missing from {self.folder}. Run the same command again.")
+        meta = {"format_version": FORMAT_VERSION, **about, "rows": 0, "truncated": 0, "failed": []}
+
+        def explanations() -> Iterator[dict[str, Any]]:
+            for number, (outcome, source) in enumerate(zip(saved, table.rows(), strict=False), 1):
+                if isinstance(outcome, str):
+                    meta["failed"].append({"row": number, "reason": outcome})
+                else:
+                    meta["rows"] += 1
+                    meta["truncated"] += outcome["truncated"]
+                    yield {"row": number, **outcome, "source": source}
+
+        record = {key: meta[key] for key in ("format_version", "model", "revision", "model_checksum", "options")}
+        with replacing(self.output, scratch=self.folder) as part:
+            WRITERS[self.output.suffix.lower()](part, explanations(), table, record)
+            if checksum(table) != (rows, run["input"]):
+                shutil.rmtree(self._journals(run))  # there is no telling which rows were read after the change
+                raise InputError(f"{table.name} changed while it was being explained. Run the command again.")
+            (self.folder / "finishing").touch()
+            meta_path(self.output).unlink(missing_ok=True)
+        write_json(meta_path(self.output), meta, scratch=self.folder)
+        (self.folder / "finishing").unlink()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def release(self) -> None:
+        self.lock.release()

@@ -1,0 +1,108 @@
+"""Loading a model by name, safely and with errors that a user can act on, and telling one model from another."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.pipeline import AttributionPipeline
+from hf_contrastive.registration import DEFAULT_MODEL, DEFAULT_REVISION, TASK
+from hf_contrastive.storage import digest
+from hf_contrastive.team import join_team
+
+
+@dataclass(frozen=True)
+class Loading:
+    revision: str | None = None
+    dtype: Any = "auto"
+    device: Any = None
+    device_map: Any = None
+    trust_remote_code: bool = False
+
+
+def as_pipeline(model: Any, loading: Loading) -> AttributionPipeline:
+    """A pipeline as it is, or a model by name on this process's own device, unless another is asked for."""
+    if isinstance(model, AttributionPipeline) and loading == Loading():
+        return model
+    if model is not None and not isinstance(model, (str, os.PathLike)):
+        raise InputError(
+            "`model` takes a Hub name, a folder, or a contrastive-attribution pipeline. With a pipeline, leave out "
+            "the options that load a model."
+        )
+    name, team = str(model or DEFAULT_MODEL), join_team(cpu=loading.device == "cpu")
+    revision = loading.revision or (None if model else DEFAULT_REVISION)
+    if team.num_processes > 1 and (loading.device_map or loading.device not in (None, "cpu")):
+        raise InputError(
+            "Each process takes a device of its own, so --device and --device-map cannot be followed. "
+            "Leave them out, or start one process."
+        )
+    with loading_errors(name):
+        explain = transformers.pipeline(  # type: ignore[call-overload]
+            TASK,
+            model=name,
+            revision=revision,
+            dtype=loading.dtype,
+            device_map=loading.device_map,
+            trust_remote_code=loading.trust_remote_code,
+            model_kwargs={"use_safetensors": True},  # the other format is a pickle
+        )
+        if not loading.device_map:
+            # Not through `device=`, which transformers ignores once torch.distributed has started.
+            explain.device = torch.device(loading.device or team.device)
+            explain.model.to(explain.device)
+        explain.revision = None if Path(name).is_dir() else checkpoint_identity(name, revision)
+    return explain
+
+
+@contextmanager
+def loading_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, UnsupportedModelError):
+        raise
+    except (OSError, ValueError, RuntimeError, AssertionError) as error:
+        # transformers quotes whole tracebacks, whose last line is the cause.
+        lines = [line for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+        raise InputError(
+            f"Could not load the model {name!r}: {lines[-1 if 'Traceback' in str(error) else 0]}\n"
+            "--model takes a Hub name or a folder with a config, a tokenizer and safetensors weights."
+        ) from error
+
+
+def checkpoint_identity(name: str, revision: str | None) -> str:
+    """A Hub model's commit, or a digest of a folder's files."""
+    if not Path(name).is_dir():
+        return Path(str(transformers.utils.cached_file(name, "config.json", revision=revision))).parent.name
+    sums = []
+    for path in sorted(path for path in Path(name).iterdir() if path.is_file()):
+        with path.open("rb") as file:
+            sums.append([path.name, hashlib.file_digest(file, "sha256").hexdigest()])
+    return digest(sums)
+
+
+def pipeline_identity(explain: AttributionPipeline) -> dict[str, Any]:
+    """Digests of all that decides a pipeline's results. They hold wherever the model lies and whatever its name."""
+    model, tokenizer, weights = explain.model, explain.tokenizer, hashlib.sha256()
+    for tensor in [*model.parameters(), *(x for x in model.state_dict(keep_vars=True).values() if _is_buffer(x))]:
+        if not tensor.is_meta:
+            weights.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    is_offloaded = any(tensor.is_meta for tensor in model.parameters())
+    on_disk = checkpoint_identity(model.name_or_path, explain.revision) if is_offloaded else None
+    config = json.loads(model.config.to_json_string(use_diff=True)) | {"transformers_version": None}
+    backend = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
+    return {
+        "model": digest([weights.hexdigest(), on_disk, config]),
+        "tokenizer": digest([backend, tokenizer.model_max_length, tokenizer.truncation_side]),
+    }
+
+
+def _is_buffer(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and not isinstance(value, torch.nn.Parameter)

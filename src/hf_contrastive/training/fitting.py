@@ -1,0 +1,104 @@
+"""One training run at one learning rate, which can be killed and resumed."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import transformers
+from accelerate import Accelerator
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.scoring.classification import classification_scores
+from hf_contrastive.team import on_main
+from hf_contrastive.training.settings import WARMUP
+from hf_contrastive.training.tasks import Classification
+
+SAVE_SECONDS = 300
+
+
+class _SaveNowAndThen(transformers.TrainerCallback):
+    """An epoch can take hours, so it is not the only time to save."""
+
+    def __init__(self, accelerator: Accelerator) -> None:
+        self.accelerator, self.last = accelerator, time.monotonic()
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        due = on_main(self.accelerator, lambda: time.monotonic() - self.last > SAVE_SECONDS)
+        # At an epoch's end the Trainer evaluates and then saves. A save before that would resume past the evaluation.
+        control.should_save |= due and not float(state.epoch).is_integer()
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.last = time.monotonic()
+
+
+def fit(
+    task: Classification,
+    splits: Mapping[str, Sequence[Mapping[str, Any]]],
+    rate: float,
+    folder: Path,
+    accelerator: Accelerator,
+) -> dict[str, Any]:
+    """Leave `task.model` at its best epoch, and return its scores. Checkpoints go to `folder`."""
+    settings = task.settings
+    if settings.batch_size % accelerator.num_processes:
+        raise InputError(f"Choose a batch size that {accelerator.num_processes} processes can share equally.")
+    encoded = {split: task.examples(rows) for split, rows in splits.items()}
+
+    def scores(output: Any) -> dict[str, Any]:
+        named = ([task.labels[index] for index in ids] for ids in (output.predictions, output.label_ids))
+        return classification_scores(next(named), next(named), task.labels)
+
+    trainer = task.trainer(
+        args=task.arguments_class(
+            output_dir=str(folder),
+            learning_rate=rate,
+            num_train_epochs=settings.epochs,
+            per_device_train_batch_size=settings.batch_size // accelerator.num_processes,
+            per_device_eval_batch_size=settings.batch_size // accelerator.num_processes,
+            optim=task.optimizer,
+            warmup_steps=WARMUP,
+            train_sampling_strategy="group_by_length",
+            eval_strategy="epoch",
+            save_strategy="epoch",
+            logging_strategy="epoch",
+            save_total_limit=2,
+            load_best_model_at_end=True,
+            metric_for_best_model="micro_f1",
+            restore_callback_states_from_checkpoint=True,
+            remove_unused_columns=False,
+            seed=settings.seed,
+            use_cpu=accelerator.device.type == "cpu",
+            dataloader_pin_memory=accelerator.device.type == "cuda",
+            disable_tqdm=False,
+            report_to="none",
+        ),
+        train_dataset=encoded["train"][0],
+        eval_dataset=encoded["validation"][0],
+        compute_metrics=lambda output: {"micro_f1": scores(output)["micro_f1"]},
+        preprocess_logits_for_metrics=lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits).argmax(-1),
+        callbacks=[transformers.EarlyStoppingCallback(settings.patience), _SaveNowAndThen(accelerator)],
+    )
+    trainer.train(resume_from_checkpoint=_last_checkpoint(folder))
+    history = [entry["eval_micro_f1"] for entry in trainer.state.log_history if "eval_micro_f1" in entry]
+    judged = "test" if "test" in splits else "validation"
+    return {
+        "learning_rate": rate,
+        "validation_micro_f1_by_epoch": history,
+        "processes": accelerator.num_processes,
+        "split": judged,
+        **scores(trainer.predict(encoded[judged][0])),
+        "truncated": {split: cut for split, (_, cut) in encoded.items()},
+    }
+
+
+def _last_checkpoint(folder: Path) -> str | None:
+    """The Trainer writes its state last, so a checkpoint that a kill cut short has none that can be read."""
+    whole = {}
+    for state in folder.glob("checkpoint-*/trainer_state.json"):
+        try:
+            whole[json.loads(state.read_bytes())["global_step"]] = str(state.parent)
+        except ValueError:
+            continue
+    return whole[max(whole)] if whole else None

@@ -1,0 +1,139 @@
+"""The two ways to learn labels: a classification head, or generating the label's name."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from hf_contrastive.attribution.heads import decoder_start, position_limit
+from hf_contrastive.errors import InputError
+from hf_contrastive.options import Options
+from hf_contrastive.pipeline import SAVED_OPTIONS
+from hf_contrastive.text.encoding import encode
+from hf_contrastive.text.examples import read_example
+from hf_contrastive.text.labels import Vocabulary
+from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, Settings
+
+
+class Classification:
+    """A new head on the checkpoint, trained with AdamW."""
+
+    auto_class: Any = transformers.AutoModelForSequenceClassification
+    arguments_class: Any = transformers.TrainingArguments
+    trainer_class: Any = transformers.Trainer
+    optimizer = "adamw_torch_fused"
+    rates = ADAMW_RATES
+
+    def __init__(self, name: str, labels: Sequence[str], settings: Settings, loading: Mapping[str, Any]) -> None:
+        self.labels, self.settings = list(labels), settings
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, **loading)
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token or self.tokenizer.unk_token
+        transformers.set_seed(settings.seed)
+        self.model = self.auto_class.from_pretrained(
+            name, dtype=torch.float32, use_safetensors=True, **loading, **self._head()
+        )
+        self.model.config.pad_token_id = self.tokenizer.pad_token_id
+        setattr(self.model.config, SAVED_OPTIONS, {"labels": self.labels, "template": settings.template})
+
+    def _head(self) -> dict[str, Any]:
+        return {
+            "id2label": dict(enumerate(self.labels)),
+            "label2id": {label: index for index, label in enumerate(self.labels)},
+            "problem_type": "single_label_classification",
+            "ignore_mismatched_sizes": True,
+        }
+
+    def examples(self, rows: Sequence[Mapping[str, Any]]) -> tuple[list[dict[str, Any]], int]:
+        """The rows as the pipeline would encode them, and how many were cut."""
+        limit = min(self.settings.max_length, position_limit(self.model) or self.settings.max_length)
+        typed = "token_type_ids" in inspect.signature(self.model.forward).parameters
+        left = self.tokenizer.truncation_side == "left"
+        examples, cut = [], 0
+        for row in rows:
+            try:
+                example = read_example({"text": row["text"], "text_pair": row.get("text_pair")}, Options())
+                encoding = encode(self.tokenizer, example, self.settings.template, limit, True, left)
+            except InputError as error:
+                raise InputError(f"{row['row']}: {error}") from None
+            types = {"token_type_ids": encoding.type_ids} if typed and encoding.type_ids else {}
+            examples.append({"input_ids": encoding.ids, "label": self.labels.index(row["label"]), **types})
+            cut += encoding.truncated
+        return examples, cut
+
+    def collate(self, examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        batch = {
+            "input_ids": _padded([example["input_ids"] for example in examples], self.tokenizer.pad_token_id),
+            "attention_mask": _padded([[1] * len(example["input_ids"]) for example in examples], 0),
+            "labels": torch.tensor([example["label"] for example in examples]),
+        }
+        if "token_type_ids" in examples[0]:
+            batch["token_type_ids"] = _padded([example["token_type_ids"] for example in examples], 0)
+        return batch
+
+    def trainer(self, **arguments: Any) -> Any:
+        return self.trainer_class(self.model, data_collator=self.collate, **arguments)
+
+
+class _RankingTrainer(transformers.Seq2SeqTrainer):
+    """Predicts as the pipeline does, by each label's log-probability, so no prediction falls outside the labels."""
+
+    task: "Generation"
+
+    @torch.no_grad()
+    def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        inputs, task = self._prepare_inputs(inputs), self.task
+        mask, start = inputs["attention_mask"], decoder_start(task.model)
+        encoded = task.model.get_encoder()(input_ids=inputs["input_ids"], attention_mask=mask)
+        tables = {}
+        for given in dict.fromkeys(label[:-1] for label in task.candidates):
+            decoder = torch.tensor([start + given], device=mask.device).expand(len(mask), -1)
+            logits = task.model(encoder_outputs=encoded, attention_mask=mask, decoder_input_ids=decoder).logits
+            tables[given] = logits[:, len(start) - 1 :].log_softmax(-1)
+        scores = torch.stack([tables[x[:-1]][:, range(len(x)), list(x)].sum(1) for x in task.candidates], dim=1)
+        classes = (inputs["labels"][:, None] == task.targets.to(mask.device)).all(-1).int().argmax(1)
+        return -scores.gather(1, classes[:, None]).mean(), scores, classes
+
+
+class Generation(Classification):
+    """Teacher forcing on the label's name, trained with Adafactor."""
+
+    auto_class = transformers.AutoModelForSeq2SeqLM
+    arguments_class = transformers.Seq2SeqTrainingArguments
+    trainer_class = _RankingTrainer
+    optimizer = "adafactor"
+    rates = ADAFACTOR_RATES
+
+    def __init__(self, name: str, labels: Sequence[str], settings: Settings, loading: Mapping[str, Any]) -> None:
+        super().__init__(name, labels, settings, loading)
+        vocabulary = Vocabulary(self.tokenizer, self.model.config.vocab_size, continues=False)
+        self.candidates = vocabulary.labels(self.labels, None, None).candidates or ()
+        forced, end = decoder_start(self.model)[1:], self.tokenizer.eos_token_id
+        closed = [label if label[-1] == end else (*label, end) for label in self.candidates]
+        self.targets = _padded([forced + label for label in closed], -100)
+
+    def _head(self) -> dict[str, Any]:
+        return {}
+
+    def collate(self, examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        batch = super().collate(examples)
+        return {**batch, "labels": self.targets[batch["labels"]]}
+
+    def trainer(self, **arguments: Any) -> Any:
+        trainer = super().trainer(**arguments)
+        trainer.task = self
+        return trainer
+
+
+def task_class(name: str, loading: Mapping[str, Any]) -> type[Classification]:
+    config = transformers.AutoConfig.from_pretrained(name, **loading)
+    has_head = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
+    return Generation if config.is_encoder_decoder and not has_head else Classification
+
+
+def _padded(sequences: Sequence[Sequence[int]], pad: int) -> Tensor:
+    return pad_sequence([torch.tensor(ids) for ids in sequences], batch_first=True, padding_value=pad)

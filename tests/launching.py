@@ -1,0 +1,50 @@
+"""Real processes, as a user would start them."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+
+
+@contextmanager
+def launched(processes, *arguments):
+    """`accelerate launch --cpu` starts only one process, so several come from torchrun."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        place = ["--master_addr", "127.0.0.1", "--master_port", free.getsockname()[1]]
+    launcher = ["-m", "torch.distributed.run", "--nproc_per_node", processes, *place] if processes > 1 else []
+    command = map(str, [sys.executable, *launcher, "-m", "hf_contrastive", *arguments])
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+    process = psutil.Popen(list(command), env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    try:
+        yield process
+    finally:
+        kill_all(process)
+
+
+def run(processes, *arguments):
+    with launched(processes, *arguments) as process:
+        said = process.communicate(timeout=400)[0]
+        assert process.returncode == 0, said
+    return said
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 400
+    while not condition():
+        assert process.poll() is None, process.stdout.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def kill_all(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in [*process.children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()
