@@ -12,6 +12,7 @@ R = TypeVar("R")
 
 CPU_TOKEN_BUDGET = 1024  # padded tokens a batch; matrix products gain little from more
 ACCELERATOR_TOKEN_BUDGET = 8192
+PADDING_SHARE = 1 / 24  # of the budget: about what one more pass over the weights costs
 
 
 def token_budget(model: Any) -> int:
@@ -22,17 +23,22 @@ def token_budget(model: Any) -> int:
 def plan(lengths: Sequence[int], groups: Sequence[Hashable], budget: int, size: int | None) -> list[list[int]]:
     """Batches of indices, longest rows first: `size` rows each, or else as many as fit `budget` once padded.
 
-    Rows of different `groups` never share a batch.
+    A batch also ends where its padding would cost more than a new one. Rows of different `groups` never share one.
     """
     batches: list[list[int]] = []
     latest: dict[Hashable, list[int]] = {}
     for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
         batch = latest.get(groups[index])
-        if batch is None or len(batch) >= (size or budget // lengths[batch[0]]):
+        if batch is None or (len(batch) >= size if size else _is_full([lengths[i] for i in [*batch, index]], budget)):
             batch = latest[groups[index]] = []
             batches.append(batch)
         batch.append(index)
     return batches
+
+
+def _is_full(lengths: Sequence[int], budget: int) -> bool:
+    padded = len(lengths) * lengths[0]
+    return padded > budget or padded - sum(lengths) > PADDING_SHARE * budget
 
 
 def run_in_halves(run: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from hf_contrastive.attribution.products import SHORT_CUTS
+
 
 class Recording(TorchFunctionMode):
     """Sees each torch operation of this thread, and of no other."""
@@ -17,4 +19,4 @@ class Recording(TorchFunctionMode):
         return self.run(func, args, kwargs or {})
 
     def run(self, operation: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-        return operation(*args, **kwargs)
+        return SHORT_CUTS.get(operation, operation)(*args, **kwargs)

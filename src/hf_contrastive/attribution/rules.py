@@ -123,6 +123,8 @@ def attention(
     """Fused attention gets what `softmax` and `product` make of attention that is written out."""
     if method == "lrp":
         inputs = query.detach(), key.detach(), value, attn_mask if attn_mask is None else attn_mask.detach()
+        if value.is_cpu and value.dtype == torch.float32 and value.shape[-2] <= 3 * value.shape[-1]:
+            return _weights_times_values(operation, *inputs, *args, **kwargs)
     else:
         mask = attn_mask if attn_mask is None else scale_gradient(attn_mask, 1 / 2)
         inputs = scale_gradient(query, 1 / 4), scale_gradient(key, 1 / 4), scale_gradient(value, 1 / 2), mask
@@ -180,6 +182,20 @@ def in_place(rule: Rule, operation: Operation) -> Rule:
         return x.copy_(rule(method, operation, x.clone(), *args, **kwargs))
 
     return apply
+
+
+def _weights_times_values(
+    operation: Operation, query: Tensor, key: Tensor, value: Tensor, *args: Any, **kwargs: Any
+) -> Tensor:
+    """The fused backward pass always works out the gradients of queries and keys. With the weights kept, none does.
+
+    They grow with the square of the length, so this is for texts on which they are no larger than what is saved now.
+    """
+    identity = torch.eye(value.shape[-2], dtype=value.dtype).expand(*value.shape[:-2], -1, -1)
+    weights = operation(query, key, identity, *args, **kwargs)
+    if kwargs.get("enable_gqa"):
+        return (weights.unflatten(-3, (value.shape[-3], -1)) @ value.unsqueeze(-3)).flatten(-4, -3)
+    return weights @ value
 
 
 def _set_role(result: Tensor, role: Role | None) -> None:

@@ -1,0 +1,41 @@
+"""Measure hf-contrastive beside a plain forward pass and Captum. Run nothing else on the machine meanwhile."""
+
+import argparse
+import platform
+
+import torch
+import transformers
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks import memory, precision, scale, speed
+
+PARTS = {
+    "speed": speed.corpus,
+    "short": speed.short_text,
+    "memory": memory.long_prompt,
+    "precision": precision.half_precision,
+    "scale": scale.many_rows,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="default: every part")
+parser.add_argument("--models", nargs="+", choices=speed.MODELS, default=list(speed.MODELS), help="for `speed`")
+parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+parser.add_argument("--repeats", type=int, default=3, help="rounds of timing, of which the median counts")
+settings = parser.parse_args()
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+on_gpu = settings.device.startswith("cuda")
+hardware = torch.cuda.get_device_name(settings.device) if on_gpu else torch.cpu.get_capabilities().get("cpu_name")
+print(f"{hardware or platform.machine()}, {torch.get_num_threads()} threads")
+print(f"torch {torch.__version__}, transformers {transformers.__version__}")
+for name in settings.only:
+    rows = list(PARTS[name](settings))
+    table = Table(*rows[0], box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*(f"{value:.3f}" if isinstance(value, float) else str(value) for value in row.values()))
+    print(f"\n{PARTS[name].__doc__}", flush=True)
+    Console(width=200).print(table)

@@ -1,0 +1,41 @@
+"""Peak memory of a corpus run, as the corpus grows."""
+
+import csv
+import os
+import random
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import transformers
+
+from hf_contrastive.registration import DEFAULT_MODEL
+
+WORDS = ["a", "the", "nurse", "ward", "care", "night", "runs", "calm", "patient", "team", "long", "shift"]
+
+
+def many_rows(settings: Namespace) -> Iterator[dict[str, Any]]:
+    """Peak resident memory of `hf-contrastive explain`, from CSV to Parquet, with a tiny BERT."""
+    with TemporaryDirectory() as name:
+        folder, draw, peaks = Path(name), random.Random(0), []
+        config = transformers.BertConfig(
+            hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=32
+        )
+        transformers.BertForSequenceClassification(config).save_pretrained(folder)
+        transformers.AutoTokenizer.from_pretrained(DEFAULT_MODEL).save_pretrained(folder)
+        for rows in (10_000, 100_000):
+            with (folder / "in.csv").open("w", newline="") as file:
+                texts = ([i, " ".join(draw.choices(WORDS, k=draw.randint(5, 40)))] for i in range(rows))
+                csv.writer(file).writerows([["id", "text"]])
+                csv.writer(file).writerows(texts)
+            flags = ["--input", "in.csv", "--output", f"{rows}.parquet", "--model", name, "--device", settings.device]
+            process = subprocess.Popen([sys.executable, "-m", "hf_contrastive", "explain", *flags], cwd=folder)
+            _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                raise RuntimeError(f"The run over {rows} rows failed.")
+            peaks.append(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+            yield {"rows": rows, "peak (MB)": round(peaks[-1]), "against 10,000 rows": peaks[-1] / peaks[0]}

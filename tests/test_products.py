@@ -1,0 +1,70 @@
+"""The short cuts give what torch's own kernels give."""
+
+import pytest
+import tiny
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from invariants import TEXTS, assert_same_scores
+from torch.nn import functional
+
+from hf_contrastive.attribution import batching, products, rules
+from hf_contrastive.options import METHOD_NAMES
+
+
+@pytest.fixture(params=[False, True], ids=["usual kernels", "oneDNN"])
+def kernels(request, monkeypatch):
+    if request.param and not torch.backends.mkldnn.is_available():
+        pytest.skip("this torch has no oneDNN")
+    monkeypatch.setattr(products, "_onednn_is_faster", lambda: request.param)
+    monkeypatch.setattr(products, "FEWEST_ROWS", 4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+@pytest.mark.parametrize("zeros", ["none", "rows", "columns", "first column", "all"])
+@pytest.mark.parametrize("layout", ["linear", "addmm", "strided"])
+def test_values_and_gradients(kernels, dtype, zeros, layout):
+    torch.manual_seed(0)
+    x, weight, bias, gradient = (torch.randn(shape).to(dtype) for shape in ((5, 21), (50, 10), 50, (21, 50)))
+    x = x.T.requires_grad_()
+    weight = {"linear": weight[:, :5].clone(), "addmm": weight[:, :5].T.contiguous().T, "strided": weight[:, ::2]}[
+        layout
+    ]
+    where = {"none": slice(0), "rows": slice(2, 19), "columns": (..., slice(48)), "first column": (..., 0), "all": ...}
+    gradient[where[zeros]] = 0
+    ours = products.addmm(bias, x, weight.T) if layout == "addmm" else products.linear(x[None], weight, bias)[0]
+    theirs = functional.linear(x, weight, bias)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(value.mul_(2), x, gradient) for value in (ours, theirs)))
+
+
+@pytest.mark.parametrize("method", METHOD_NAMES)
+@pytest.mark.parametrize(("family", "kind"), [("roberta", "classifier"), ("gpt2", "causal"), ("t5", "seq2seq")])
+def test_explanations_are_the_same_without_them(kernels, monkeypatch, method, family, kind):
+    explain = tiny.explainer(family, kind, method=method)
+    found = explain(TEXTS)
+    monkeypatch.setattr("hf_contrastive.attribution.recording.SHORT_CUTS", {})
+    assert_same_scores(found, explain(TEXTS))
+
+
+@pytest.mark.parametrize("length", [6, 30])  # the weights are kept, and are not
+@pytest.mark.parametrize("options", [{}, {"is_causal": True, "scale": 0.1}, {"enable_gqa": True}, {"attn_mask": True}])
+def test_attention_passes_relevance_to_the_values_alone(length, options):
+    torch.manual_seed(0)
+    heads = (4, *[2 if "enable_gqa" in options else 4] * 2)
+    query, key, value = (torch.randn(3, own, length, 4, requires_grad=True) for own in heads)
+    options = {"attn_mask": torch.rand(3, 1, length, length) > 0.6} if "attn_mask" in options else options
+    ours = rules.attention("lrp", functional.scaled_dot_product_attention, query, key, value, **options)
+    theirs = functional.scaled_dot_product_attention(query, key, value, **options)
+    gradient = torch.randn_like(theirs)
+    found = torch.autograd.grad(ours, (query, key, value), gradient, allow_unused=True)
+    torch.testing.assert_close((ours, *found), (theirs, None, None, *torch.autograd.grad(theirs, value, gradient)))
+
+
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=60))
+def test_batches_keep_to_the_budget_and_waste_little(lengths):
+    batches = batching.plan(lengths, [None] * len(lengths), 240, None)
+    assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
+    for batch in batches:
+        own = [lengths[index] for index in batch]
+        assert len(own) == 1 or len(own) * max(own) <= min(240, sum(own) + 10)
