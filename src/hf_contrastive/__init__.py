@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hf_contrastive.corpus.results import load_explanations
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.pipeline import AttributionPipeline
+    from hf_contrastive.studies.run import study
     from hf_contrastive.training.run import train
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __all__ = [
     "explain_corpus",
     "load_explanations",
     "register_rule",
+    "study",
     "train",
 ]
 
@@ -34,6 +36,7 @@ _LAZY = {
     "explain_corpus": "corpus.run",
     "load_explanations": "corpus.results",
     "register_rule": "attribution.rulebook",
+    "study": "studies.run",
     "train": "training.run",
 }
 

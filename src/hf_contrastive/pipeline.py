@@ -221,6 +221,10 @@ class AttributionPipeline(Pipeline):
             setattr(config, SAVED_OPTIONS, {"labels": options.labels, "template": options.template})
             config.save_pretrained(save_directory)
 
+    def label_names(self) -> list[str] | None:
+        """The classes or candidate labels, or `None` for a model that chooses from its whole vocabulary."""
+        return self._class_names() if self._is_classifier else list(self.options().labels or ()) or None
+
     @property
     def _is_classifier(self) -> bool:
         return self._engine.kind is Kind.CLASSIFIER

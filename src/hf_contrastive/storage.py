@@ -24,9 +24,13 @@ def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
         part.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: Any, scratch: Path | None = None) -> None:
+def write_text(path: Path, content: str, scratch: Path | None = None) -> None:
     with replacing(path, scratch) as part:
-        part.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        part.write_text(content, encoding="utf-8")
+
+
+def write_json(path: Path, content: Any, scratch: Path | None = None) -> None:
+    write_text(path, json.dumps(content, indent=2) + "\n", scratch)
 
 
 def read_json(path: Path) -> Any:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 
 from hf_contrastive import __version__
-from hf_contrastive.cli import explain, train
+from hf_contrastive.cli import explain, study, train
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, UnsupportedModelError
 
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in {"explain": explain, "train": train}.items():
+    for name, command in {"explain": explain, "train": train, "study": study}.items():
         command.add_arguments(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
     arguments = parser.parse_args(argv)
     try:

@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.cli import models, reading
+from hf_contrastive.cli import flags, models, reading
+from hf_contrastive.corpus.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import METHOD_NAMES, POOLINGS, VIEWS, checked_options
-from hf_contrastive.storage import replacing
+from hf_contrastive.storage import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--foil", help="the label to contrast it with (default: the best of the others)")
     group.add_argument("--method", choices=METHOD_NAMES, help="default: lrp")
     group.add_argument("--views", help=f"some of {','.join(VIEWS)} (default: all)")
-    group.add_argument("--labels", help="candidate labels for a generative model, as a,b,c and taken as typed")
-    group.add_argument("--template", help=r"a prompt that holds {text}; \n is a line break")
+    group.add_argument(
+        "--labels", type=flags.items, help="candidate labels for a generative model, as a,b,c and taken as typed"
+    )
+    group.add_argument("--template", type=flags.template, help=flags.TEMPLATE)
     group.add_argument("--pooling", choices=POOLINGS, help="from sub-words to words (default: sum)")
     group.add_argument("--max-length", type=int, help="tokens per text (default: the model's limit)")
     group.add_argument("--no-truncation", action="store_true", help="make an over-long text an error")
@@ -44,8 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _explain_text(arguments: argparse.Namespace) -> int:
     options, output = _options(arguments), arguments.output
-    if flags := reading.options(arguments):
-        raise InputError(f"--{next(iter(flags)).replace('_', '-')} goes with --input, not with one TEXT.")
+    if misplaced := flags.given(arguments, Reading):
+        raise InputError(f"--{next(iter(misplaced)).replace('_', '-')} goes with --input, not with one TEXT.")
     if output and output.suffix.lower() not in (".html", ".json", ".jsonl"):
         raise InputError(f"The output {output} must end in .html, .json or .jsonl.")
     if output and output.exists() and not arguments.overwrite:
@@ -59,8 +62,7 @@ def _explain_text(arguments: argparse.Namespace) -> int:
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         content = explanation.to_html() if output.suffix.lower() == ".html" else json.dumps(explanation) + "\n"
-        with replacing(output) as part:
-            part.write_text(content, encoding="utf-8")
+        write_text(output, content)
     return 0
 
 
@@ -69,7 +71,7 @@ def _explain_corpus(arguments: argparse.Namespace) -> int:
         raise InputError("--input needs --output, a .jsonl, .parquet or .html file.")
     if arguments.text_pair:
         raise InputError("--text-pair goes with one TEXT. With --input, pass --text-pair-column.")
-    options = _options(arguments) | reading.options(arguments) | models.options(arguments)
+    options = _options(arguments) | flags.given(arguments, Reading) | models.options(arguments)
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.team import join_team
 
@@ -87,13 +89,11 @@ def _explain_corpus(arguments: argparse.Namespace) -> int:
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
-    as_given = ("target", "foil", "method", "pooling", "max_length", "batch_size")
+    as_given = ("target", "foil", "method", "labels", "template", "pooling", "max_length", "batch_size")
     return checked_options(
         {
             **{name: getattr(arguments, name) for name in as_given},
             "views": arguments.views and [view.strip() for view in arguments.views.split(",")],
-            "labels": arguments.labels and arguments.labels.split(","),
-            "template": arguments.template and arguments.template.replace("\\n", "\n"),
             "truncation": not arguments.no_truncation,
         }
     )

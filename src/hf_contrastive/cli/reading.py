@@ -1,10 +1,6 @@
 """The flags that say how to read a file or a dataset."""
 
 import argparse
-from dataclasses import fields
-from typing import Any
-
-from hf_contrastive.corpus.table import Reading
 
 
 def add_arguments(parser: argparse.ArgumentParser, labelled: bool) -> None:
@@ -20,8 +16,3 @@ def add_arguments(parser: argparse.ArgumentParser, labelled: bool) -> None:
     group.add_argument("--separator", help=r"what stands between the cells of a CSV file; \t is a tab")
     group.add_argument("--sheet", help="the sheet of a workbook")
     group.add_argument("--header-row", type=int, help="the row that names the columns, from 1; 0 if none does")
-
-
-def options(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = {field.name: getattr(arguments, field.name, None) for field in fields(Reading)}
-    return {name: value for name, value in given.items() if value is not None}

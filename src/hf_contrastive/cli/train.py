@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from hf_contrastive.cli import reading
+from hf_contrastive.cli import flags, reading
+from hf_contrastive.corpus.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, SHORT_NAMES, Settings
 
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, meaning in NUMBERS.items():
         default = getattr(Settings, name)
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default, help=f"{meaning} ({default})")
-    parser.add_argument("--template", help=r"a prompt that holds {text}, saved with the model; \n is a line break")
+    parser.add_argument("--template", type=flags.template, help=f"{flags.TEMPLATE}; saved with the model")
     parser.add_argument("--leave-out", metavar="NAME_OR_FILE", help="texts that must not be trained on")
     parser.add_argument("--revision", help="a branch, tag or commit of the model")
     parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the model")
@@ -44,15 +45,14 @@ def run(arguments: argparse.Namespace) -> int:
     from hf_contrastive.team import join_team
     from hf_contrastive.training.run import train
 
-    as_given = (*NUMBERS, "leave_out", "overwrite", "revision", "trust_remote_code")
+    as_given = (*NUMBERS, "leave_out", "overwrite", "revision", "template", "trust_remote_code")
     report = train(
         arguments.model,
         arguments.dataset,
         arguments.output,
         learning_rate=arguments.learning_rate or (),
-        template=arguments.template and arguments.template.replace("\\n", "\n"),
         **{name: getattr(arguments, name) for name in as_given},
-        **reading.options(arguments),
+        **flags.given(arguments, Reading),
     )
     lines = [
         f"Saved in {arguments.output}, from learning rate {report['learning_rate']:g}.",

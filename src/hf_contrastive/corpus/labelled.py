@@ -22,13 +22,13 @@ class Labelled:
     splits: dict[str, Rows]
 
 
-def read_labelled(source: Any, reading: Reading, lists: Sequence[str] = ()) -> Labelled:
-    """`lists` names further columns to take along. A `split` column divides a source that has no splits."""
+def read_labelled(source: Any, reading: Reading, lists: Sequence[str] = (), others: Sequence[str] = ()) -> Labelled:
+    """`lists` and `others` name further columns to take. A `split` column divides a source without splits."""
     splits: dict[str, Rows] = {}
     declared: list[str] = []
     empty: Rows = []
     for split, table in open_splits(source, reading).items():
-        fields = Fields(table, reading, lists)
+        fields = Fields(table, reading, lists, others)
         label_column = table.required("label", reading.label_column, LABEL_NAMES)
         split_column = table.column("split") if split == WHOLE else None
         declared = declared or list(table.class_names.get(label_column, ()))

@@ -1,6 +1,7 @@
 """`hf_contrastive.explain_corpus`."""
 
 import os
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,6 +75,7 @@ def explain_corpus(
             attempt = on_main(team, lambda: workspace.open(run, rows))
             done, path = workspace.join(run, rows, attempt, team.process_index)
             reused, shown = int(done.sum()), progress and team.is_main_process
+            start = time.monotonic()
             with tqdm(total=rows, initial=reused, unit=" rows", smoothing=0.05, disable=not shown) as bar:
                 tokens = _explain_rest(explain, settled, fields, done, path, team, bar)
             about = {
@@ -85,6 +87,7 @@ def explain_corpus(
                 "options": asdict(settled),
                 "input": {"name": name_of(input), "rows": rows, "checksum": content, **reading},
                 "reused": reused,
+                "seconds": round(time.monotonic() - start, 3),
                 "processes": team.num_processes,
                 "tokens_per_process": tokens,
             }

@@ -80,12 +80,14 @@ class Table:
 class Fields:
     """Picks from each row what the pipeline takes."""
 
-    def __init__(self, table: Table, reading: Reading, lists: Sequence[str] = ("words",)) -> None:
-        others = [column for column in table.columns if column_key(column) not in NEVER_TEXT]
+    def __init__(
+        self, table: Table, reading: Reading, lists: Sequence[str] = ("words",), others: Sequence[str] = ()
+    ) -> None:
+        free = [column for column in table.columns if column_key(column) not in NEVER_TEXT]
         self.table, self.lists = table, lists
         self.columns = {
-            "text": table.required("text", reading.text_column, [*TEXT_NAMES, others if len(others) == 1 else []]),
-            **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists)},
+            "text": table.required("text", reading.text_column, [*TEXT_NAMES, free if len(free) == 1 else []]),
+            **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists, *others)},
         }
         if reading.text_pair_column:
             self.columns["text_pair"] = table.required("text_pair", reading.text_pair_column)

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from html import escape
 from importlib.resources import files
@@ -17,7 +17,7 @@ MAX_WORDS = 500_000  # about 80 MB with three views
 
 
 def fragment(explanation: Mapping[str, Any]) -> str:
-    body = _card(explanation) + _legend(layout.is_signed(explanation))
+    body = card(explanation) + legend(layout.is_signed(explanation))
     return f'<style>{_asset("heatmap.css")}</style><div class="hfc">{body}</div>'
 
 
@@ -30,23 +30,28 @@ def page(explanations: Iterable[Mapping[str, Any]]) -> str:
     for explanation in explanations:
         words += len(explanation["words"])
         check_page_size(len(cards) + 1, words)
-        cards.append(_card(explanation))
+        cards.append(card(explanation))
         predictions[layout.label(explanation["prediction"])] += 1
         contrasts[layout.contrast(explanation)] += 1
         signed |= layout.is_signed(explanation)
     several = len(cards) > 1
     title = f"{len(cards):,} explanations" if len(cards) != 1 else f"Why {next(iter(contrasts))}?"
-    script = _asset("filter.js")
+    filters = _filters(predictions, contrasts) if several else ""
+    body = f"<h1>{escape(title)}</h1>{filters}{legend(signed)}<main>{''.join(cards)}</main>"
+    return document(title, body, script=_asset("filter.js") if several else "")
+
+
+def document(title: str, body: str, styles: Iterable[str] = (), script: str = "") -> str:
+    """A page on which nothing can load from elsewhere, and no script but ours can run."""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    style = "".join(map(_asset, ["heatmap.css", "page.css", *styles]))
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         '<meta http-equiv="Content-Security-Policy" '
-        f"content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'\">"
-        f"<title>{escape(title)}</title><style>{_asset('heatmap.css')}{_asset('page.css')}</style></head>\n"
-        f'<body class="hfc"><h1>{escape(title)}</h1>{_filters(predictions, contrasts) if several else ""}'
-        f"{_legend(signed)}<main>{''.join(cards)}</main>{f'<script>{script}</script>' if several else ''}"
-        "</body></html>\n"
+        f"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'\">"
+        f"<title>{escape(title)}</title><style>{style}</style></head>\n"
+        f'<body class="hfc">{body}{script and f"<script>{script}</script>"}</body></html>\n'
     )
 
 
@@ -63,11 +68,12 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def _card(explanation: Mapping[str, Any]) -> str:
+def card(explanation: Mapping[str, Any], marks: Mapping[str, Sequence[int]] | None = None) -> str:
+    """`marks` holds, for any view, a mask of the words to underline."""
     notes = ([f"row {explanation['row']}"] if "row" in explanation else []) + layout.notes(explanation)
     rows = "".join(
         f'<dt><small>{line.view}</small>{escape(line.title)}</dt><dd dir="auto" data-view="{escape(line.view)}">'
-        f"{''.join(_piece(line, piece) for piece in line.pieces)}</dd>"
+        f"{_words(line, (marks or {}).get(line.view, ()))}</dd>"
         for line in layout.lines(explanation)
     )
     return (
@@ -77,8 +83,13 @@ def _card(explanation: Mapping[str, Any]) -> str:
     )
 
 
-def _piece(line: layout.Line, piece: layout.Piece) -> str:
-    text = escape(piece.text)
+def _words(line: layout.Line, mask: Sequence[int]) -> str:
+    marked = iter(mask)
+    return "".join(_piece(line, piece, piece.is_word and bool(next(marked, 0))) for piece in line.pieces)
+
+
+def _piece(line: layout.Line, piece: layout.Piece, marked: bool) -> str:
+    text = f'<b class="marked">{escape(piece.text)}</b>' if marked else escape(piece.text)
     if not piece.is_word:
         return text
     if piece.score is None:
@@ -90,7 +101,7 @@ def _piece(line: layout.Line, piece: layout.Piece) -> str:
     )
 
 
-def _legend(signed: bool) -> str:
+def legend(signed: bool) -> str:
     scale = 'against <i class="signed"></i> for' if signed else "no influence <i></i> most influence, without a sign"
     return f'<p class="legend">{scale}<small>Each row has its own scale. Point at a word for its score.</small></p>'
 

@@ -33,8 +33,7 @@ def confidence_interval(
         figure: "kappa", "f1", "iou_f1", "auprc", "spearman", "entropy", "length", "within" or "across", with the `data`
             and `options` of the function that gives it; or "mean", with one number per text.
     """
-    found = _figure(figure, data, options)
-    return _interval(found.value, _resampled(found, resamples, seed), level)
+    return interval_of(_figure(figure, data, options), None, level, resamples, seed)
 
 
 def paired_difference(
@@ -54,7 +53,16 @@ def paired_difference(
         raise InputError("Pass each side as a tuple of the figure's data, such as (scores, references) or (scores,).")
     a, b = (_figure(figure, data, options) for data in (first, second))
     check_same_size({"first": a.counts, "second": b.counts}, "examples")
-    return _interval(a.value - b.value, _resampled(a, resamples, seed) - _resampled(b, resamples, seed), level)
+    return interval_of(a, b, level, resamples, seed)
+
+
+def interval_of(
+    figure: Figure, minus: Figure | None = None, level: float = 0.95, resamples: int = 2000, seed: int = 0
+) -> dict[str, float]:
+    estimate, resampled = figure.value, _resampled(figure, resamples, seed)
+    if minus is not None:
+        estimate, resampled = estimate - minus.value, resampled - _resampled(minus, resamples, seed)
+    return _interval(estimate, resampled, level)
 
 
 def _figure(name: str, data: tuple[Any, ...], options: dict[str, Any]) -> Figure:

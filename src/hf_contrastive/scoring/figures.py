@@ -49,6 +49,16 @@ def kappa_of(pairs: Iterable[tuple[Values, Values]]) -> Figure:
     return Figure(np.array([[np.sum((a == x) & (b == y)) for x, y in cells] for a, b in pairs], dtype=float), kappa)
 
 
+def kappa_by_chance(figure: Figure) -> float:
+    """The expected value of a `kappa_of` figure if each text's marks were placed at random.
+
+    Pooled, it lies above 0 when the share of marked words differs between texts.
+    """
+    both, first, second, neither = figure.counts.T
+    gain = (both + first) * (both + second) / np.maximum(figure.counts.sum(1), 1) - both
+    return float(figure.of(np.stack([both + gain, first - gain, second - gain, neither + gain]).sum(1)))
+
+
 def report(figures: Mapping[str, Figure], per_example: bool) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for key, figure in figures.items():

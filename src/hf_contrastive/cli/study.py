@@ -1,0 +1,45 @@
+"""Run the paper's analyses on one or more models, and write a report."""
+
+import argparse
+from pathlib import Path
+
+from hf_contrastive.cli import flags, models, reading
+from hf_contrastive.corpus.table import Reading
+from hf_contrastive.display.layout import plain
+from hf_contrastive.options import METHOD_NAMES, POOLINGS
+from hf_contrastive.studies.settings import StudySettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    parser.add_argument("--dataset", required=True, metavar="NAME_OR_FILE", help="labelled texts, and any rationales")
+    parser.add_argument("--output", required=True, type=Path, metavar="DIR", help="a rerun here costs only what is new")
+    parser.add_argument("--limit", type=int, metavar="N", help="test texts to draw; annotated texts are never capped")
+    parser.add_argument(
+        "--method",
+        dest="methods",
+        nargs="+",
+        action="extend",
+        choices=METHOD_NAMES,
+        help=f"default: {' '.join(StudySettings.methods)}",
+    )
+    parser.add_argument("--labels", type=flags.items, help="the model's names for the dataset's labels, as a,b,c")
+    parser.add_argument("--template", type=flags.template, help=flags.TEMPLATE)
+    parser.add_argument("--pooling", choices=POOLINGS, help=f"from sub-words to words ({StudySettings.pooling})")
+    parser.add_argument("--max-length", type=int, help=f"tokens per text ({StudySettings.max_length})")
+    parser.add_argument("--batch-size", type=int, help="texts per batch (default: by a token budget)")
+    parser.add_argument("--stop-words", type=Path, metavar="FILE", help="a word per line (default: scikit-learn's)")
+    parser.add_argument("--gender-lexicon", type=Path, metavar="FILE", help="with the columns word and gender")
+    models.add_arguments(parser, several=True)
+    reading.add_arguments(parser, labelled=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from hf_contrastive.studies.run import study
+    from hf_contrastive.team import join_team
+
+    given = flags.given(arguments, StudySettings) | flags.given(arguments, Reading) | models.options(arguments)
+    results = study(arguments.model, arguments.dataset, arguments.output, **given)
+    lines = ["Are contrastive explanations closer to human ones?", results["answer"], *results["left_out"]]
+    join_team().print(plain("\n".join([*lines, f"The report is {arguments.output / 'report.html'}."])))
+    return 0

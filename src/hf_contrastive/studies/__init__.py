@@ -1,0 +1,1 @@
+"""The paper's study: stored explanations, the analyses of them, and the report."""

@@ -1,0 +1,55 @@
+"""The texts of a study."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hf_contrastive.corpus.labelled import Labelled, Rows, read_labelled
+from hf_contrastive.corpus.sources import WHOLE, name_of
+from hf_contrastive.corpus.table import Reading
+from hf_contrastive.errors import InputError
+from hf_contrastive.studies.annotations import COLUMNS, with_rationales
+
+# The configs that hold the annotated texts of our own datasets.
+ANNOTATED = {
+    "medical_bios": {"Medical BIOS": "rationales"},
+    "sentiment_rationales": {"SST-2": "sst2_gaze", "DynaSent": "dynasent"},
+}
+
+
+@dataclass(frozen=True)
+class Data:
+    labels: list[str]
+    test: Rows
+    annotated: dict[str, Rows]  # by the name of each set
+    training_support: dict[str, int]
+
+
+def read_data(dataset: Any, reading: Reading, limit: int | None) -> Data:
+    name = name_of(dataset)
+    sets = {} if reading.config else ANNOTATED.get(name, {})
+    parts = {title: _read(dataset, Reading(config=own, data_dir=reading.data_dir)) for title, own in sets.items()}
+    annotated = {title: part.splits["test"] for title, part in parts.items()}
+    main = _read(dataset, reading)
+    judged = next((split for split in ("test", WHOLE, "validation") if split in main.splits), None)
+    if judged is None:
+        raise InputError(f"{name} has no test or validation split. Name one of {list(main.splits)} with --split.")
+    test = main.splits[judged]
+    if name == "sentiment_rationales" and sets:
+        test = [row for rows in annotated.values() for row in rows]
+    if not sets and (rows := [row for own in main.splits.values() for row in own if row["masks"]]):
+        annotated = {Path(name).name: rows}
+    # Drawn at random, as a file may be sorted by label. A higher limit keeps the texts of a lower one.
+    order = random.Random(0).sample(range(len(test)), len(test))
+    support = Counter(row["label"] for row in main.splits.get("train", []))
+    return Data(main.labels, [test[index] for index in sorted(order[:limit])], annotated, dict(support))
+
+
+def _read(dataset: Any, reading: Reading) -> Labelled:
+    data = read_labelled(dataset, reading, lists=COLUMNS, others=("annotator",))
+    spelling = {label.casefold(): label for label in data.labels}
+    for row in (row for rows in data.splits.values() for row in rows if "foil" in row):
+        row["foil"] = spelling.get(str(row["foil"]).strip().casefold(), str(row["foil"]))
+    return replace(data, splits={split: with_rationales(rows) for split, rows in data.splits.items()})

@@ -1,0 +1,97 @@
+"""Asking one model all that the study needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hf_contrastive.attribution.heads import Kind, kind_of
+from hf_contrastive.corpus.labelled import Rows
+from hf_contrastive.errors import InputError
+from hf_contrastive.explanation import Explanation
+from hf_contrastive.studies.data import Data
+from hf_contrastive.studies.settings import StudySettings
+from hf_contrastive.studies.store import Store
+
+# The paper's code explains the model's best class against its second best, or the gold label against people's foil.
+PREDICTED, GOLD = "predicted", "gold"
+
+
+@dataclass(frozen=True)
+class Explained:
+    """One model's explanations by one method."""
+
+    model: str
+    method: str
+    test: list[Explanation]
+    annotated: dict[tuple[str, str], list[Explanation]]  # by set and mode
+    seconds_per_text: float | None
+
+    @property
+    def keys(self) -> dict[str, str]:
+        return {"model": self.model, "method": self.method}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model under study."""
+
+    name: str
+    predictions: list[str]  # of the test texts, in the dataset's names
+    mistakes: dict[int, Explanation]  # by test text: why the prediction rather than the gold label?
+    methods: list[Explained]
+
+
+def ask(name: str, explain: Any, data: Data, settings: StudySettings, folder: Path) -> Subject:
+    names, options = _label_names(name, explain, data.labels, settings.labels)
+    options |= {key: getattr(settings, key) for key in ("template", "pooling", "max_length", "batch_size")}
+    store = Store(folder, explain, {**options, "views": ("target", "foil", "contrastive")})
+
+    def asked(rows: Rows, mode: str) -> Rows:
+        if mode == PREDICTED:
+            return [{**row, "target": None, "foil": None} for row in rows]
+        return [
+            {**row, "target": names[row["label"]], "foil": names.get(row.get("foil", ""), row.get("foil"))}
+            for row in rows
+        ]
+
+    methods = []
+    for method in settings.methods:
+        test = store.get(method, asked(data.test, PREDICTED))
+        annotated = {
+            (title, mode): store.get(method, asked(rows, mode))
+            for title, rows in data.annotated.items()
+            for mode in (PREDICTED, GOLD)
+        }
+        methods.append(Explained(name, method, test, annotated, store.seconds_per_text(method)))
+    predictions = [found["prediction"] for found in methods[0].test]
+    wrong = {
+        index: {**row, "target": prediction, "foil": names[row["label"]]}
+        for index, (row, prediction) in enumerate(zip(data.test, predictions, strict=True))
+        if prediction != names[row["label"]]
+    }
+    mistakes = dict(zip(wrong, store.get(settings.shown_method, list(wrong.values())), strict=True))
+    back = {own: label for label, own in names.items()}
+    return Subject(name, [back.get(prediction, prediction) for prediction in predictions], mistakes, methods)
+
+
+def _label_names(
+    name: str, explain: Any, labels: Sequence[str], given: Sequence[str] | None
+) -> tuple[Mapping[str, str], dict[str, Any]]:
+    """The model's name for each of the dataset's labels, and the options that a generative model needs for them."""
+    kind, options = kind_of(explain.model), {}
+    if given and len(given) != len(labels):
+        raise InputError(f"--labels needs one name for each of {list(labels)}, in that order.")
+    own = explain.label_names()
+    if own is None:
+        own = list(given or [f" {label}" if kind is Kind.CAUSAL else label for label in labels])
+        options["labels"] = own
+    known = {label.strip().casefold(): label for label in own}
+    if kind is Kind.CLASSIFIER and not any(label.isdecimal() for label in own):
+        known |= {str(index): label for index, label in enumerate(own)}
+    if unknown := [label for label in given or labels if label.strip().casefold() not in known]:
+        raise InputError(
+            f"{name} has the labels {own}, and none is {unknown[0]!r}. If only the names differ, pass --labels with "
+            f"the model's names for {list(labels)}, in that order."
+        )
+    return {label: known[x.strip().casefold()] for label, x in zip(labels, given or labels, strict=True)}, options

@@ -1,0 +1,74 @@
+"""What the models show by themselves: their scores (Table 2), their mistakes, and what contrast changes (Table 1)."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from hf_contrastive.explanation import Explanation
+from hf_contrastive.scoring.classification import classification_scores
+from hf_contrastive.scoring.figures import Figure
+from hf_contrastive.scoring.statistics import entropy_figures, spearman_figures
+from hf_contrastive.studies.data import Data
+from hf_contrastive.studies.explaining import Explained, Subject
+from hf_contrastive.studies.records import VIEWS, Record, measured, number
+
+TIPPING_WORDS = 3  # per text
+
+
+def classification(data: Data, subject: Subject) -> Iterator[Record]:
+    scores = classification_scores(subject.predictions, [row["label"] for row in data.test], data.labels)
+    whole = {"model": subject.name, "label": None, "n": len(data.test)}
+    for name in ("micro", "macro"):
+        yield {**whole, "measure": f"{name}-F1", "estimate": number(scores[f"{name}_f1"])}
+    for label in data.labels:
+        own = {"label": label, "n": scores["support"][label], "training": data.training_support.get(label)}
+        yield {**whole, **own, "measure": "F1", "estimate": scores["f1"][label]}
+
+
+def confusions(data: Data, subject: Subject) -> Iterator[Record]:
+    """Per pair of gold label and prediction, how often each word was among those most for the prediction."""
+    pairs = defaultdict(list)
+    for index in subject.mistakes:
+        pairs[data.test[index]["label"], subject.predictions[index]].append(index)
+    for (label, prediction), texts in sorted(pairs.items(), key=lambda item: -len(item[1])):
+        counts = Counter(word for index in texts for word in _tipping(subject.mistakes[index]))
+        keys = {"model": subject.name, "label": label, "prediction": prediction}
+        yield {**keys, "n": len(texts), "words": dict(counts.most_common(8)), "texts": texts}
+
+
+def contrast(data: Data, explained: Explained) -> Iterator[Record]:
+    found, alike = explained.test, likeness(explained.test)
+    yield {**explained.keys, "measure": "spearman", **measured(alike)}
+    for setting, view in VIEWS.items():
+        entropy = entropy_figures([explanation["scores"][view] for explanation in found])["entropy"]
+        yield {**explained.keys, "measure": f"{setting} entropy", **measured(entropy)}
+        yield {**explained.keys, "measure": f"confidence and {setting} entropy", **_with_confidence(found, entropy)}
+    yield {**explained.keys, "measure": "confidence and spearman", **_with_confidence(found, alike)}
+
+
+def likeness(found: Sequence[Explanation]) -> Figure:
+    """Spearman between the two settings, over the texts' own tokens."""
+
+    def own_tokens(explanation: Explanation, view: str) -> list[float]:
+        pairs = zip(explanation["token_scores"][view], explanation["token_words"], strict=True)
+        return [score for score, word in pairs if word is not None]
+
+    return spearman_figures(*([own_tokens(e, view) for e in found] for view in VIEWS.values()))["spearman"]
+
+
+def _with_confidence(found: Sequence[Explanation], figure: Figure) -> Record:
+    gaps = np.array([e["probabilities"]["target"] - e["probabilities"]["foil"] for e in found])
+    pairs = np.stack([gaps, figure.per_text])[:, ~np.isnan(figure.per_text)]
+    if min(len(np.unique(side)) for side in pairs) < 3:
+        return {"n": pairs.shape[1], "estimate": None}
+    result: Any = stats.spearmanr(*pairs)
+    return {"n": pairs.shape[1], "estimate": number(result.statistic), "p": float(result.pvalue)}
+
+
+def _tipping(explanation: Explanation) -> list[str]:
+    scored = zip(explanation["scores"]["contrastive"], explanation["words"], strict=True)
+    ranked = sorted(((score, word.casefold()) for score, word in scored if (score or 0) > 0), reverse=True)
+    return list(dict.fromkeys(word for _, word in ranked if any(map(str.isalnum, word))))[:TIPPING_WORDS]

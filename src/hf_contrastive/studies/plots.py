@@ -1,0 +1,76 @@
+"""Every figure is one kind of plot: a dot per record with its interval, and a tick at its random baseline."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from hf_contrastive.studies.records import Record
+from hf_contrastive.studies.sections import Section
+from hf_contrastive.studies.tables import grouped, name_of
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+MARKERS = "osD^vP"
+STYLE: Any = {
+    "font.size": 9,
+    "font.family": "sans-serif",
+    "text.parse_math": False,  # a label may hold dollar signs
+    "text.usetex": False,
+    "svg.fonttype": "none",  # text stays text, in any script that the reader has a font for
+    "svg.hashsalt": "hf-contrastive",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def plot(section: Section, records: Sequence[Record]) -> str:
+    """As SVG."""
+    panels, rows, series = (grouped(records, keys) for keys in (section.groups, section.rows, section.series))
+    looks = {
+        name: {"color": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)], "markersize": 4}
+        for i, name in enumerate(series)
+    }
+    across = min(len(panels), 2 if len(panels) == 4 else 3)
+    down = math.ceil(len(panels) / across)
+    height = min(down * (0.8 + len(rows) * (0.1 + 0.075 * len(series))) + 0.7, 200)
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(9, height), layout="constrained")
+        grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False)
+        for axes, (title, own) in zip(grid.flat, panels.items(), strict=False):
+            _panel(axes, section, own, list(rows), looks)
+            axes.set_title(textwrap.fill(title, 108 // across), fontsize=9)
+        for axes in grid.flat[len(panels) :]:
+            axes.set_visible(False)
+        key = {name: Line2D([], [], **look) for name, look in looks.items()}  # type: ignore[arg-type]
+        if any("random" in record for record in records):
+            key["random ranking"] = Line2D([], [], color="grey", marker="|", linestyle="")
+        figure.legend(list(key.values()), list(key), loc="outside upper center", ncols=min(len(key), 3), frameon=False)
+        figure.supxlabel(section.axis or "", fontsize=9)
+        buffer = io.StringIO()
+        figure.savefig(buffer, format="svg", facecolor="white", metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()
+
+
+def _panel(axes: Any, section: Section, records: Sequence[Record], rows: list[str], looks: dict[str, Any]) -> None:
+    for place, (name, look) in enumerate(looks.items()):
+        own = [r for r in records if name_of(r, section.series) == name and r["estimate"] is not None]
+        heights = [rows.index(name_of(r, section.rows)) + 0.8 * ((place + 0.5) / len(looks) - 0.5) for r in own]
+        low, high, random = ([math.nan if r.get(k) is None else r[k] for r in own] for k in ("low", "high", "random"))
+        axes.hlines(heights, low, high, color=look["color"], linewidth=1)
+        axes.plot([record["estimate"] for record in own], heights, linestyle="", **look)
+        axes.plot(random, heights, color="grey", marker="|", markersize=4, linestyle="")
+    for row in range(0, len(rows), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", zorder=0)
+    axes.axvline(0, color="grey", linewidth=0.6)
+    axes.set_yticks(range(len(rows)), [textwrap.shorten(row, 60) for row in rows])
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="x", labelbottom=True)

@@ -1,0 +1,128 @@
+"""`hf_contrastive.study`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hf_contrastive import __version__
+from hf_contrastive.corpus.sources import name_of
+from hf_contrastive.corpus.table import Reading
+from hf_contrastive.errors import InputError
+from hf_contrastive.loading import Loading, as_pipeline
+from hf_contrastive.options import split_options
+from hf_contrastive.registration import DEFAULT_MODEL
+from hf_contrastive.storage import read_json, write_json, write_text
+from hf_contrastive.studies import agreement, humans, models, wording
+from hf_contrastive.studies.data import Data, read_data
+from hf_contrastive.studies.explaining import Subject, ask
+from hf_contrastive.studies.lexicons import read_genders, read_stop_words
+from hf_contrastive.studies.plots import plot
+from hf_contrastive.studies.records import Record, having
+from hf_contrastive.studies.report import answer, report
+from hf_contrastive.studies.sections import SECTIONS
+from hf_contrastive.studies.settings import StudySettings
+from hf_contrastive.team import join_team, on_main
+
+FORMAT_VERSION = 1
+STORE = "explanations"
+
+
+def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
+    """Run the paper's analyses, write `results.json`, `figures/` and `report.html` in `output`, and return the first.
+
+    Explanations are kept in `output`, so a second call costs only what is new.
+
+    Args:
+        model: a Hub name, a folder or a pipeline; a list of those; or a dict of them by the name to show.
+        dataset: a dataset's name, a file, a folder of splits, or a dataset in memory.
+        options: the fields of `studies.settings.StudySettings`, `corpus.table.Reading` and `loading.Loading`.
+    """
+    own, reading, loading = split_options(options, StudySettings, Reading, Loading)
+    settings, folder, team = StudySettings(**own), Path(output), join_team(cpu=loading.get("device") == "cpu")
+    if not (folder / STORE).is_dir() and any(
+        (folder / name).exists() for name in ("results.json", "report.html", "figures")
+    ):
+        raise InputError(f"{folder} holds results that a study would replace. Choose another folder.")
+    stop_words, genders = read_stop_words(settings.stop_words), read_genders(settings.gender_lexicon)
+    data = read_data(dataset, Reading(**reading), settings.limit)
+    subjects, about = [], []
+    for name, given in _named(model).items():
+        explain = as_pipeline(given, Loading(**loading))
+        subjects.append(ask(name, explain, data, settings, folder / STORE))
+        cut = {
+            e["text"]
+            for own in subjects[-1].methods
+            for found in (own.test, *own.annotated.values())
+            for e in found
+            if e["truncated"]
+        }
+        about.append({"name": name, "revision": explain.revision, "truncated": len(cut)})
+        del explain  # before the next one loads
+    results = {
+        "format_version": FORMAT_VERSION,
+        "hf_contrastive_version": __version__,
+        "dataset": name_of(dataset),
+        "labels": data.labels,
+        "models": about,
+        "settings": {
+            key: getattr(settings, key) for key in ("methods", "shown_method", "limit", "pooling", "max_length")
+        },
+    }
+    on_main(team, lambda: _write(folder, results | _analyses(data, subjects, stop_words, genders), data, subjects))
+    return read_json(folder / "results.json")
+
+
+def _named(model: Any) -> Mapping[str, Any]:
+    """The last part of a path is name enough, unless two share it."""
+    if isinstance(model, Mapping) and model:
+        return model
+    listed = list(model) if isinstance(model, (list, tuple, Mapping)) else [model]
+    paths = [str(x.model.name_or_path or "model" if hasattr(x, "model") else x or DEFAULT_MODEL) for x in listed]
+    for names in ([Path(path).name or path for path in paths], paths):
+        if names and len(set(names)) == len(names):
+            return dict(zip(names, listed, strict=True))
+    raise InputError("A study takes one or more models with different names. In Python, pass a dict to name them.")
+
+
+def _analyses(
+    data: Data, subjects: Sequence[Subject], stop_words: Sequence[str] | None, genders: Mapping[str, str]
+) -> dict[str, Any]:
+    explained = [own for subject in subjects for own in subject.methods]
+
+    def each(analysis: Any, items: Sequence[Any], *arguments: Any) -> list[Record]:
+        return [record for item in items for record in analysis(data, item, *arguments)]
+
+    found = {
+        "differences": each(agreement.differences, explained),
+        "classification": each(models.classification, subjects),
+        "human_agreement": list(humans.agreement(data, stop_words)),
+        "human_rationales": list(humans.sizes(data)),
+        "agreement": each(agreement.pairings, explained),
+        "sources": each(agreement.sources, explained),
+        "contrast": each(models.contrast, explained),
+        "gender": each(wording.gendered, explained, genders),
+        "parts_of_speech": list(wording.parts_of_speech(data, explained)),
+        "confusions": each(models.confusions, subjects),
+    }
+    left_out = [f"“{section.title}” needs {section.needs}." for key, section in SECTIONS.items() if not found[key]]
+    annotated = [row for rows in data.annotated.values() for row in rows]
+    if annotated and not having(annotated, "contrastive"):
+        left_out.append(
+            "Comparing with contrastive human rationales needs `contrastive_rationales` and `foil` columns."
+        )
+    if annotated and not any("gaze" in row for row in annotated):
+        left_out.append("Comparing with gaze needs a `gaze` column, with a number for each word.")
+    return {"answer": answer(found["differences"]), "left_out": left_out, **found}
+
+
+def _write(folder: Path, results: dict[str, Any], data: Data, subjects: Sequence[Subject]) -> None:
+    plots = {key: plot(section, results[key]) for key, section in SECTIONS.items() if section.axis and results[key]}
+    (folder / "figures").mkdir(exist_ok=True)
+    for key in SECTIONS:
+        if key in plots:
+            write_text(folder / "figures" / f"{key}.svg", plots[key])
+        else:
+            (folder / "figures" / f"{key}.svg").unlink(missing_ok=True)
+    write_text(folder / "report.html", report(results, plots, data, subjects))
+    write_json(folder / "results.json", results)

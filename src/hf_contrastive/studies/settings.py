@@ -1,0 +1,39 @@
+"""What a study is given. Importing this is quick, so the command line can show the defaults."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.options import METHOD_NAMES, check_choice, checked_options
+
+
+@dataclass(frozen=True)
+class StudySettings:
+    """The defaults are the paper's."""
+
+    methods: Sequence[str] = ("lrp", "gradient_x_input", "gradient_norm")
+    limit: int | None = None  # of test texts; annotated ones are never capped
+    labels: Sequence[str] | None = None  # the model's names for the dataset's labels, in their order
+    template: str | None = None
+    pooling: str = "max"
+    max_length: int = 128
+    batch_size: int | None = None
+    stop_words: Any = None  # a file with a word per line, or a list
+    gender_lexicon: Any = None  # a file or list with the columns `word` and `gender`
+
+    def __post_init__(self) -> None:
+        if isinstance(self.methods, str) or not self.methods or len(set(self.methods)) < len(self.methods):
+            raise InputError(f"methods must be a list of different methods, not {self.methods!r}.")
+        for method in self.methods:
+            check_choice("method", method, METHOD_NAMES)
+        if self.limit is not None and (not isinstance(self.limit, int) or self.limit < 1):
+            raise InputError(f"limit must be a whole number of 1 or more, not {self.limit!r}.")
+        checked_options(
+            {key: getattr(self, key) for key in ("labels", "template", "pooling", "max_length", "batch_size")}
+        )
+
+    @property
+    def shown_method(self) -> str:
+        """The one for heat maps and mistakes: the first whose scores have a sign."""
+        return next((method for method in self.methods if method != "gradient_norm"), self.methods[0])

@@ -1,0 +1,50 @@
+"""Records as tables: grouping them, and naming each group."""
+
+from collections.abc import Sequence
+from html import escape
+
+from hf_contrastive.display.layout import plain
+from hf_contrastive.studies.records import Record
+from hf_contrastive.studies.sections import Section
+
+_WORDING = {"human": "{} human", "explanation": "{} model", "mode": "mode {}"}
+
+
+def grouped(records: Sequence[Record], keys: Sequence[str]) -> dict[str, list[Record]]:
+    """By the name of each group, in the order of their first records."""
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        groups.setdefault(name_of(record, keys), []).append(record)
+    return groups
+
+
+def name_of(record: Record, keys: Sequence[str]) -> str:
+    parts = [_WORDING.get(key, "{}").format(plain(record[key])) for key in keys if record[key] is not None]
+    return ", ".join(parts) or ("all classes" if keys else "")
+
+
+def html_table(section: Section, records: Sequence[Record]) -> str:
+    columns = list(grouped(records, section.series))
+    lines = ["<tr><td></td>" + "".join(f"<th>{escape(column)}</th>" for column in columns) + "</tr>"]
+    for group, members in grouped(records, section.groups).items():
+        if group:
+            lines.append(f'<tr class="group"><th colspan="{len(columns) + 1}">{escape(group)}</th></tr>')
+        for name, own in grouped(members, section.rows).items():
+            cells = {name_of(record, section.series): _cell(record) for record in own}
+            training = f", {own[0]['training']:,} in training" if own[0].get("training") else ""
+            head = f"<th>{escape(name)}<small>{max(record['n'] for record in own):,} texts{training}</small></th>"
+            lines.append(
+                f"<tr>{head}{''.join(f'<td>{cells.get(column) or chr(8211)}</td>' for column in columns)}</tr>"
+            )
+    return f'<div class="wide"><table>{"".join(lines)}</table></div>'
+
+
+def _cell(record: Record) -> str:
+    if record["estimate"] is None:
+        return "undefined"
+    notes = [f"{record['low']:.2f} to {record['high']:.2f}"] if record.get("low") is not None else []
+    if record.get("random") is not None:
+        notes.append(f"random {record['random']:.2f}")
+    if "p" in record:
+        notes.append(f"p = {record['p']:.2g}")
+    return f"{record['estimate']:.3f}<small>{', '.join(notes)}</small>"

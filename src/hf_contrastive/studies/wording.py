@@ -1,0 +1,64 @@
+"""Which kinds of word the explanations pick: gendered words (the paper's Figure 6), and parts of speech."""
+
+import string
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from hf_contrastive.scoring.figures import Figure
+from hf_contrastive.scoring.masks import top_k
+from hf_contrastive.studies.agreement import cut
+from hf_contrastive.studies.data import Data
+from hf_contrastive.studies.explaining import PREDICTED, Explained
+from hf_contrastive.studies.records import VIEWS, Record, by_label, having, measured, number
+
+TOP_WORDS = 5
+TAGS = ("NOUN", "PROPN", "ADJ", "VERB", "ADV", "PRON", "PUNCT")
+SPACY_MODEL = "en_core_web_sm"
+
+
+def gendered(data: Data, explained: Explained, genders: Mapping[str, str]) -> Iterator[Record]:
+    for setting, view in VIEWS.items():
+        tops = [compress(e["words"], top_k(e["scores"][view], TOP_WORDS)) for e in explained.test]
+        found = [[genders.get(word.strip(string.punctuation).casefold()) for word in top] for top in tops]
+        for gender in sorted(set(genders.values())):
+            figure = Figure(np.array([[own.count(gender), len(own)] for own in found], dtype=float), np.divide)
+            for label, own in by_label(figure, data.test, data.labels):
+                yield {**explained.keys, "explanation": setting, "gender": gender, "label": label, **measured(own)}
+
+
+def parts_of_speech(data: Data, everything: Sequence[Explained]) -> Iterator[Record]:
+    """Each tag's share of the marked words. A model marks as many as people did in the same setting."""
+    tagger = _tagger()
+    for title, rows in data.annotated.items() if tagger else ():
+        tags = [tagger(row["words"]) for row in rows]
+        yield from _shares({"set": title, "source": "all words", "setting": None}, tags)
+        for setting, view in VIEWS.items():
+            masks = {index: rows[index]["masks"][setting] for index in having(rows, setting)}
+            marked: dict[str, Mapping[int, Any]] = {"people": masks}
+            for explained in everything:
+                found = explained.annotated[title, PREDICTED]
+                own = {index: cut(found[index]["scores"][view], mask) for index, mask in masks.items()}
+                marked[f"{explained.model}, {explained.method}"] = own
+            for source, picks in marked.items():
+                picked = [compress(tags[index], mask) for index, mask in picks.items()]
+                yield from _shares({"set": title, "source": source, "setting": setting}, picked)
+
+
+def _shares(keys: Record, texts: Sequence[Iterable[str]]) -> Iterator[Record]:
+    counts = Counter(tag if tag in TAGS else "other" for tags in texts for tag in tags)
+    for tag in (*TAGS, "other") if counts else ():
+        yield {**keys, "tag": tag, "n": len(texts), "estimate": number(counts[tag] / counts.total())}
+
+
+def _tagger() -> Any:
+    try:
+        import spacy
+
+        english = spacy.load(SPACY_MODEL, exclude=["parser", "ner", "lemmatizer"])
+    except (ImportError, OSError):
+        return None
+    return lambda words: [token.pos_ for token in english(spacy.tokens.Doc(english.vocab, words))]
