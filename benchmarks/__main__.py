@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import memory, precision, scale, speed
+from benchmarks import agreement_words, memory, methods, precision, scale, speed
 
 PARTS = {
     "speed": speed.corpus,
@@ -18,13 +18,23 @@ PARTS = {
     "precision": precision.half_precision,
     "scale": scale.many_rows,
 }
+METHOD_PARTS = {"sst2": methods.sst2, "bios": methods.medical_bios, "blimp": agreement_words.blimp}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="default: every part")
+parser.add_argument(
+    "--only", nargs="+", choices=PARTS | METHOD_PARTS, default=list(PARTS), help="default: those on speed and memory"
+)
+parser.add_argument(
+    "--methods", dest="only", action="store_const", const=list(METHOD_PARTS), help="the tables of docs/methods.md"
+)
+parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier from `hf-contrastive train`")
+parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")
 parser.add_argument("--models", nargs="+", choices=speed.MODELS, default=list(speed.MODELS), help="for `speed`")
 parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
 parser.add_argument("--repeats", type=int, default=3, help="rounds of timing, of which the median counts")
 settings = parser.parse_args()
+if "bios" in settings.only and not settings.bios_model:
+    parser.error("`bios` needs --bios-model")
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -33,9 +43,10 @@ hardware = torch.cuda.get_device_name(settings.device) if on_gpu else torch.cpu.
 print(f"{hardware or platform.machine()}, {torch.get_num_threads()} threads")
 print(f"torch {torch.__version__}, transformers {transformers.__version__}")
 for name in settings.only:
-    rows = list(PARTS[name](settings))
+    part = (PARTS | METHOD_PARTS)[name]
+    rows = list(part(settings))
     table = Table(*rows[0], box=box.MARKDOWN)
     for row in rows:
         table.add_row(*(f"{value:.3f}" if isinstance(value, float) else str(value) for value in row.values()))
-    print(f"\n{PARTS[name].__doc__}", flush=True)
+    print(f"\n{part.__doc__}", flush=True)
     Console(width=200).print(table)

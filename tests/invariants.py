@@ -27,8 +27,10 @@ def assert_same_scores(found, expected, tolerance=1e-4):
 
 def check_logits_and_batching(explain, kind, method):
     contrast = CONTRAST[kind]
-    together = explain(TEXTS, method=method, **contrast)
-    assert_same_scores(together, [explain(text, method=method, **contrast) for text in TEXTS], 1e-3)
+    together = explain(TEXTS, method=method, steps=3, **contrast)
+    assert_same_scores(
+        together, [explain(text, method=method, steps=3, batch_size=1, **contrast) for text in TEXTS], 1e-3
+    )
     for text, found in zip(TEXTS, together, strict=True):
         plain = tiny.plain_logits(explain, text)
         expected = [plain[column].item() for column in contrast.values()]

@@ -10,7 +10,7 @@ import upstream
 from datasets import load_dataset
 from scipy import stats
 
-from hf_contrastive import AttributionPipeline, InputError, scoring, study
+from hf_contrastive import AttributionPipeline, InputError, faithfulness, scoring, study
 from hf_contrastive.cli import main
 from hf_contrastive.scoring.figures import kappa_by_chance, kappa_of
 from hf_contrastive.studies.annotations import with_rationales
@@ -52,7 +52,21 @@ def test_both_commands_on_all_three_kinds(invented_data, tmp_path, open_page):
         flags = ["--output", str(tmp_path / family), "--epochs", "1", "--learning-rate", "1e-4"]
         assert main(["train", "--model", str(tmp_path / "base" / family), "--dataset", "medical_bios", *flags]) == 0
         models += ["--model", str(tmp_path / family)]
-    assert main(["study", *models, "--dataset", "medical_bios", "--output", str(tmp_path / "study")]) == 0
+    assert (
+        main(
+            [
+                "study",
+                *models,
+                "--dataset",
+                "medical_bios",
+                "--output",
+                str(tmp_path / "study"),
+                "--faithfulness-texts",
+                "2",
+            ]
+        )
+        == 0
+    )
     results = json.loads((tmp_path / "study" / "results.json").read_text())
     for family in ("roberta", "gpt2", "t5"):
         trained = json.loads((tmp_path / family / "training.json").read_text())
@@ -100,6 +114,8 @@ def test_figures_equal_those_of_the_public_functions(invented_data, explain, tmp
     assert one(results["human_rationales"], human="contrastive", measure="length")["estimate"] == 1
 
     found = explain(PLAIN * 2, pooling="max")
+    area = one(results["methods"], method="lrp", measure="deletion area")["estimate"]
+    assert area == near(faithfulness(explain, found)["deletion_area"])
     alike = [stats.spearmanr(*(e["token_scores"][view][1:-1] for view in ("target", "contrastive")))[0] for e in found]
     assert one(results["contrast"], measure="spearman")["estimate"] == near(np.mean(alike))
     gaps = [e["probabilities"]["target"] - e["probabilities"]["foil"] for e in found]
@@ -122,7 +138,7 @@ def test_a_rerun_costs_only_what_is_new(explain, tmp_path, explained, monkeypatc
     assert one(first["contrast"], measure="spearman")["n"] == 3
     explained.clear()
     with monkeypatch.context() as patch:
-        patch.setattr("hf_contrastive.attribution.engine.Engine.answer", None)
+        patch.setattr("hf_contrastive.attribution.engine.Engine._run", None)
         assert study(explain, PLAIN, tmp_path, limit=3, **options) == first
     study(explain, PLAIN, tmp_path, **options)
     assert sum(job.example.target is None for job in explained) == 2
@@ -214,4 +230,4 @@ def test_the_random_baseline_is_the_mean_of_random_rankings():
     ("lows", "verdict"), [([1, 1, -1], "Yes."), ([1, 1, -9], "Not in general."), ([-1, -9], "No.")]
 )
 def test_the_answer(lows, verdict):
-    assert answer([{"low": low, "high": low + 2} for low in lows]).startswith(verdict)
+    assert answer([{"low": low, "estimate": low + 1, "high": low + 2} for low in lows]).startswith(verdict)

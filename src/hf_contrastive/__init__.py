@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from hf_contrastive import registration
 from hf_contrastive.errors import InputError, MissingRuleError, TruncationWarning, UnsupportedModelError
-from hf_contrastive.explanation import Explanation
+from hf_contrastive.explanation import Continuation, Explanation
 
 if TYPE_CHECKING:
     from hf_contrastive.attribution.rulebook import register_rule
     from hf_contrastive.corpus.results import load_explanations
     from hf_contrastive.corpus.run import explain_corpus
+    from hf_contrastive.deletion import faithfulness
     from hf_contrastive.pipeline import AttributionPipeline
     from hf_contrastive.studies.run import study
     from hf_contrastive.training.run import train
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "AttributionPipeline",
+    "Continuation",
     "Explanation",
     "InputError",
     "MissingRuleError",
     "TruncationWarning",
     "UnsupportedModelError",
     "explain_corpus",
+    "faithfulness",
     "load_explanations",
     "register_rule",
     "study",
@@ -34,6 +37,7 @@ __all__ = [
 _LAZY = {
     "AttributionPipeline": "pipeline",
     "explain_corpus": "corpus.run",
+    "faithfulness": "deletion",
     "load_explanations": "corpus.results",
     "register_rule": "attribution.rulebook",
     "study": "studies.run",

@@ -100,7 +100,7 @@ def pipeline_identity(explain: AttributionPipeline) -> dict[str, Any]:
     backend = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
     return {
         "model": digest([weights.hexdigest(), on_disk, config]),
-        "tokenizer": digest([backend, tokenizer.model_max_length, tokenizer.truncation_side]),
+        "tokenizer": digest([backend, tokenizer.model_max_length, tokenizer.truncation_side, tokenizer.chat_template]),
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from hf_contrastive.errors import InputError
 
-METHOD_NAMES = ("lrp", "attnlrp", "gradient_x_input", "gradient_norm")
+METHOD_NAMES = ("lrp", "attnlrp", "gradient_x_input", "gradient_norm", "erasure", "integrated_gradients")
 VIEWS = ("target", "foil", "contrastive")
 POOLINGS = ("sum", "max", "mean", "absmax")
 
@@ -25,6 +25,9 @@ class Options:
     truncation: bool = True
     max_length: int | None = None
     batch_size: int | None = None
+    steps: int = 50  # of integrated_gradients
+    all_foils: bool = False
+    hypothesis_template: str = "This example is {}."
 
 
 def checked_options(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,9 +47,12 @@ def checked_options(given: Mapping[str, Any]) -> dict[str, Any]:
         elif name == "template":
             if not isinstance(value, str) or value.count("{text}") != 1 or value.count("{text_pair}") > 1:
                 raise InputError(f"The template {value!r} must hold {{text}} once, and {{text_pair}} at most once.")
-        elif name == "truncation":
+        elif name == "hypothesis_template":
+            if not isinstance(value, str) or value.count("{}") != 1:
+                raise InputError(f"The hypothesis template {value!r} must hold {{}} once, where the label goes.")
+        elif name in ("truncation", "all_foils"):
             if not isinstance(value, bool):
-                raise InputError(f"truncation must be True or False, not {value!r}.")
+                raise InputError(f"{name} must be True or False, not {value!r}.")
         elif isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
             raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
         else:

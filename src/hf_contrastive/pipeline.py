@@ -6,40 +6,30 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import torch
 from transformers import Pipeline
 
-from hf_contrastive.attribution.contrast import Label, Question
-from hf_contrastive.attribution.engine import Answer, Engine
+from hf_contrastive.attribution.contrast import Answer, Question
+from hf_contrastive.attribution.engine import Engine
 from hf_contrastive.attribution.heads import Kind, Row, position_limit
 from hf_contrastive.errors import InputError, TruncationWarning, UnsupportedModelError
-from hf_contrastive.explanation import Explanation
+from hf_contrastive.explanation import Continuation, Explanation
+from hf_contrastive.jobs import Job, explanation_of
 from hf_contrastive.options import VIEWS, Options, checked_options
 from hf_contrastive.registration import TASK, register_pipeline
+from hf_contrastive.steps import step_jobs
+from hf_contrastive.text.chat import is_chat, read_chat
 from hf_contrastive.text.encoding import Encoding, encode
 from hf_contrastive.text.examples import Example, read_example
-from hf_contrastive.text.labels import Labels, Vocabulary, class_labels
-from hf_contrastive.text.pooling import pool
+from hf_contrastive.text.labels import Vocabulary, class_labels, entailment_id
 
 SAVED_OPTIONS = "contrastive_attribution"  # the key in a model's config that holds its `labels` and `template`
 WINDOW = 256  # how many inputs are read ahead and sorted by length
 _LOADING_ARGUMENTS = ("dtype", "torch_dtype", "local_files_only", "num_workers")  # what `pipeline()` hands on
-
-
-@dataclass(frozen=True)
-class Job:
-    """One input on its way through the pipeline."""
-
-    example: Example
-    encoding: Encoding
-    labels: Labels
-    question: Question
-    options: Options
-    answer: Answer | None = None
 
 
 class AttributionPipeline(Pipeline):
@@ -50,9 +40,9 @@ class AttributionPipeline(Pipeline):
     explain("A dull plot, but lovely music.", target="positive", foil="negative")["scores"]["contrastive"]
     ```
 
-    An input is a string, or a dict with `text` and optionally `text_pair`, `target`, `foil` and `words`. One input
-    gives one `Explanation`, a list or tuple gives a list, and any other iterable gives a lazy iterator. The options,
-    here or in the call, are the fields of `hf_contrastive.options.Options`.
+    An input is a string, or a dict with `text` or `messages` and optionally `text_pair`, `target`, `foil` and
+    `words`. One input gives one `Explanation`, a list or tuple gives a list, and any other iterable gives a lazy
+    iterator. The options, here or in the call, are the fields of `hf_contrastive.options.Options`.
     """
 
     _load_tokenizer: Any = True
@@ -93,17 +83,17 @@ class AttributionPipeline(Pipeline):
             self._vocabulary = Vocabulary(self._tokenizer, size, continues=self._engine.kind is Kind.CAUSAL)
 
     @staticmethod
-    def _identity(tokenizer: Any) -> tuple[int, int]:
-        return id(tokenizer), len(tokenizer.backend_tokenizer.get_added_tokens_decoder())
+    def _identity(tokenizer: Any) -> tuple[int, int, Any]:
+        return id(tokenizer), len(tokenizer.backend_tokenizer.get_added_tokens_decoder()), tokenizer.chat_template
 
     def __call__(self, inputs: Any, **options: Any) -> Any:  # type: ignore[override]
         options.pop("num_workers", None)
         settled = self.options(**options)
         if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):  # a DataFrame would yield its column names
             raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
-        if isinstance(inputs, (list, tuple)):
+        if isinstance(inputs, (list, tuple)) and not is_chat(inputs):
             return list(self._stream(inputs, settled))
-        if isinstance(inputs, (str, bytes, Mapping)) or not _is_iterable(inputs):
+        if isinstance(inputs, (str, bytes, Mapping, list, tuple)) or not _is_iterable(inputs):
             return self.explain_jobs(_warned([self.preprocess(inputs, settled)]))[0]
         return self._stream(inputs, settled)
 
@@ -115,10 +105,15 @@ class AttributionPipeline(Pipeline):
         saved = checked_options(getattr(self.model.config, SAVED_OPTIONS, None) or {})
         options = Options(**{**saved, **self._preprocess_params, **checked_options(given)})
         if not self._is_classifier:
+            if options.all_foils:
+                raise InputError("all_foils is for classifiers. With a generative model, ask for one foil at a time.")
             return replace(options, views=options.views or VIEWS)
-        names = self._class_names()
-        if options.labels is not None and sorted(options.labels) != sorted(names):
-            raise InputError(f"`labels` is for generative models. This classifier has its own, {names}: leave it out.")
+        if self._is_zero_shot(options) and self._entailment() is None:
+            raise InputError(
+                "`labels` is for generative models, and for those with an entailment class. This classifier has its "
+                f"own, {self._class_names()}: leave it out."
+            )
+        names = self.label_names(options) or ()
         if len(names) == 1 and options.views not in (None, ("target",)):
             raise InputError('This model has one logit, so it has only views=["target"].')
         return replace(options, views=options.views or VIEWS[: 1 if len(names) == 1 else 3])
@@ -157,60 +152,92 @@ class AttributionPipeline(Pipeline):
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return checked_options(options), {}, {}
 
-    def preprocess(self, input_: Any, options: Options | None = None) -> Job:  # type: ignore[override]
+    def preprocess(self, input_: Any, options: Options | None = None, reserved: int = 0) -> Job:  # type: ignore[override]
+        """`reserved` tokens are left free after a causal model's prompt."""
         options = options or self.options()
-        example = read_example(input_, options)
         with self._lock:
+            if is_chat(input_):
+                example = read_chat(input_, options, self._tokenizer, generates=not self._is_classifier)
+            else:
+                example = read_example(input_, options)
             if self._vocabulary is None:
-                labels = class_labels(self._class_names(), example.target, example.foil)
+                labels = class_labels(self.label_names(options) or (), example.target, example.foil)
             else:
                 labels = self._vocabulary.labels(options.labels, example.target, example.foil)
-            causal = self._engine.kind is Kind.CAUSAL
-            limit = self._limit(options, reserved=max(map(len, labels.names), default=1) - 1 if causal else 0)
-            cut_left = (causal and options.template in (None, "{text}")) or self._tokenizer.truncation_side == "left"
-            encoding = encode(self._tokenizer, example, options.template, limit, options.truncation, cut_left)
-        row = Row(encoding.ids, encoding.type_ids)
-        question = Question(row, labels.target, labels.foil, labels.candidates, self._link())
-        return Job(example, encoding, labels, question, options)
+            reserved += max(map(len, labels.names), default=1) - 1
+            encodings = self._encode(example, options, reserved if self._engine.kind is Kind.CAUSAL else 0)
+        rows = tuple(Row(own.ids, own.type_ids) for own in encodings)
+        tokens = (self._tokenizer.pad_token_id, self._tokenizer.unk_token_id, self._tokenizer.eos_token_id, 0)
+        question = Question(
+            *(rows[0], labels.target, labels.foil, labels.candidates, self._link(), options.all_foils),
+            groups=encodings[0].word_tokens(len(example.words)),
+            blank=next(token for token in tokens if token is not None),
+        )
+        if self._is_zero_shot(options):
+            question = replace(question, link="softmax", hypotheses=rows, entailment=self._entailment() or 0)
+        return Job(example, encodings[0], labels, question, options)
+
+    def _encode(self, example: Example, options: Options, reserved: int) -> list[Encoding]:
+        """One encoding, or in zero-shot classification one per label."""
+        limit, is_bare = self._limit(options, reserved), options.template in (None, "{text}")
+        cut_left = (self._engine.kind is Kind.CAUSAL and is_bare) or self._tokenizer.truncation_side == "left"
+        if not self._is_zero_shot(options):
+            return [encode(self._tokenizer, example, options.template, limit, options.truncation, cut_left)]
+        if len(example.texts) > 1:
+            raise InputError("In zero-shot classification the hypothesis is the second text. Leave text_pair out.")
+        hypotheses = [options.hypothesis_template.replace("{}", label) for label in options.labels or ()]
+        sizes = [len(self._tokenizer.encode(own, add_special_tokens=False)) for own in hypotheses]
+        limits = [limit and limit - max(sizes) + size for size in sizes]  # so that each reads as much of the text
+        return [
+            encode(self._tokenizer, example, options.template, own, options.truncation, cut_left, hypothesis)
+            for hypothesis, own in zip(hypotheses, limits, strict=True)
+        ]
 
     def _forward(self, jobs: Sequence[Job]) -> list[Job]:  # type: ignore[override]
         if not jobs:
             return []
-        options = jobs[0].options
-        questions = [job.question for job in jobs]
-        answers = self._engine.answer(questions, options.method, options.views or VIEWS, options.batch_size)
+        options, questions = jobs[0].options, [job.question for job in jobs]
+        views = options.views or VIEWS
+        answers = self._engine.answer(questions, options.method, views, options.batch_size, options.steps)
         return [replace(job, answer=answer) for job, answer in zip(jobs, answers, strict=True)]
 
     def postprocess(self, job: Job) -> Explanation:  # type: ignore[override]
-        example, encoding, answer = job.example, job.encoding, job.answer
-        assert answer is not None
-        contrast = answer.contrast
-        start = contrast.start if self._engine.kind is Kind.CAUSAL else ()
-        token_words = encoding.token_words + [range(0)] * len(start)
-        scores = {
-            view: pool(values, token_words, len(example.words), encoding.unseen, job.options.pooling)
-            for view, values in answer.scores.items()
-        }
-        compared = self._vocabulary and _sides([self._vocabulary.name(token) for token in contrast.columns])
-        return Explanation(
-            text=example.texts[0],
-            method=job.options.method,
-            prediction=self._name(job, contrast.prediction),
-            target=self._name(job, contrast.target),
-            foil=contrast.foil and self._name(job, contrast.foil),
-            logits=_sides(answer.logits),
-            probabilities=_sides(contrast.probabilities),
-            words=[example.texts[word.segment][word.start : word.end] for word in example.words],
-            offsets=[[word.start, word.end] for word in example.words],
-            scores={view: scores.get(view) for view in VIEWS},
-            tokens=self._tokenizer.convert_ids_to_tokens([*encoding.ids, *start]),
-            token_scores={view: answer.scores.get(view) for view in VIEWS},
-            token_words=[words[0] if words else None for words in token_words],
-            compared_tokens=compared,
-            text_pair=example.texts[1] if len(example.texts) > 1 else None,
-            segments=[word.segment for word in example.words],
-            truncated=encoding.truncated,
-        )
+        return explanation_of(job, self._tokenizer, self._vocabulary, self._engine.kind is Kind.CAUSAL)
+
+    def judge(self, questions: Sequence[Question], batch_size: int | None = None) -> list[Answer]:
+        """The logits and probabilities for the questions of jobs, or for edits of them."""
+        with self._lock, self.get_inference_context()():
+            return self._engine.judge(questions, batch_size)
+
+    def continuation(
+        self,
+        prompt: Any,
+        continuation: str | None = None,
+        *,
+        foil: Any = None,
+        max_new_tokens: int = 20,
+        **options: Any,
+    ) -> Continuation:
+        """Explain a generated text step by step: each token against a foil, given the prompt and the tokens before it.
+
+        Args:
+            prompt: one input, as for a call.
+            continuation: the text to explain, taken as typed. By default, the model's greedy one.
+            foil: one token for every step, or a list with one per step. By default, and for `None`, the best other.
+        """
+        if self._vocabulary is None:
+            raise InputError("A classifier generates no continuation. Use a language model, or call the pipeline.")
+        if not isinstance(max_new_tokens, int) or max_new_tokens < 1:
+            raise InputError(f"max_new_tokens must be a whole number of 1 or more, not {max_new_tokens!r}.")
+        if not isinstance(continuation, str | None) or {"target", "labels"}.intersection(options):
+            raise InputError("Each step's target is the continuation's token. Pass a string, and no target or labels.")
+        settled = replace(self.options(**options), labels=None, target=None, foil=None)
+        with self._lock, self.get_inference_context()():
+            tokens = () if continuation is None else self._vocabulary.encode(continuation)
+            (job,) = _warned([self.preprocess(prompt, settled, reserved=len(tokens) or max_new_tokens)])
+            tokens = tokens or self._engine.generate(job.question.row, max_new_tokens)
+            steps = self.explain_jobs(step_jobs(job, tokens, foil, self._vocabulary, self._engine.kind is Kind.CAUSAL))
+            return Continuation(text=job.example.texts[0], continuation=self._vocabulary.decode(tokens), steps=steps)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         """Save the model and tokenizer, with this pipeline's `labels` and `template` as the folder's defaults."""
@@ -221,9 +248,10 @@ class AttributionPipeline(Pipeline):
             setattr(config, SAVED_OPTIONS, {"labels": options.labels, "template": options.template})
             config.save_pretrained(save_directory)
 
-    def label_names(self) -> list[str] | None:
+    def label_names(self, options: Options) -> list[str] | None:
         """The classes or candidate labels, or `None` for a model that chooses from its whole vocabulary."""
-        return self._class_names() if self._is_classifier else list(self.options().labels or ()) or None
+        has_own = self._is_classifier and not self._is_zero_shot(options)
+        return self._class_names() if has_own else list(options.labels or ()) or None
 
     @property
     def _is_classifier(self) -> bool:
@@ -232,10 +260,13 @@ class AttributionPipeline(Pipeline):
     def _class_names(self) -> list[str]:
         return [str(name) for _, name in sorted(self.model.config.id2label.items())]
 
-    def _name(self, job: Job, label: Label) -> str:
-        if label in job.labels.names or self._vocabulary is None:
-            return job.labels.names[label]
-        return self._vocabulary.name(label[0])
+    def _entailment(self) -> int | None:
+        return entailment_id(self._class_names())
+
+    def _is_zero_shot(self, options: Options) -> bool:
+        return (
+            self._is_classifier and options.labels is not None and sorted(options.labels) != sorted(self._class_names())
+        )
 
     def _link(self) -> Any:
         """How logits become probabilities, as transformers' own classification pipeline decides it."""
@@ -262,10 +293,6 @@ def _warned(jobs: Sequence[Job]) -> Sequence[Job]:
             stacklevel=3,
         )
     return jobs
-
-
-def _sides(values: Sequence[Any]) -> dict[str, Any]:
-    return {"target": values[0], "foil": values[1] if len(values) > 1 else None}
 
 
 def _is_iterable(value: Any) -> bool:

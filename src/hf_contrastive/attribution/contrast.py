@@ -1,7 +1,8 @@
 """Settling what is compared: the prediction, the target, the foil, and the logits that stand for them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 import torch
@@ -10,6 +11,24 @@ from torch import Tensor
 from hf_contrastive.attribution.heads import Row
 
 Label = tuple[int, ...]  # a class id alone, or the token ids of a generated label
+
+
+@dataclass(frozen=True)
+class Contrast:
+    prediction: Label
+    sides: tuple[Label, ...]  # the target, then the foil unless the model has one logit, then any further foils
+    probabilities: tuple[float | None, ...]
+
+    @property
+    def start(self) -> Label:
+        """What target and foil share before they first differ."""
+        pairs = zip(*self.sides[:2], strict=False)
+        return self.sides[0][: next((i for i, tokens in enumerate(pairs) if len(set(tokens)) > 1), 0)]
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        """The logit that stands for each side."""
+        return tuple(label[len(self.start)] for label in self.sides)
 
 
 @dataclass(frozen=True)
@@ -24,30 +43,64 @@ class Question:
     foil: Label | None = None
     candidates: tuple[Label, ...] | None = None
     link: Literal["softmax", "sigmoid"] | None = "softmax"
+    all_foils: bool = False
+    groups: tuple[tuple[int, ...], ...] = ()  # the positions that a perturbation changes together
+    blank: int = 0  # the token that stands for nothing
+    hypotheses: tuple[Row, ...] = ()  # in zero-shot classification, a row per label, whose logit is its `entailment`
+    entailment: int = 0
 
     @property
     def long_labels(self) -> list[Label]:
         """The labels in play that one position's logits cannot rank."""
         return [label for label in self.candidates or (self.target, self.foil) if label and len(label) > 1]
 
+    def rows(self, contrast: Contrast | None) -> list[Row]:
+        """What the model must read to give the logits of the contrast."""
+        if self.hypotheses and contrast:
+            return [self.hypotheses[column] for column in contrast.columns]
+        return [replace(self.row, start=self.row.start + contrast.start) if contrast else self.row]
+
+    def picks(self, contrast: Contrast) -> list[tuple[int, int]]:
+        """Where each side's logit is: in which of those rows, and in which column."""
+        return [(i, self.entailment) if self.hypotheses else (0, column) for i, column in enumerate(contrast.columns)]
+
+    def edited(self, edit: Callable[[Row], Row]) -> "Question":
+        return replace(self, row=edit(self.row), hypotheses=tuple(map(edit, self.hypotheses)))
+
+    def without(self, positions: Collection[int]) -> "Question":
+        """A row that would be left empty holds the blank token."""
+
+        def cut(values: tuple[int, ...], blank: int) -> tuple[int, ...]:
+            return tuple(value for index, value in enumerate(values) if index not in positions) or (blank,)
+
+        return self.edited(
+            lambda row: replace(row, ids=cut(row.ids, self.blank), type_ids=row.type_ids and cut(row.type_ids, 0))
+        )
+
 
 @dataclass(frozen=True)
-class Contrast:
-    prediction: Label
-    target: Label
-    foil: Label | None  # None for a model with a single logit
-    probabilities: tuple[float | None, float | None]
+class Answer:
+    contrast: Contrast
+    logits: list[float]  # one per side
+    scores: dict[str, list[float]]  # per view, one per token; a causal model's tokens include the contrast's start
+    group_scores: dict[str, list[float]] | None = None  # from a method that scores the groups themselves
+    completeness_error: dict[str, float] | None = None
 
-    @property
-    def start(self) -> Label:
-        """What target and foil share before they first differ."""
-        pairs = zip(self.target, self.foil or (), strict=False)
-        return self.target[: next((i for i, (a, b) in enumerate(pairs) if a != b), 0)]
 
-    @property
-    def columns(self) -> tuple[int, ...]:
-        """The logits to explain: the target's, then the foil's if there is one."""
-        return tuple(label[len(self.start)] for label in (self.target, self.foil) if label)
+def shared_start(rows: Sequence[Row]) -> int:
+    """How many tokens all the rows begin with. A result lists those once, and then the rest of each row."""
+    columns = zip(*(row.ids for row in rows), strict=False)
+    return sum(1 for _ in takewhile(lambda tokens: len(set(tokens)) == 1, columns))
+
+
+def view_weights(views: Sequence[str], sides: int) -> dict[str, list[float]]:
+    """Each view as weights on the sides' logits. Those of a further foil are named like "contrastive:2"."""
+    weights = {"target": [float(side == 0) for side in range(sides)]}
+    for foil in range(1, sides):
+        suffix = f":{foil}" if foil > 1 else ""
+        weights[f"contrastive{suffix}"] = [float(side == 0) - (side == foil) for side in range(sides)]
+        weights[f"foil{suffix}"] = [float(side == foil) for side in range(sides)]
+    return {name: own for name, own in weights.items() if name.partition(":")[0] in views}
 
 
 def settle(question: Question, logits: Tensor, later: dict[Label, float] | None = None) -> Contrast:
@@ -63,21 +116,22 @@ def settle(question: Question, logits: Tensor, later: dict[Label, float] | None 
         ranking = sorted(question.candidates, key=log_probability, reverse=True)
         others = [label for label in ranking if label not in given]
     else:
-        best = logits.topk(min(3, len(logits)))
+        best = logits.topk(len(logits) if question.all_foils else min(3, len(logits)))
         ranking = [(i,) for _, i in sorted(zip((-best.values).tolist(), best.indices.tolist(), strict=True))]
         others = [label for label in ranking if all(label[0] != taken[0] for taken in given)]
     rest = iter(others)
     target = question.target or next(rest)
     foil = question.foil or next(rest, None)
+    sides = (target,) if foil is None else (target, foil, *(rest if question.all_foils else ()))
 
-    def probability(label: Label | None) -> float | None:
-        if label is None or question.link is None:
+    def probability(label: Label) -> float | None:
+        if question.link is None:
             return None
         if question.link == "sigmoid":
             return logits[label[0]].sigmoid().item()
         return (log_probability(label) - _log_total(list(map(log_probability, question.candidates or ())))).exp().item()
 
-    return Contrast(ranking[0], target, foil, (probability(target), probability(foil)))
+    return Contrast(ranking[0], sides, tuple(map(probability, sides)))
 
 
 def _log_total(log_probabilities: Sequence[float]) -> Tensor:

@@ -1,71 +1,116 @@
 """Answering questions in batches: rank the labels, record a pass, and score the tokens."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from hf_contrastive.attribution import batching
-from hf_contrastive.attribution.contrast import Contrast, Question, settle
-from hf_contrastive.attribution.heads import Batch, Kind, Row, kind_of
-from hf_contrastive.attribution.methods import METHODS, Views
+from hf_contrastive.attribution.contrast import Answer, Contrast, Question, settle, shared_start, view_weights
+from hf_contrastive.attribution.gradients import Gradients, gradient_norm
+from hf_contrastive.attribution.heads import Batch, Kind, Row, decoder_start, kind_of
+from hf_contrastive.attribution.methods import METHODS
+from hf_contrastive.attribution.recording import Recording
 from hf_contrastive.attribution.shadow import shadow_of
 from hf_contrastive.attribution.trace import Trace
-from hf_contrastive.errors import InputError
+from hf_contrastive.errors import InputError, UnsupportedModelError
 
 T = TypeVar("T")
 R = TypeVar("R")
+Work = Sequence[tuple[Question, Contrast | None]]
 
 # Long-context models switch their position encoding with the batch's width, from 4,096 tokens on.
 LONGEST_PADDED = 2048
 
 
-@dataclass(frozen=True)
-class Answer:
-    contrast: Contrast
-    logits: list[float]  # one per column of the contrast
-    scores: dict[str, list[float]]  # per view, one per token; a causal model's tokens include the contrast's start
-
-
 class Engine:
+    """Its callers have switched gradients on."""
+
     def __init__(self, model: Any) -> None:
         self.model = model
         self.kind = kind_of(model)
         self._ignores_padding: bool | None = None
 
     def answer(
-        self, questions: Sequence[Question], method: str, views: Sequence[str], batch_size: int | None = None
+        self, questions: Sequence[Question], method: str, views: Sequence[str], batch_size: int | None, steps: int
     ) -> list[Answer]:
-        """One answer per question, in order. The caller has switched gradients on."""
-        contrasts = self._settle_long_labels(questions, batch_size)
-        rows = [replace(q.row, start=c.start) if c else q.row for q, c in zip(questions, contrasts, strict=True)]
-        work = list(zip(rows, questions, contrasts, strict=True))
+        """One answer per question, in order."""
+        chosen, run = METHODS[method], partial(self._run, batch_size=batch_size)
+        if isinstance(chosen, Gradients):
+            return run(self._settled_ahead(questions, batch_size), chosen, views)
+        plain = zip(questions, self.judge(questions, batch_size), strict=True)
+        return [chosen(run, question, answer, views, steps) for question, answer in plain]
+
+    def judge(self, questions: Sequence[Question], batch_size: int | None) -> list[Answer]:
+        """Logits and probabilities, without scores."""
+        return self._run(self._settled_ahead(questions, batch_size), batch_size=batch_size)
+
+    @torch.no_grad()
+    def generate(self, row: Row, count: int) -> tuple[int, ...]:
+        """The greedy continuation, up to and with the token that ends it."""
+        batch = Batch(shadow_of(self.model), self.kind, [row])
+        inputs = {name: batch.inputs[name] for name in ("input_ids", "attention_mask")}
+        greedy = {"do_sample": False, "num_beams": 1, "num_return_sequences": 1, "return_dict_in_generate": False}
+        given = len(row.ids if self.kind is Kind.CAUSAL else decoder_start(self.model))
+        extra = 0 if self.kind is Kind.CAUSAL else given - 1
+        return tuple(batch.shadow.generate(**inputs, **greedy, max_new_tokens=count + extra)[0, given:].tolist())
+
+    def _run(
+        self, work: Work, method: Gradients | None = None, views: Sequence[str] = (), *, batch_size: int | None
+    ) -> list[Answer]:
+        rows = [question.rows(contrast) for question, contrast in work]
         return self._in_batches(partial(self._explain, method, views), work, rows, batch_size)
 
-    def _explain(
-        self, method: str, views: Sequence[str], work: Sequence[tuple[Row, Question, Contrast | None]]
-    ) -> list[Answer]:
-        trace = Trace(self.model, self.kind, [row for row, _, _ in work], METHODS[method].rules)
-        logits = trace.logits.detach().cpu()
-        contrasts = [known or settle(question, logits[i]) for i, (_, question, known) in enumerate(work)]
-        scores = METHODS[method].score(trace, _weights(trace.logits, contrasts, views))
+    def _explain(self, method: Gradients | None, views: Sequence[str], work: Work) -> list[Answer]:
+        owned = [question.rows(contrast) for question, contrast in work]
+        rows, firsts = [row for own in owned for row in own], [0, *accumulate(map(len, owned))]
+        spans = [(range(firsts[i], firsts[i + 1]), shared_start(own)) for i, own in enumerate(owned)]
+        trace = method and Trace(self.model, self.kind, rows, method.rules, spans)
+        logits = trace.logits.detach().cpu() if trace else self._plain_logits(rows)
+        contrasts = [known or settle(question, logits[firsts[i]]) for i, (question, known) in enumerate(work)]
+        picks = [
+            ([firsts[i] + row for row, _ in own], [column for _, column in own])
+            for i, own in enumerate(question.picks(c) for (question, _), c in zip(work, contrasts, strict=True))
+        ]
+        scores = {}
+        if method and trace:
+            sides = view_weights(views, len(contrasts[0].sides))
+            scores = method.score(trace, {view: _placed(own, picks, trace.logits) for view, own in sides.items()})
         answers = []
-        for i, (contrast, length) in enumerate(zip(contrasts, trace.batch.lengths, strict=True)):
-            own = {view: scores[view][i, :length] for view in views}
-            explained = logits[i, list(contrast.columns)]
-            if not all(values.isfinite().all() for values in (explained, *own.values())):
+        for contrast, pick, ((first, *rest), shared) in zip(contrasts, picks, spans, strict=True):
+            lengths = trace.batch.lengths if trace else []
+            own = {
+                view: torch.cat([found[first, : lengths[first]], *(found[row, shared : lengths[row]] for row in rest)])
+                for view, found in scores.items()
+            }
+            if not all(values.isfinite().all() for values in (logits[pick], *own.values())):
                 raise InputError(
                     f"The model's logits or gradients for a text are not finite in {self.model.dtype}. Load it with "
                     'dtype="float32" or "bfloat16"; if it is so already, check its weights for NaN.'
                 )
-            answers.append(Answer(contrast, explained.tolist(), {view: own[view].tolist() for view in views}))
+            answers.append(Answer(contrast, logits[pick].tolist(), {view: own[view].tolist() for view in own}))
         return answers
 
+    def _plain_logits(self, rows: Sequence[Row]) -> Tensor:
+        with torch.no_grad(), Recording():
+            return Batch(shadow_of(self.model), self.kind, rows).logits().cpu()
+
+    def _settled_ahead(self, questions: Sequence[Question], batch_size: int | None) -> Work:
+        """Some labels are ranked in passes of their own. For the rest, the pass that is explained will do."""
+        contrasts = self._settle_long_labels(questions, batch_size)
+        rows = [row for question in questions for row in question.hypotheses]
+        found = iter(self._in_batches(lambda own: list(self._plain_logits(own)), rows, [[r] for r in rows], batch_size))
+        for index, question in enumerate(questions):
+            if question.hypotheses:
+                entailments = [next(found)[question.entailment] for _ in question.hypotheses]
+                contrasts[index] = settle(question, torch.stack(entailments))
+        return list(zip(questions, contrasts, strict=True))
+
     def _settle_long_labels(self, questions: Sequence[Question], batch_size: int | None) -> list[Contrast | None]:
-        """Labels of several tokens are ranked in passes of their own. For the rest, the recorded pass will do."""
         owners, rows = [], []
         for index, question in enumerate(questions):
             for start in dict.fromkeys(label[:-1] for label in question.long_labels):
@@ -73,7 +118,7 @@ class Engine:
                 rows.append(replace(question.row, start=start))
         contrasts: list[Contrast | None] = [None] * len(questions)
         wanted = [(row, questions[index]) for row, index in zip(rows, owners, strict=True)]
-        found = self._in_batches(self._rank, wanted, rows, batch_size)
+        found = self._in_batches(self._rank, wanted, [[row] for row in rows], batch_size)
         later: dict[int, dict[tuple[int, ...], float]] = {}
         for index, (_, log_probabilities) in zip(owners, found, strict=True):
             later.setdefault(index, {}).update(log_probabilities)
@@ -96,11 +141,24 @@ class Engine:
         return found
 
     def _in_batches(
-        self, run: Callable[[Sequence[T]], list[R]], items: Sequence[T], rows: Sequence[Row], batch_size: int | None
+        self,
+        run: Callable[[Sequence[T]], list[R]],
+        items: Sequence[T],
+        owned: Sequence[Sequence[Row]],
+        batch_size: int | None,
     ) -> list[R]:
-        lengths = [len(row.ids) + len(row.start) for row in rows]
-        may_pad = batch_size == 1 or len({self._shape(row) for row in rows}) < 2 or self._padding_is_safe(rows)
-        groups = [self._group(row, may_pad) for row in rows]
+        """`owned` has the rows of each item, which stay in one batch."""
+        rows = [row for own in owned for row in own]
+        ragged = any(len({self._shape(row) for row in own}) > 1 for own in owned)
+        unpadded = (batch_size == 1 and not ragged) or len({self._shape(row) for row in rows}) < 2
+        may_pad = unpadded or self._padding_is_safe(rows)
+        if ragged and not may_pad:
+            raise UnsupportedModelError(
+                "Padding changes this model's results, so hypotheses of different lengths cannot be compared. "
+                "Use another model, or labels with the same number of tokens."
+            )
+        lengths = [len(own) * max(len(row.ids) + len(row.start) for row in own) for own in owned]
+        groups = [self._group(own[0], may_pad) for own in owned]
         results: dict[int, R] = {}
         for batch in batching.plan(lengths, groups, batching.token_budget(self.model), batch_size):
             results.update(zip(batch, batching.run_in_halves(run, [items[i] for i in batch]), strict=True))
@@ -131,22 +189,19 @@ class Engine:
         return self._ignores_padding
 
     def _try_padding(self, short: Row, longer: Row) -> bool:
-        with torch.no_grad():
-            alone = Batch(shadow_of(self.model), self.kind, [short]).logits()[0].float()
+        alone = self._plain_logits([short])[0].float()
         trace = Trace(self.model, self.kind, [short, longer], None)
         weights = torch.zeros_like(trace.logits)
         weights[0, 0] = 1
-        reach = METHODS["gradient_norm"].score(trace, {"target": weights})["target"]
+        reach = gradient_norm(trace, {"target": weights})["target"]
         tolerance = max(1e-4, 8 * torch.finfo(trace.logits.dtype).eps) * alone.abs().max()
-        same = (trace.logits[0].detach().float() - alone).abs().max() <= tolerance
+        same = (trace.logits[0].detach().cpu().float() - alone).abs().max() <= tolerance
         return bool(same) and not reach[0, len(short.ids) :].any() and not reach[1].any()
 
 
-def _weights(logits: Tensor, contrasts: Sequence[Contrast], views: Sequence[str]) -> Views:
-    """Each view as weights on the logits."""
-    sides = logits.new_zeros(2, *logits.shape)
-    for row, contrast in enumerate(contrasts):
-        for side, column in enumerate(contrast.columns):
-            sides[side, row, column] = 1
-    weights = {"target": sides[0], "foil": sides[1], "contrastive": sides[0] - sides[1]}
-    return {view: weights[view] for view in views}
+def _placed(weights: Sequence[float], picks: Sequence[Any], logits: Tensor) -> Tensor:
+    """Weights on the sides of each contrast, as weights on the logits."""
+    placed = torch.zeros(logits.shape, dtype=logits.dtype)
+    for pick in picks:
+        placed[pick] = torch.tensor(weights, dtype=logits.dtype)
+    return placed.to(logits.device)

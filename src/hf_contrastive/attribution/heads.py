@@ -20,12 +20,22 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
+class Blend:
+    """The embeddings at `positions` lie at `share` of the way from that of `token` to their own."""
+
+    positions: tuple[int, ...]
+    token: int
+    share: float
+
+
+@dataclass(frozen=True)
 class Row:
     """One model input. `start` is the part of a generated label that the model is given."""
 
     ids: tuple[int, ...]
     type_ids: tuple[int, ...] | None = None
     start: tuple[int, ...] = ()
+    blend: Blend | None = None
 
 
 def kind_of(model: Any) -> Kind:
@@ -76,7 +86,7 @@ class Batch:
     """Rows padded on the right, where padding shifts no position, for one shadow model."""
 
     def __init__(self, shadow: Any, kind: Kind, rows: Sequence[Row]) -> None:
-        self.shadow, self.kind = shadow, kind
+        self.shadow, self.kind, self.rows = shadow, kind, rows
         sequences = [row.ids + row.start if kind is Kind.CAUSAL else row.ids for row in rows]
         self.lengths = [len(ids) for ids in sequences]
         pad = self._pad_id(sequences)

@@ -36,7 +36,7 @@ def _suits(x: Tensor, matrix: Tensor, bias: Tensor | None) -> bool:
     """On a GPU, looking for zeros would make each step wait for the one before."""
     return (
         x.is_cpu
-        and is_live(x)
+        and x.ndim > 1
         and not (is_live(matrix) or is_live(bias))
         and type(matrix) in (Tensor, nn.Parameter)
         and matrix.ndim == 2
@@ -49,7 +49,7 @@ def _suits(x: Tensor, matrix: Tensor, bias: Tensor | None) -> bool:
 def _project(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
     value = _multiply(x.detach().reshape(-1, x.shape[-1]), matrix, bias).view(*x.shape[:-1], -1)
     # `data` is no view, so the model may still change it in place.
-    return with_backward(x, value.data, partial(_pull_back, matrix.T))
+    return with_backward(x, value.data, partial(_pull_back, matrix.T)) if is_live(x) else value.data
 
 
 def _pull_back(matrix: Tensor, gradient: Tensor) -> Tensor:

@@ -38,10 +38,21 @@ class Entry:
 
 
 class Trace:
-    """Runs the model on `rows`, under the LRP rules of `rules` if given, and audits the graph."""
+    """Runs the model on `rows`, under the LRP rules of `rules` if given, and audits the graph.
 
-    def __init__(self, model: nn.Module, kind: Kind, rows: Sequence[Row], rules: str | None) -> None:
-        self._setting = model, kind, rows, rules
+    Each of `spans` names rows that begin with the same tokens, and how many. Those tokens are one input, so their
+    gradients are added up in the first of the rows.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        kind: Kind,
+        rows: Sequence[Row],
+        rules: str | None,
+        spans: Sequence[tuple[range, int]] = (),
+    ) -> None:
+        self._setting, self._spans = (model, kind, rows, rules), [span for span in spans if len(span[0]) > 1]
         self.batch = Batch(shadow_of(model), kind, rows)
         self.logits, self.entries, nodes = _Recorder(self.batch).run(rules)
         if rules and (operation := unruled_operation(nodes)):
@@ -55,7 +66,16 @@ class Trace:
         except (AssertionError, NotImplementedError) as error:
             name = type(self.batch.shadow).__name__
             raise UnsupportedModelError(f"{name} gives no gradients in evaluation mode. Use another model.") from error
-        return [_widened(entry.arrange(gradient)) for entry, gradient in zip(self.entries, found, strict=True)]
+        return [self._joined(entry, gradient) for entry, gradient in zip(self.entries, found, strict=True)]
+
+    def _joined(self, entry: Entry, gradient: Tensor) -> Tensor:
+        gradient = _widened(entry.arrange(gradient))
+        gradient = gradient.clone() if self._spans else gradient
+        for rows, shared in self._spans:
+            own = gradient[rows.start : rows.stop, : shared + (entry.shift or 0)]
+            own[0] = own.sum(0)
+            own[1:] = 0
+        return gradient
 
     def embeddings(self) -> list[Tensor]:
         return [_widened(entry.arrange(entry.value)) for entry in self.entries]
@@ -143,8 +163,8 @@ class _Recorder:
             self.lookups, self.blocks, self.waiting = [], [], None
         lookups = {entry.edge.node for entry in tokens}
         nodes = list(walk([logits.grad_fn], {entry.edge.node for entry in entries}))
-        if not lookups.isdisjoint(nodes):
-            # Some path goes round the first block, and scores taken there would miss its share.
+        # If some path goes round the first block, scores taken there would miss its share.
+        if not lookups.isdisjoint(nodes) or self.batch.rows[0].blend:
             entries, nodes = tokens, list(walk([logits.grad_fn], lookups))
         reached = {parent for node in nodes for parent, _ in node.next_functions}
         entries = [entry for entry in entries if entry.edge.node in reached]
@@ -171,11 +191,27 @@ class _Recorder:
             shift = 1
         else:
             return None
+        value = output = output.detach()
+        if shift is not None and self.batch.rows[0].blend:
+            value, output = self._blended(module, ids, output, shift, time_major)
         live = output.detach().requires_grad_().clone()  # a clone, as the model may change it in place
-        entry = Entry(output.detach(), get_gradient_edge(live), shift, time_major)
+        entry = Entry(value, get_gradient_edge(live), shift, time_major)
         self.lookups.append(entry)
         self.waiting = self.waiting or entry
         return live
+
+    def _blended(
+        self, table: nn.Module, ids: Tensor, embeddings: Tensor, shift: int, time_major: bool
+    ) -> tuple[Tensor, Tensor]:
+        """The whole way from the baseline to the embeddings, and the point on it that the model is to read."""
+        blanked = ids.clone()
+        by_row = blanked.T if time_major else blanked
+        blends = [row.blend for row in self.batch.rows if row.blend]
+        for own, blend in zip(by_row, blends, strict=True):
+            own[[position + shift for position in blend.positions if position + shift < len(own)]] = blend.token
+        way = embeddings - table.forward(blanked)
+        shares = way.new_tensor([blend.share for blend in blends]).view(-1, *[1] * (way.ndim - 1 - time_major))
+        return way, embeddings - (1 - shares) * way
 
     def _enter_block(self, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         states = next(tensors_in((args, kwargs)), None)

@@ -10,7 +10,7 @@ from hf_contrastive.cli import flags, models, reading
 from hf_contrastive.corpus.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import METHOD_NAMES, POOLINGS, VIEWS, checked_options
+from hf_contrastive.options import METHOD_NAMES, POOLINGS, VIEWS, Options, checked_options
 from hf_contrastive.storage import write_text
 
 
@@ -30,13 +30,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--method", choices=METHOD_NAMES, help="default: lrp")
     group.add_argument("--views", help=f"some of {','.join(VIEWS)} (default: all)")
     group.add_argument(
-        "--labels", type=flags.items, help="candidate labels for a generative model, as a,b,c and taken as typed"
+        "--labels",
+        type=flags.items,
+        help="candidate labels for a generative or zero-shot model, as a,b,c and taken as typed",
     )
     group.add_argument("--template", type=flags.template, help=flags.TEMPLATE)
     group.add_argument("--pooling", choices=POOLINGS, help="from sub-words to words (default: sum)")
     group.add_argument("--max-length", type=int, help="tokens per text (default: the model's limit)")
     group.add_argument("--no-truncation", action="store_true", help="make an over-long text an error")
     group.add_argument("--batch-size", type=int, help="texts per batch (default: by a token budget)")
+    group.add_argument("--all-foils", action="store_true", help="contrast the target with every other class")
+    group.add_argument("--steps", type=int, help=f"of integrated_gradients (default: {Options.steps})")
+    group.add_argument("--hypothesis-template", help=f"for zero-shot labels (default: {Options.hypothesis_template!r})")
+    group = parser.add_argument_group("one TEXT on a language model")
+    group.add_argument("--chat", action="store_true", help="send the text as a user's message")
+    steps = group.add_mutually_exclusive_group()
+    steps.add_argument("--continuation", help="explain this continuation token by token")
+    steps.add_argument("--max-new-tokens", type=int, metavar="N", help="explain the model's own, token by token")
     models.add_arguments(parser)
     reading.add_arguments(parser, labelled=False)
 
@@ -57,7 +67,14 @@ def _explain_text(arguments: argparse.Namespace) -> int:
     from hf_contrastive.loading import Loading, as_pipeline
 
     explain = as_pipeline(arguments.model, Loading(**models.options(arguments)))
-    explanation = explain({"text": arguments.text, "text_pair": arguments.text_pair}, **options)
+    messages = [{"role": "user", "content": arguments.text}] if arguments.chat else None
+    given = {"text": arguments.text, "text_pair": arguments.text_pair, "messages": messages}
+    if arguments.continuation is not None:
+        explanation = explain.continuation(given, arguments.continuation, **options)
+    elif arguments.max_new_tokens is not None:
+        explanation = explain.continuation(given, max_new_tokens=arguments.max_new_tokens, **options)
+    else:
+        explanation = explain(given, **options)
     show(explanation)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
@@ -69,8 +86,12 @@ def _explain_text(arguments: argparse.Namespace) -> int:
 def _explain_corpus(arguments: argparse.Namespace) -> int:
     if not arguments.output:
         raise InputError("--input needs --output, a .jsonl, .parquet or .html file.")
-    if arguments.text_pair:
-        raise InputError("--text-pair goes with one TEXT. With --input, pass --text-pair-column.")
+    for name in ("text_pair", "chat", "continuation", "max_new_tokens"):
+        if getattr(arguments, name):
+            raise InputError(
+                f"--{name.replace('_', '-')} goes with one TEXT. A corpus gives pairs in a text_pair column, and chats "
+                "in a messages column."
+            )
     options = _options(arguments) | flags.given(arguments, Reading) | models.options(arguments)
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.team import join_team
@@ -89,11 +110,7 @@ def _explain_corpus(arguments: argparse.Namespace) -> int:
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
-    as_given = ("target", "foil", "method", "labels", "template", "pooling", "max_length", "batch_size")
+    views = arguments.views and [view.strip() for view in arguments.views.split(",")]
     return checked_options(
-        {
-            **{name: getattr(arguments, name) for name in as_given},
-            "views": arguments.views and [view.strip() for view in arguments.views.split(",")],
-            "truncation": not arguments.no_truncation,
-        }
+        flags.given(arguments, Options) | {"views": views, "truncation": not arguments.no_truncation}
     )

@@ -16,6 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", required=True, type=Path, metavar="DIR", help="a rerun here costs only what is new")
     parser.add_argument("--limit", type=int, metavar="N", help="test texts to draw; annotated texts are never capped")
     parser.add_argument(
+        "--faithfulness-texts",
+        type=int,
+        metavar="N",
+        help=f"test texts on which to measure faithfulness, or 0 ({StudySettings.faithfulness_texts})",
+    )
+    parser.add_argument(
         "--method",
         dest="methods",
         nargs="+",

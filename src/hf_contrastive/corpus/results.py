@@ -42,6 +42,20 @@ COLUMNS = {
     "text_pair": pa.string(),
     "segments": pa.list_(pa.int64()),
     "truncated": pa.bool_(),
+    "messages": pa.list_(pa.struct({"role": pa.string(), "content": pa.string()})),
+    "completeness_error": pa.struct(dict.fromkeys(VIEWS, pa.float64())),
+    "foils": pa.list_(
+        pa.struct(
+            {
+                "foil": pa.string(),
+                **dict.fromkeys(("logit", "probability"), pa.float64()),
+                **dict.fromkeys(
+                    ("scores", "token_scores"), pa.struct(dict.fromkeys(VIEWS[1:], pa.list_(pa.float64())))
+                ),
+                "completeness_error": pa.struct(dict.fromkeys(VIEWS[1:], pa.float64())),
+            }
+        )
+    ),
 }
 
 
@@ -66,7 +80,7 @@ def _loaded(path: Path) -> Iterator[Explanation]:
         if (version := record.get("format_version", 1)) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}, which is newer. Upgrade hf-contrastive.")
         for row in _parquet_rows(path) if is_parquet else _json_rows(path):
-            if not isinstance(row, dict) or COLUMNS.keys() - row.keys() - {"row"}:
+            if not isinstance(row, dict) or not row.keys() >= {"text", "words", "scores"}:
                 raise ValueError("it lacks the keys of an explanation")
             yield Explanation(row)
             number += 1

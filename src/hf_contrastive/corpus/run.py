@@ -67,6 +67,8 @@ def explain_corpus(
     settled = explain.options(**given)
     # A mistake in an option is one error, and not one for every row.
     explain.preprocess({"text": "a", "text_pair": "b" if fields.columns["text_pair"] else None}, settled)
+    if output.suffix.lower() == ".html" and settled.all_foils:
+        _check_page(fields, copies=len(explain.label_names(settled) or ()) - 1)
     deciding = {name: value for name, value in asdict(settled).items() if name != "batch_size"}
     run = {"format_version": FORMAT_VERSION, "input": content, "columns": fields.columns, "options": deciding}
     run |= pipeline_identity(explain)
@@ -129,14 +131,14 @@ def _input(fields: Fields, row: Row) -> dict[str, Any] | str:
 
 def _text(given: dict[str, Any] | str) -> str:
     """What a row gives the model to read, for judging its size."""
-    texts = [] if isinstance(given, str) else [given["text"], given.get("text_pair")]
-    return " ".join(text for text in texts if isinstance(text, str) and len(text) <= MAX_CHARACTERS)
+    texts = [] if isinstance(given, str) else [given["text"], given.get("text_pair"), str(given.get("messages") or "")]
+    return " ".join(text for text in texts if text and isinstance(text, str) and len(text) <= MAX_CHARACTERS)
 
 
-def _check_page(fields: Fields) -> None:
+def _check_page(fields: Fields, copies: int = 1) -> None:
     words = 0
     for number, row in enumerate(fields.table.rows(), 1):
-        words += len(split_words([_text(_input(fields, row))]))
+        words += copies * len(split_words([_text(_input(fields, row))]))
         check_page_size(number, words)
 
 

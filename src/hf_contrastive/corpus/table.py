@@ -85,8 +85,9 @@ class Fields:
     ) -> None:
         free = [column for column in table.columns if column_key(column) not in NEVER_TEXT]
         self.table, self.lists = table, lists
+        groups = [*TEXT_NAMES[:1], ["messages"], *TEXT_NAMES[1:], free if len(free) == 1 else []]
         self.columns = {
-            "text": table.required("text", reading.text_column, [*TEXT_NAMES, free if len(free) == 1 else []]),
+            "text": table.required("text", reading.text_column, groups),
             **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists, *others)},
         }
         if reading.text_pair_column:
@@ -98,6 +99,9 @@ class Fields:
         if _BROKEN.search(json.dumps(row, ensure_ascii=False, default=repr, skipkeys=True)):
             raise InputError("It holds a byte that does not fit the file's encoding. Correct it, or pass --encoding.")
         picked = {"text": row.get(self.columns["text"] or "")}
+        listed = picked["text"]
+        if column_key(self.columns["text"] or "") == "messages" and str(listed).lstrip().startswith("[{"):
+            picked["messages"] = _as_list("messages", listed)
         for name, column in self.columns.items():
             if name != "text" and column is not None and (value := self.cell(row, column)) is not None:
                 picked[name] = _as_list(name, value) if name in self.lists else value

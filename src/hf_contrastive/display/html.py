@@ -17,7 +17,7 @@ MAX_WORDS = 500_000  # about 80 MB with three views
 
 
 def fragment(explanation: Mapping[str, Any]) -> str:
-    body = card(explanation) + legend(layout.is_signed(explanation))
+    body = card(explanation) + legend(layout.is_signed(layout.panes(explanation)[0].explanation))
     return f'<style>{_asset("heatmap.css")}</style><div class="hfc">{body}</div>'
 
 
@@ -27,15 +27,18 @@ def page(explanations: Iterable[Mapping[str, Any]]) -> str:
     predictions: Counter[str] = Counter()
     contrasts: Counter[str] = Counter()
     words, signed = 0, False
-    for explanation in explanations:
-        words += len(explanation["words"])
+    for result in explanations:
+        panes = layout.panes(result)
+        explanation = panes[0].explanation
+        words += sum(len(pane.explanation["words"]) for pane in panes)
         check_page_size(len(cards) + 1, words)
-        cards.append(card(explanation))
+        cards.append(card(result))
         predictions[layout.label(explanation["prediction"])] += 1
         contrasts[layout.contrast(explanation)] += 1
         signed |= layout.is_signed(explanation)
     several = len(cards) > 1
     title = f"{len(cards):,} explanations" if len(cards) != 1 else f"Why {next(iter(contrasts))}?"
+    title = "Why this continuation?" if len(cards) == 1 and "steps" in result else title
     filters = _filters(predictions, contrasts) if several else ""
     body = f"<h1>{escape(title)}</h1>{filters}{legend(signed)}<main>{''.join(cards)}</main>"
     return document(title, body, script=_asset("filter.js") if several else "")
@@ -68,19 +71,34 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def card(explanation: Mapping[str, Any], marks: Mapping[str, Sequence[int]] | None = None) -> str:
+def card(result: Mapping[str, Any], marks: Mapping[str, Sequence[int]] | None = None) -> str:
     """`marks` holds, for any view, a mask of the words to underline."""
+    panes = layout.panes(result)
+    first, content = panes[0].explanation, _heat_map(panes[0].explanation, marks or {})
+    if "steps" in result or len(panes) > 1:
+        # Radio buttons and CSS switch the panes, as a notebook runs no script.
+        choices = "".join(
+            f'<label><input type="radio" name="pane"{" checked" * (index == 0)}>{escape(pane.title)}</label>'
+            f"<section>{_heat_map(pane.explanation, marks or {})}</section>"
+            for index, pane in enumerate(panes)
+        )
+        content = (
+            f'<form class="picker"><small>Pick a {"step" if "steps" in result else "foil"}</small>{choices}</form>'
+        )
+    return (
+        f'<article data-prediction="{escape(layout.label(first["prediction"]))}" '
+        f'data-contrast="{escape(layout.contrast(first))}">{content}</article>\n'
+    )
+
+
+def _heat_map(explanation: Mapping[str, Any], marks: Mapping[str, Sequence[int]]) -> str:
     notes = ([f"row {explanation['row']}"] if "row" in explanation else []) + layout.notes(explanation)
     rows = "".join(
         f'<dt><small>{line.view}</small>{escape(line.title)}</dt><dd dir="auto" data-view="{escape(line.view)}">'
-        f"{_words(line, (marks or {}).get(line.view, ()))}</dd>"
+        f"{_words(line, marks.get(line.view, ()))}</dd>"
         for line in layout.lines(explanation)
     )
-    return (
-        f'<article data-prediction="{escape(layout.label(explanation["prediction"]))}" '
-        f'data-contrast="{escape(layout.contrast(explanation))}">'
-        f"<header>{escape(' · '.join(notes))}</header><dl>{rows}</dl></article>\n"
-    )
+    return f"<header>{escape(' · '.join(notes))}</header><dl>{rows}</dl>"
 
 
 def _words(line: layout.Line, mask: Sequence[int]) -> str:

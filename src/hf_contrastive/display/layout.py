@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
+
+from hf_contrastive.explanation import Explanation
 
 RED, BLUE = (230, 57, 54), (38, 120, 235)
 # Control characters could drive a terminal, and direction overrides could reorder what follows them.
@@ -29,6 +31,19 @@ class Line:
 
     def strength(self, score: float) -> float:
         return abs(score) / self.scale if self.scale else 0.0
+
+
+class Pane(NamedTuple):
+    title: str
+    explanation: Mapping[str, Any]
+
+
+def panes(result: Mapping[str, Any]) -> list[Pane]:
+    """What a reader can choose from: the steps of a continuation, or the foils, or else the one explanation."""
+    if "steps" in result:
+        return [Pane(label(step["target"]), step) for step in result["steps"]]
+    foils = [Explanation(result).against(own["foil"]) for own in result.get("foils") or ()]
+    return [Pane(_side(own, "foil"), own) for own in foils] or [Pane("", result)]
 
 
 def plain(text: str) -> str:
@@ -63,6 +78,8 @@ def notes(explanation: Mapping[str, Any]) -> list[str]:
     compared = explanation["compared_tokens"]
     if compared and any(compared[side].strip() != explanation[side].strip() for side in compared):
         found.append(f"compared at the tokens {label(compared['target'])} and {label(compared['foil'])}")
+    if errors := [error for error in (explanation.get("completeness_error") or {}).values() if error is not None]:
+        found.append(f"completeness error: up to {max(errors):.2g}")
     if explanation["truncated"]:
         found.append("truncated: the model did not see the struck-out words")
     return found

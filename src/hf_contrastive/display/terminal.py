@@ -13,8 +13,15 @@ from hf_contrastive.display import layout
 STRONGEST = 5
 
 
-def show(explanation: Mapping[str, Any], console: Console | None = None) -> None:
-    console = console or Console()
+def show(result: Mapping[str, Any], console: Console | None = None) -> None:
+    console, panes = console or Console(), layout.panes(result)
+    for pane in panes:
+        if len(panes) > 1:
+            console.rule(Text(pane.title, "bold"))
+        _show(pane.explanation, console)
+
+
+def _show(explanation: Mapping[str, Any], console: Console) -> None:
     signed = layout.is_signed(explanation)
     console.print(Text(" | ".join(layout.notes(explanation))))
     for line in layout.lines(explanation):

@@ -1,5 +1,6 @@
 """Asking one model all that the study needs."""
 
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from hf_contrastive.explanation import Explanation
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.settings import StudySettings
 from hf_contrastive.studies.store import Store
+from hf_contrastive.text.labels import entailment_id
 
 # The paper's code explains the model's best class against its second best, or the gold label against people's foil.
 PREDICTED, GOLD = "predicted", "gold"
@@ -40,6 +42,7 @@ class Subject:
     predictions: list[str]  # of the test texts, in the dataset's names
     mistakes: dict[int, Explanation]  # by test text: why the prediction rather than the gold label?
     methods: list[Explained]
+    faithfulness: dict[str, dict[str, list[float]]]  # by method or "random", and by measure: a value per text
 
 
 def ask(name: str, explain: Any, data: Data, settings: StudySettings, folder: Path) -> Subject:
@@ -72,18 +75,21 @@ def ask(name: str, explain: Any, data: Data, settings: StudySettings, folder: Pa
     }
     mistakes = dict(zip(wrong, store.get(settings.shown_method, list(wrong.values())), strict=True))
     back = {own: label for label, own in names.items()}
-    return Subject(name, [back.get(prediction, prediction) for prediction in predictions], mistakes, methods)
+    size = settings.faithfulness_texts
+    drawn = random.Random(0).sample(range(len(data.test)), min(size, len(data.test)))
+    faithfulness = store.faithfulness({own.method: [own.test[i] for i in drawn] for own in methods}) if size else {}
+    return Subject(name, [back.get(own, own) for own in predictions], mistakes, methods, faithfulness)
 
 
 def _label_names(
     name: str, explain: Any, labels: Sequence[str], given: Sequence[str] | None
 ) -> tuple[Mapping[str, str], dict[str, Any]]:
-    """The model's name for each of the dataset's labels, and the options that a generative model needs for them."""
+    """The model's name for each of the dataset's labels, and the options that it needs to choose among them."""
     kind, options = kind_of(explain.model), {}
     if given and len(given) != len(labels):
         raise InputError(f"--labels needs one name for each of {list(labels)}, in that order.")
-    own = explain.label_names()
-    if own is None:
+    own = explain.label_names(explain.options())
+    if own is None or (entailment_id(own) is not None and entailment_id(given or labels) is None):
         own = list(given or [f" {label}" if kind is Kind.CAUSAL else label for label in labels])
         options["labels"] = own
     known = {label.strip().casefold(): label for label in own}

@@ -9,10 +9,10 @@ from scipy import stats
 
 from hf_contrastive.explanation import Explanation
 from hf_contrastive.scoring.classification import classification_scores
-from hf_contrastive.scoring.figures import Figure
+from hf_contrastive.scoring.figures import Figure, mean_of
 from hf_contrastive.scoring.statistics import entropy_figures, spearman_figures
 from hf_contrastive.studies.data import Data
-from hf_contrastive.studies.explaining import Explained, Subject
+from hf_contrastive.studies.explaining import PREDICTED, Explained, Subject
 from hf_contrastive.studies.records import VIEWS, Record, measured, number
 
 TIPPING_WORDS = 3  # per text
@@ -26,6 +26,21 @@ def classification(data: Data, subject: Subject) -> Iterator[Record]:
     for label in data.labels:
         own = {"label": label, "n": scores["support"][label], "training": data.training_support.get(label)}
         yield {**whole, **own, "measure": "F1", "estimate": scores["f1"][label]}
+
+
+def methods(data: Data, subject: Subject, pairings: Sequence[Record]) -> Iterator[Record]:
+    """Faithfulness, agreement with people and cost, side by side."""
+    for method, measures in subject.faithfulness.items():
+        for name in ("deletion_area", "comprehensiveness", "sufficiency"):
+            keys = {"model": subject.name, "method": method, "measure": name.replace("_", " ")}
+            yield {**keys, **measured(mean_of(measures[name]))}
+    wanted = {"mode": PREDICTED, "human": "non-contrastive", "explanation": "contrastive", "label": None}
+    for own in subject.methods:
+        for record in pairings:
+            if (wanted | own.keys).items() <= record.items():
+                values = {key: record[key] for key in ("n", "estimate", "low", "high", "random")}
+                yield {**own.keys, "measure": f"kappa, {record['set']}", **values}
+        yield {**own.keys, "measure": "seconds a text", "n": len(own.test), "estimate": own.seconds_per_text}
 
 
 def confusions(data: Data, subject: Subject) -> Iterator[Record]:

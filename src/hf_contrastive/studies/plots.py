@@ -70,7 +70,8 @@ def _panel(axes: Any, section: Section, records: Sequence[Record], rows: list[st
     for row in range(0, len(rows), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", zorder=0)
     axes.axvline(0, color="grey", linewidth=0.6)
-    axes.set_yticks(range(len(rows)), [textwrap.shorten(row, 60) for row in rows])
+    axes.set_yticks(range(len(rows)), [row if len(row) < 50 else f"{row[:22]}…{row[-26:]}" for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.locator_params(axis="x", nbins=5)
     axes.tick_params(axis="y", length=0)
     axes.tick_params(axis="x", labelbottom=True)

@@ -27,11 +27,12 @@ def answer(differences: Sequence[Record]) -> str:
     if not judged:
         return "This run cannot say: that needs human rationales for two or more texts."
     closer, further = sum(r["low"] > 0 for r in judged), sum(r["high"] < 0 for r in judged)
+    gains = [record["estimate"] for record in judged]
     verdict = "No" if not closer else "Yes" if 2 * closer > len(judged) and not further else "Not in general"
     return (
         f"{verdict}. Of {len(judged)} comparisons, the contrastive explanation is clearly closer to people in {closer} "
         f"and clearly further in {further}. In the other {len(judged) - closer - further}, the 95% interval of the "
-        "difference includes 0."
+        f"difference includes 0. The differences in kappa run from {min(gains):+.3f} to {max(gains):+.3f}."
     )
 
 

@@ -105,6 +105,7 @@ def _analyses(
         "parts_of_speech": list(wording.parts_of_speech(data, explained)),
         "confusions": each(models.confusions, subjects),
     }
+    found["methods"] = each(models.methods, subjects, found["agreement"])
     left_out = [f"“{section.title}” needs {section.needs}." for key, section in SECTIONS.items() if not found[key]]
     annotated = [row for rows in data.annotated.values() for row in rows]
     if annotated and not having(annotated, "contrastive"):
@@ -117,7 +118,8 @@ def _analyses(
 
 
 def _write(folder: Path, results: dict[str, Any], data: Data, subjects: Sequence[Subject]) -> None:
-    plots = {key: plot(section, results[key]) for key, section in SECTIONS.items() if section.axis and results[key]}
+    sections = {key: own if len(subjects) > 1 else own.for_one_model() for key, own in SECTIONS.items()}
+    plots = {key: plot(section, results[key]) for key, section in sections.items() if section.axis and results[key]}
     (folder / "figures").mkdir(exist_ok=True)
     for key in SECTIONS:
         if key in plots:

@@ -1,6 +1,7 @@
 """The report's sections: what each says, how its records are laid out, and what it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from hf_contrastive.studies.wording import SPACY_MODEL
 
@@ -16,6 +17,12 @@ class Section:
     series: tuple[str, ...]
     groups: tuple[str, ...] = ()
     axis: str | None = None  # what the plot shows, if there is one
+
+    def for_one_model(self) -> "Section":
+        """Without its name on every row and panel."""
+        parts = {name: getattr(self, name) for name in ("rows", "series", "groups")}
+        shorter: Any = {name: tuple(key for key in own if key != "model") or own for name, own in parts.items()}
+        return replace(self, **shorter)
 
 
 RATIONALES = "human rationales, in a `rationales`, `annotations` or `spans` column"
@@ -80,6 +87,18 @@ SECTIONS = {
         series=("model", "method"),
         groups=("set",),
         axis=KAPPA,
+    ),
+    "methods": Section(
+        "Which method to trust",
+        "Faithfulness, on a draw of the test texts. The deletion area is how much more the gap between the two best "
+        "classes' logits shrinks when the highest-scoring words go first rather than last; higher is better. "
+        "Comprehensiveness (higher is better) and sufficiency (lower is better) are ERASER's, on the target's "
+        "probability. Kappa is that of the contrastive explanation of the prediction against non-contrastive human "
+        "rationales. Seconds are as timed when the explanations were made.",
+        "test texts",
+        rows=("method",),
+        series=("measure",),
+        groups=("model",),
     ),
     "contrast": Section(
         "How much contrast changes an explanation",

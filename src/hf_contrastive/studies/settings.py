@@ -14,6 +14,7 @@ class StudySettings:
 
     methods: Sequence[str] = ("lrp", "gradient_x_input", "gradient_norm")
     limit: int | None = None  # of test texts; annotated ones are never capped
+    faithfulness_texts: int = 50  # drawn from the test texts; each costs some 30 forward passes a method
     labels: Sequence[str] | None = None  # the model's names for the dataset's labels, in their order
     template: str | None = None
     pooling: str = "max"
@@ -29,6 +30,10 @@ class StudySettings:
             check_choice("method", method, METHOD_NAMES)
         if self.limit is not None and (not isinstance(self.limit, int) or self.limit < 1):
             raise InputError(f"limit must be a whole number of 1 or more, not {self.limit!r}.")
+        if not isinstance(self.faithfulness_texts, int) or self.faithfulness_texts < 0:
+            raise InputError(
+                f"faithfulness_texts must be a whole number of 0 or more, not {self.faithfulness_texts!r}."
+            )
         checked_options(
             {key: getattr(self, key) for key in ("labels", "template", "pooling", "max_length", "batch_size")}
         )

@@ -7,10 +7,12 @@ from typing import Any
 
 from hf_contrastive.corpus.results import load_explanations, meta_path
 from hf_contrastive.corpus.run import explain_corpus
+from hf_contrastive.deletion import Deletions
 from hf_contrastive.errors import InputError
 from hf_contrastive.explanation import Explanation
 from hf_contrastive.loading import pipeline_identity
-from hf_contrastive.storage import digest, read_json
+from hf_contrastive.storage import digest, read_json, write_json
+from hf_contrastive.team import join_team
 
 _ASKED = ("text", "text_pair", "words", "target", "foil")
 
@@ -36,6 +38,21 @@ class Store:
                 raise InputError(f"{row['row']}: {failure['reason']}")
             known = self._known(method)
         return [known[key] for key in keys]
+
+    def faithfulness(self, found: Mapping[str, Sequence[Explanation]]) -> dict[str, dict[str, list[float]]]:
+        """For each method's explanations of the same texts, and for a random ranking of their words."""
+        texts = next(iter(found.values()))
+        name, deletions, results = digest([e[key] for key in _ASKED] for e in texts)[:16], None, {}
+        for method in [*found, "random"]:
+            path = self.folder / f"faithfulness-{method}-{name}.json"
+            results[method] = read_json(path)
+            if results[method] is None:
+                deletions = deletions or Deletions(self.explain, texts, **self.options)
+                scores = [e["scores"] for e in found[method]] if method in found else deletions.random_scores(0)
+                results[method] = deletions.measure(scores)
+                if join_team().is_main_process:
+                    write_json(path, results[method])
+        return results
 
     def seconds_per_text(self, method: str) -> float | None:
         """As measured when the explanations were made, times the number of processes."""

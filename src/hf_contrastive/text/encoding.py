@@ -19,32 +19,59 @@ class Encoding:
     unseen: set[int]  # words that were cut off
     truncated: bool
 
+    def word_tokens(self, words: int) -> tuple[tuple[int, ...], ...]:
+        """Per word, the positions of its tokens."""
+        positions: list[list[int]] = [[] for _ in range(words)]
+        for position, owners in enumerate(self.token_words):
+            for word in owners:
+                positions[word].append(position)
+        return tuple(map(tuple, positions))
+
 
 class _Place(NamedTuple):
-    """Where a text sits in the strings that are tokenised."""
+    """Where a text, or one message of it, sits in the strings that are tokenised."""
 
     sequence: int
     start: int
     end: int
+    segment: int
+    origin: int  # where the whole text starts
 
 
 def encode(
-    tokenizer: Any, example: Example, template: str | None, limit: int | None, truncation: bool, cut_left: bool
+    tokenizer: Any,
+    example: Example,
+    template: str | None,
+    limit: int | None,
+    truncation: bool,
+    cut_left: bool,
+    hypothesis: str | None = None,
 ) -> Encoding:
-    """Over `limit` tokens, the texts are cut. The template and the special tokens never are."""
-    strings, places = _fill(template or "{text}", example.texts)
-    encoded = tokenizer(*strings, return_offsets_mapping=True, return_attention_mask=False, verbose=False)
+    """Over `limit` tokens, the texts are cut. The template, the hypothesis and the special tokens never are."""
+    if example.messages:
+        strings, places = [*example.texts], [_Place(0, start, end, 0, 0) for start, end in example.contents]
+    else:
+        strings, places = _fill(template or "{text}", example.texts)
+    encoded = tokenizer(
+        *strings,
+        *([hypothesis] if hypothesis else []),
+        add_special_tokens=not example.messages,  # a chat template writes its own
+        return_offsets_mapping=True,
+        return_attention_mask=False,
+        verbose=False,
+    )
     ids = encoded["input_ids"]
     token_words = [range(0)] * len(ids)
     removable: list[list[int]] = []
     spans = list(zip(encoded.sequence_ids(), encoded["offset_mapping"], strict=True))
-    for segment, place in enumerate(places):
-        finder = _WordFinder(example.words, segment, example.texts[segment])
+    for place in places:
+        bounds = place.start - place.origin, place.end - place.origin
+        finder = WordFinder(example.words, place.segment, example.texts[place.segment], *bounds)
         removable.append([])
         for index, (sequence, (start, end)) in enumerate(spans):
             inside = start < place.end and end > place.start if end > start else place.start <= start <= place.end
             if sequence == place.sequence and inside:
-                token_words[index] = token_words[index] or finder.find(start - place.start, end - place.start)
+                token_words[index] = token_words[index] or finder.find(start - place.origin, end - place.origin)
                 if end <= place.end and not strings[sequence][start : place.start].strip():
                     removable[-1].append(index)
     if not any(token_words):
@@ -77,10 +104,10 @@ def _fill(template: str, texts: Sequence[str]) -> tuple[list[str], list[_Place]]
         if part in ("{text}", "{text_pair}"):
             segment = int(part != "{text}")
             part = texts[segment]
-            places[segment] = _Place(0, len(prompt), len(prompt) + len(part))
+            places[segment] = _Place(0, len(prompt), len(prompt) + len(part), segment, len(prompt))
         prompt += part
     if len(places) < len(texts):
-        return [prompt, texts[1]], [places[0], _Place(1, 0, len(texts[1]))]
+        return [prompt, texts[1]], [places[0], _Place(1, 0, len(texts[1]), 1, 0)]
     return [prompt], [places[segment] for segment in range(len(texts))]
 
 
@@ -100,16 +127,18 @@ def _cut(removable: Sequence[list[int]], length: int, limit: int, left: bool) ->
     return dropped
 
 
-class _WordFinder:
-    def __init__(self, words: Sequence[Word], segment: int, text: str) -> None:
-        self.text = text
-        self.first = sum(word.segment < segment for word in words)
-        self.words = [word for word in words if word.segment == segment]
+class WordFinder:
+    """Looks among the words of one text, from `start` to `end`."""
+
+    def __init__(self, words: Sequence[Word], segment: int, text: str, start: int, end: int) -> None:
+        self.text, self.start, self.end = text, start, end
+        self.first = sum((word.segment, word.start) < (segment, start) for word in words)
+        self.words = [word for word in words if word.segment == segment and start <= word.start < end]
         self.ends = [word.end for word in self.words]
 
     def find(self, start: int, end: int) -> range:
         """The words that a span touches. Blank space goes to the next word, or the last, so no relevance is lost."""
-        start = max(start, 0)
+        start, end = max(start, self.start), min(end, self.end)
         low = high = bisect_right(self.ends, start)
         while high < len(self.words) and self.words[high].start < end:
             high += 1

@@ -17,13 +17,19 @@ class Example:
     words: list[Word]
     target: str | int | None
     foil: str | int | None
+    messages: list[dict[str, str]] | None = None  # of a chat, whose one text is the whole prompt
+    contents: tuple[tuple[int, int], ...] = ()  # where in that prompt each message is
 
 
 def read_example(given: Any, options: Options) -> Example:
     row = given if isinstance(given, Mapping) else {"text": given}
     if "text" not in row:
-        raise InputError(f'An input given as a dict needs the key "text", and this one has {list(row)}.')
-    texts = tuple(_checked_text(key, row[key]) for key in ("text", "text_pair") if key == "text" or _has(row, key))
+        raise InputError(f'An input given as a dict needs the key "text" or "messages", and this one has {list(row)}.')
+    texts = tuple(checked_text(key, row[key]) for key in ("text", "text_pair") if key == "text" or _has(row, key))
+    return example_of(texts, row, options)
+
+
+def example_of(texts: tuple[str, ...], row: Mapping[str, Any], options: Options) -> Example:
     words = locate_words(texts, _checked_words(row["words"])) if _has(row, "words") else split_words(texts)
     if not words:
         raise InputError("The text has no visible character, so there is nothing to explain. Pass at least one word.")
@@ -35,7 +41,7 @@ def _has(row: Mapping[str, Any], key: str) -> bool:
     return row.get(key) is not None
 
 
-def _checked_text(key: str, text: Any) -> str:
+def checked_text(key: str, text: Any) -> str:
     if not isinstance(text, str):
         found = "None" if text is None else f"of type {type(text).__name__}"
         raise InputError(f'The {key} is {found}. Pass a string, or a dict such as {{"text": ..., "text_pair": ...}}.')

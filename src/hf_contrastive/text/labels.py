@@ -28,6 +28,11 @@ def class_labels(names: Sequence[str], target: Given, foil: Given) -> Labels:
     return Labels(*_choose(names, labels, target, foil), None, dict(zip(labels, names, strict=True)))
 
 
+def entailment_id(names: Sequence[str]) -> int | None:
+    """The class that marks a model of natural language inference, found as transformers finds it."""
+    return next((index for index, name in enumerate(names) if name.lower().startswith("entail")), None)
+
+
 class Vocabulary:
     """Labels that a model generates: as a text of their own, or as the continuation of the prompt."""
 
@@ -48,14 +53,19 @@ class Vocabulary:
         names = {label: value for label, value in zip(labels, given, strict=True) if isinstance(value, str)}
         return Labels(None if target is None else labels[0], None if foil is None else labels[-1], None, names)
 
-    def name(self, token: int) -> str:
+    def decode(self, tokens: Sequence[int]) -> str:
         before = self.tokenizer.decode(self.anchor_ids, clean_up_tokenization_spaces=False)
-        text = self.tokenizer.decode([*self.anchor_ids, token], clean_up_tokenization_spaces=False).removeprefix(before)
+        return self.tokenizer.decode([*self.anchor_ids, *tokens], clean_up_tokenization_spaces=False).removeprefix(
+            before
+        )
+
+    def name(self, token: int) -> str:
+        text = self.decode([token])
         readable = text and "\ufffd" not in text
         return text if readable else self.tokenizer.convert_ids_to_tokens(token) or f"<{token}>"
 
     def _told_apart(self, given: Sequence[str | int]) -> list[Label]:
-        labels = [self._encode(value) for value in given]
+        labels = [self.encode(value) for value in given]
         for index, label in enumerate(labels):
             if labels.index(label) != index:
                 raise InputError(
@@ -73,7 +83,7 @@ class Vocabulary:
             )
         return [(*label, end) if label in starts else label for label in labels]
 
-    def _encode(self, value: str | int) -> Label:
+    def encode(self, value: str | int) -> Label:
         if isinstance(value, int):
             if not 0 <= value < self.size:
                 raise InputError(f"There is no token id {value}. Pass a string, or an id from 0 to {self.size - 1}.")

@@ -1,0 +1,147 @@
+"""Faithfulness: does the model change its mind when the words that an explanation ranks first are deleted?"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+
+from hf_contrastive.attribution.contrast import Answer
+from hf_contrastive.errors import InputError
+from hf_contrastive.jobs import Job
+
+ERASER_PERCENTS = (1, 5, 10, 20, 50)
+CURVE_PERCENTS = range(10, 100, 10)  # at 0 and 100 the two curves meet
+MEASURES = (
+    "comprehensiveness",
+    "sufficiency",
+    "contrastive_comprehensiveness",
+    "contrastive_sufficiency",
+    "deletion_area",
+)
+TEXTS_AT_ONCE = 16
+
+Scores = Mapping[str, Sequence[float | None] | None]
+Deleted = frozenset[int]  # token positions
+
+
+def faithfulness(
+    explain: Any, explanations: Iterable[Mapping[str, Any]], *, per_example: bool = False, seed: int = 0, **options: Any
+) -> dict[str, Any]:
+    """How true explanations are to the pipeline that gave them. Each key is a mean over the texts.
+
+    - `comprehensiveness` (higher is better) and `sufficiency` (lower is better): the fall in the target's probability
+      without the top words of the target view, and with those alone; over the top 1, 5, 10, 20 and 50%.
+    - `contrastive_comprehensiveness` and `contrastive_sufficiency`: the same for the contrastive view and the gap
+      between the target's probability and the foil's.
+    - `deletion_area` (higher is better): the area between two curves of the gap in logits, as the words are deleted
+      in tenths, from the lowest contrastive score up and from the highest down.
+
+    `<key>_random` is the same for a random ranking. A key whose view was not computed is `None`.
+
+    Args:
+        options: those of the call that gave the explanations, such as `template` and `labels`.
+    """
+    found: list[Any] = [explanations] if isinstance(explanations, Mapping) else list(explanations)
+    deletions = Deletions(explain, found, **options)
+    result: dict[str, Any] = {}
+    for suffix, scores in (("", [e["scores"] for e in found]), ("_random", deletions.random_scores(seed))):
+        measured = deletions.measure(scores)
+        for name in MEASURES:
+            result[name + suffix] = fmean(measured[name]) if name in measured else None
+            if per_example:
+                result[f"{name}{suffix}_per_example"] = measured.get(name)
+    return result
+
+
+class Deletions:
+    """The model's answers for some texts with words deleted. Rankings that delete the same words share the work."""
+
+    def __init__(self, explain: Any, explanations: Sequence[Mapping[str, Any]], **options: Any) -> None:
+        if not explanations or not all(isinstance(e, Mapping) and "scores" in e for e in explanations):
+            raise InputError(
+                "Pass one or more results of the pipeline. For a continuation, faithfulness is not defined."
+            )
+        self.explain, self.options = explain, explain.options(**{**options, "all_foils": False})
+        self.views = [view for view in ("target", "contrastive") if all(e["scores"][view] for e in explanations)]
+        self.jobs: list[Job] = []
+        self.known: dict[tuple[int, Deleted], Answer] = {}
+        for index, explanation in enumerate(explanations):
+            job, self.known[index, frozenset()] = self._asked_again(index, explanation)
+            self.jobs.append(job)
+
+    def _asked_again(self, index: int, explanation: Mapping[str, Any]) -> tuple[Job, Answer]:
+        """The job behind an explanation, with its contrast fixed. The logits show that it is the right one."""
+        stored = [logit for side in ("target", "foil") if (logit := explanation["logits"][side]) is not None]
+        tolerance = max(1e-3, 16 * torch.finfo(self.explain.model.dtype).eps)
+        # The name of a token that a language model chose may not spell that token, so let it choose again.
+        for named in (("target", "foil"), (), ("target",), ("foil",)):
+            given = {key: explanation.get(key) for key in ("text", "text_pair", "messages", "words", *named)}
+            with suppress(InputError):
+                job = self.explain.preprocess(given, self.options)
+                (answer,) = self.explain.judge([job.question])
+                if len(answer.logits) == len(stored) and np.allclose(answer.logits, stored, tolerance, tolerance):
+                    target, foil = (*answer.contrast.sides, None)[:2]
+                    return replace(job, question=replace(job.question, target=target, foil=foil)), answer
+        raise InputError(
+            f"Explanation {index} has other logits than this pipeline gives for its text. Pass the pipeline that made "
+            "it, and the options of that call, such as template, labels and max_length."
+        )
+
+    def random_scores(self, seed: int) -> list[Scores]:
+        draw = np.random.default_rng(seed)
+        return [dict.fromkeys(self.views, draw.random(len(job.example.words)).tolist()) for job in self.jobs]
+
+    def measure(self, scores: Sequence[Scores]) -> dict[str, list[float]]:
+        """Per measure, each text's value. Only the views that every text has scores for are measured."""
+        views = [view for view in ("target", "contrastive") if all(own.get(view) for own in scores)]
+        found: dict[str, list[float]] = {}
+        for start in range(0, len(scores), TEXTS_AT_ONCE):
+            texts = range(start, min(start + TEXTS_AT_ONCE, len(scores)))
+            plans = {(i, view): self._plan(i, scores[i][view] or (), view) for i in texts for view in views}
+            self._answer((i, deleted) for (i, _), plan in plans.items() for own in plan.values() for deleted in own)
+            for (index, view), plan in plans.items():
+                whole = _probability(self.known[index, frozenset()], view)
+                answers = {name: [self.known[index, deleted] for deleted in own] for name, own in plan.items()}
+                prefix = "" if view == "target" else "contrastive_"
+                for name in ("comprehensiveness", "sufficiency"):
+                    fall = whole - fmean(_probability(answer, view) for answer in answers[name])
+                    found.setdefault(prefix + name, []).append(fall)
+                if view == "contrastive":
+                    least, most = (sum(a.logits[0] - a.logits[1] for a in answers[name]) for name in ("least", "most"))
+                    found.setdefault("deletion_area", []).append((least - most) * CURVE_PERCENTS.step / 100)
+        return found
+
+    def _plan(self, index: int, scores: Sequence[float | None], view: str) -> dict[str, list[Deleted]]:
+        """What to delete. Words that the model did not see take no part, and ties go to the earlier word."""
+        groups = self.jobs[index].question.groups
+        ranking = sorted((word for word, own in enumerate(groups) if own), key=lambda word: -(scores[word] or 0))
+
+        def tokens(words: Sequence[int]) -> Deleted:
+            return frozenset(position for word in words for position in groups[word])
+
+        def count(percent: int) -> int:
+            return math.ceil(len(ranking) * percent / 100)
+
+        tops = [tokens(ranking[: count(percent)]) for percent in ERASER_PERCENTS]
+        plan = {"comprehensiveness": tops, "sufficiency": [tokens(ranking) - top for top in tops]}
+        if view == "contrastive":
+            plan["most"] = [tokens(ranking[: count(percent)]) for percent in CURVE_PERCENTS]
+            plan["least"] = [tokens(ranking[-count(percent) :]) for percent in CURVE_PERCENTS]
+        return plan
+
+    def _answer(self, wanted: Iterable[tuple[int, Deleted]]) -> None:
+        missing = [key for key in dict.fromkeys(wanted) if key not in self.known]
+        questions = [self.jobs[index].question.without(deleted) for index, deleted in missing]
+        self.known.update(zip(missing, self.explain.judge(questions, self.options.batch_size), strict=True))
+
+
+def _probability(answer: Answer, view: str) -> float:
+    """A regression model has no probability, so its output stands in."""
+    pairs = zip(answer.contrast.probabilities, answer.logits, strict=True)
+    values = [logit if probability is None else probability for probability, logit in pairs]
+    return values[0] if view == "target" else values[0] - values[1]
