@@ -129,6 +129,12 @@ def test_a_file_with_a_split_column_and_untidy_labels(tmp_path):
         read_labelled([{"text": "Wow", "label": 1}, {"text": "Oh"}], Reading())
 
 
+def test_two_ways_to_store_an_accent_make_one_label():
+    rows = [{"text": "Wow", "label": label} for label in ("caf\u00e9", "cafe\u0301")]
+    with pytest.warns(UserWarning, match="is read as"):
+        assert read_labelled(rows, Reading()).labels == ["caf\u00e9"]
+
+
 def test_annotated_sentences_and_their_phrases_are_left_out(invented_data):
     assert texts_to_leave_out("stanfordnlp/sst2", Reading(), None) == ["A dull film .", "A fine film ."]
     assert texts_to_leave_out("medical_bios", Reading(), None) == []

@@ -10,6 +10,7 @@ from hf_contrastive.corpus.sources import SPLIT_NAMES, WHOLE, name_of, open_spli
 from hf_contrastive.corpus.table import LABEL_NAMES, Fields, Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
+from hf_contrastive.text.words import folded
 
 Rows = list[dict[str, Any]]
 
@@ -68,8 +69,8 @@ def _one_spelling(rows: Rows) -> list[str]:
     """Give labels that differ only in case their most common spelling, and list the labels."""
     usual: dict[str, str] = {}
     for label, _ in Counter(row["label"] for row in rows).most_common():
-        if usual.setdefault(label.casefold(), label) != label:
-            warnings.warn(f"The label {label!r} is read as {usual[label.casefold()]!r}.", stacklevel=2)
+        if usual.setdefault(folded(label), label) != label:
+            warnings.warn(f"The label {label!r} is read as {usual[folded(label)]!r}.", stacklevel=2)
     for row in rows:
-        row["label"] = usual[row["label"].casefold()]
+        row["label"] = usual[folded(row["label"])]
     return sorted(usual.values(), key=lambda label: (int(label) if label.isdecimal() else -1, label))

@@ -11,6 +11,7 @@ from hf_contrastive.corpus.sources import WHOLE, name_of
 from hf_contrastive.corpus.table import Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.studies.annotations import COLUMNS, with_rationales
+from hf_contrastive.text.words import folded
 
 # The configs that hold the annotated texts of our own datasets.
 ANNOTATED = {
@@ -49,7 +50,7 @@ def read_data(dataset: Any, reading: Reading, limit: int | None) -> Data:
 
 def _read(dataset: Any, reading: Reading) -> Labelled:
     data = read_labelled(dataset, reading, lists=COLUMNS, others=("annotator",))
-    spelling = {label.casefold(): label for label in data.labels}
+    spelling = {folded(label): label for label in data.labels}
     for row in (row for rows in data.splits.values() for row in rows if "foil" in row):
-        row["foil"] = spelling.get(str(row["foil"]).strip().casefold(), str(row["foil"]))
+        row["foil"] = spelling.get(folded(str(row["foil"])), str(row["foil"]))
     return replace(data, splits={split: with_rationales(rows) for split, rows in data.splits.items()})

@@ -14,6 +14,7 @@ from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.settings import StudySettings
 from hf_contrastive.studies.store import Store
 from hf_contrastive.text.labels import entailment_id
+from hf_contrastive.text.words import folded
 
 # The paper's code explains the model's best class against its second best, or the gold label against people's foil.
 PREDICTED, GOLD = "predicted", "gold"
@@ -92,12 +93,12 @@ def _label_names(
     if own is None or (entailment_id(own) is not None and entailment_id(given or labels) is None):
         own = list(given or [f" {label}" if kind is Kind.CAUSAL else label for label in labels])
         options["labels"] = own
-    known = {label.strip().casefold(): label for label in own}
+    known = {folded(label): label for label in own}
     if kind is Kind.CLASSIFIER and not any(label.isdecimal() for label in own):
         known |= {str(index): label for index, label in enumerate(own)}
-    if unknown := [label for label in given or labels if label.strip().casefold() not in known]:
+    if unknown := [label for label in given or labels if folded(label) not in known]:
         raise InputError(
             f"{name} has the labels {own}, and none is {unknown[0]!r}. If only the names differ, pass --labels with "
             f"the model's names for {list(labels)}, in that order."
         )
-    return {label: known[x.strip().casefold()] for label, x in zip(labels, given or labels, strict=True)}, options
+    return {label: known[folded(x)] for label, x in zip(labels, given or labels, strict=True)}, options

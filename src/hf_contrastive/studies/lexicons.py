@@ -5,6 +5,7 @@ from typing import Any
 from hf_contrastive.corpus.sources import open_table
 from hf_contrastive.corpus.table import BadRow, Reading
 from hf_contrastive.errors import InputError
+from hf_contrastive.text.words import folded
 
 _GENDERED = {
     "female": "she her hers herself woman women girl girls female lady mother daughter sister wife mrs ms miss",
@@ -37,7 +38,7 @@ def _entries(source: Any) -> list[tuple[str, str | None]]:
         if isinstance(row, BadRow):
             raise InputError(f"Row {number} of {table.name}: {row.reason}")
         gender = None if genders is None else str(row.get(genders)).strip().lower()
-        entries.append((str(row.get(words) or "").strip().casefold(), gender))
+        entries.append((folded(str(row.get(words) or "")), gender))
     if not entries:
         raise InputError(f"{table.name} has no words. Check that it is the right file.")
     return entries

@@ -14,6 +14,7 @@ from hf_contrastive.studies.agreement import cut
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.explaining import PREDICTED, Explained
 from hf_contrastive.studies.records import VIEWS, Record, by_label, having, measured, number
+from hf_contrastive.text.words import folded
 
 TOP_WORDS = 5
 TAGS = ("NOUN", "PROPN", "ADJ", "VERB", "ADV", "PRON", "PUNCT")
@@ -23,7 +24,7 @@ SPACY_MODEL = "en_core_web_sm"
 def gendered(data: Data, explained: Explained, genders: Mapping[str, str]) -> Iterator[Record]:
     for setting, view in VIEWS.items():
         tops = [compress(e["words"], top_k(e["scores"][view], TOP_WORDS)) for e in explained.test]
-        found = [[genders.get(word.strip(string.punctuation).casefold()) for word in top] for top in tops]
+        found = [[genders.get(folded(word.strip(string.punctuation))) for word in top] for top in tops]
         for gender in sorted(set(genders.values())):
             figure = Figure(np.array([[own.count(gender), len(own)] for own in found], dtype=float), np.divide)
             for label, own in by_label(figure, data.test, data.labels):

@@ -6,6 +6,7 @@ from typing import Any
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
+from hf_contrastive.text.words import folded
 
 Label = tuple[int, ...]
 Given = str | int | None
@@ -118,7 +119,7 @@ def _index(names: Sequence[str], value: str | int) -> int:
     if isinstance(value, str):
         if value in names:
             return names.index(value)
-        alike = [i for i, name in enumerate(names) if name.strip().casefold() == value.strip().casefold()]
+        alike = [i for i, name in enumerate(names) if folded(name) == folded(value)]
         if len(alike) == 1:
             return alike[0]
         # Files and command lines can only give an id as text. Among names such as "1" to "5" it would be a guess.

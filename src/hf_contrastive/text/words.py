@@ -1,5 +1,6 @@
 """Finding words in a text."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,11 @@ class Word(NamedTuple):
     segment: int  # 0 for the text, 1 for its pair
     start: int
     end: int
+
+
+def folded(name: str) -> str:
+    """A label or word as it is compared: whatever its case, its outer spaces, and the way its accents are stored."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def split_words(texts: Sequence[str]) -> list[Word]:
