@@ -75,8 +75,13 @@ def test_every_hypothesis_reads_as_much_of_a_long_text():
         found = [explain("fine " * 200, target=label, foil="dull") for label in LABELS[:2]]
     assert found[0]["logits"]["foil"] == pytest.approx(found[1]["logits"]["foil"], abs=1e-5)
     assert_close(*([score for score in own["scores"]["foil"] if score is not None] for own in found))
+
+
+def test_zero_shot_mistakes():
     with pytest.raises(InputError, match="text_pair"):
-        explain({"text": "Wow", "text_pair": "Dull"})
+        zero_shot()({"text": "Wow", "text_pair": "Dull"})
+    with pytest.raises(InputError, match="same tokens"):
+        zero_shot()("Wow", labels=["Dog", "dog"])
 
 
 @pytest.mark.parametrize("method", METHOD_NAMES)

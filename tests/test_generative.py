@@ -44,6 +44,7 @@ def test_forms_of_a_chat(chatty, tmp_path):
     one = chatty({"messages": CHAT})
     assert_same_scores([chatty(CHAT), *chatty([CHAT, {"messages": CHAT}])], [one] * 3)
     assert chatty([*CHAT, {"role": "assistant", "content": "A fine"}])["text"].endswith("assistant:\nA fine")
+    assert chatty({"text": "Wow", "messages": 3})["words"] == ["Wow"]
     assert chatty({"messages": CHAT, "words": ["dull film"]})["words"] == ["dull film"]
     explain_corpus([{"id": 1, "messages": CHAT}], tmp_path / "out.parquet", chatty)
     (stored,) = load_explanations(tmp_path / "out.parquet")

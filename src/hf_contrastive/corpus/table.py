@@ -101,7 +101,7 @@ class Fields:
         picked = {"text": row.get(self.columns["text"] or "")}
         listed = picked["text"]
         if column_key(self.columns["text"] or "") == "messages" and str(listed).lstrip().startswith("[{"):
-            picked["messages"] = _as_list("messages", listed)
+            picked = {"text": None, "messages": _as_list("messages", listed)}
         for name, column in self.columns.items():
             if name != "text" and column is not None and (value := self.cell(row, column)) is not None:
                 picked[name] = _as_list(name, value) if name in self.lists else value

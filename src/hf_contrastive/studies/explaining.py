@@ -59,22 +59,22 @@ def ask(name: str, explain: Any, data: Data, settings: StudySettings, folder: Pa
             for row in rows
         ]
 
-    methods = []
-    for method in settings.methods:
-        test = store.get(method, asked(data.test, PREDICTED))
-        annotated = {
-            (title, mode): store.get(method, asked(rows, mode))
-            for title, rows in data.annotated.items()
-            for mode in (PREDICTED, GOLD)
-        }
-        methods.append(Explained(name, method, test, annotated, store.seconds_per_text(method)))
-    predictions = [found["prediction"] for found in methods[0].test]
+    tests = {method: store.get(method, asked(data.test, PREDICTED)) for method in settings.methods}
+    predictions = [found["prediction"] for found in tests[settings.shown_method]]
     wrong = {
         index: {**row, "target": prediction, "foil": names[row["label"]]}
         for index, (row, prediction) in enumerate(zip(data.test, predictions, strict=True))
         if prediction != names[row["label"]]
     }
     mistakes = dict(zip(wrong, store.get(settings.shown_method, list(wrong.values())), strict=True))
+    methods = []
+    for method in settings.methods:
+        annotated = {
+            (title, mode): store.get(method, asked(rows, mode))
+            for title, rows in data.annotated.items()
+            for mode in (PREDICTED, GOLD)
+        }
+        methods.append(Explained(name, method, tests[method], annotated, store.seconds_per_text(method)))
     back = {own: label for label, own in names.items()}
     size = settings.faithfulness_texts
     drawn = random.Random(0).sample(range(len(data.test)), min(size, len(data.test)))

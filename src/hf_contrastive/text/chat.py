@@ -18,7 +18,10 @@ _MARK = "\ue000{}\ue001"  # from Unicode's private use area, so that no template
 def is_chat(given: Any) -> bool:
     """A dict with `messages`, or a bare list of messages, as transformers' own pipelines take."""
     if isinstance(given, Mapping):
-        return given.get("messages") is not None
+        messages = given.get("messages")
+        return messages is not None and (
+            given.get("text") is None or (isinstance(messages, list) and is_chat(messages))
+        )
     is_list = isinstance(given, (list, tuple)) and bool(given)
     return is_list and all(isinstance(item, Mapping) and "role" in item and "text" not in item for item in given)
 
