@@ -7,7 +7,7 @@ from typing import Any
 
 import datasets
 import torch
-from captum.attr import LayerIntegratedGradients
+from captum.attr import IntegratedGradients, LayerIntegratedGradients
 
 from hf_contrastive import scoring
 from hf_contrastive.deletion import Deletions
@@ -15,7 +15,7 @@ from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.options import METHOD_NAMES, POOLINGS
 from hf_contrastive.text.pooling import pool
 
-CAPTUM = "Captum's integrated gradients"
+DEFAULT, TUNED = "Captum, default", "Captum, tuned"
 
 
 def sst2(settings: Namespace) -> Iterator[dict[str, Any]]:
@@ -25,7 +25,7 @@ def sst2(settings: Namespace) -> Iterator[dict[str, Any]]:
 
 def medical_bios(settings: Namespace) -> Iterator[dict[str, Any]]:
     """Annotated biographies, a trained classifier, and the contrastive view of its best class against its second."""
-    return _table(settings.bios_model, datasets.load_dataset("medical_bios", "rationales", split="test"), settings, 24)
+    return _table(settings.bios_model, datasets.load_dataset("medical_bios", "rationales", split="test"), settings, 20)
 
 
 def shown(interval: Mapping[str, float]) -> str:
@@ -45,7 +45,10 @@ def _table(model: str | None, dataset: Any, settings: Namespace, size: int) -> I
             pool(x, job.encoding.token_words, len(job.example.words), job.encoding.unseen, pooling) for x, job in pairs
         ]
 
-    rankings = {(CAPTUM, "sum"): pooled([_captum(explain, job) for job in deletions.jobs], "sum")}
+    rankings = {
+        (name, "sum"): pooled([_captum(explain, job, tuned=name == TUNED) for job in deletions.jobs], "sum")
+        for name in (DEFAULT, TUNED)
+    }
     for method, own in found.items():
         if method == "erasure":
             rankings[method, ""] = [e["scores"]["contrastive"] for e in own]
@@ -53,32 +56,39 @@ def _table(model: str | None, dataset: Any, settings: Namespace, size: int) -> I
             rankings |= {(method, x): pooled([e["token_scores"]["contrastive"] for e in own], x) for x in POOLINGS}
     rankings["random", ""] = [own["contrastive"] for own in deletions.random_scores(0)]
     measured = {key: deletions.measure([{"contrastive": x} for x in own]) for key, own in rankings.items()}
-    theirs = measured[CAPTUM, "sum"]["deletion_area"]
     for key, own in measured.items():
         area = own["deletion_area"]
         yield {
             "method": key[0],
             "pooling": key[1],
             "deletion area": shown(scoring.confidence_interval("mean", area)),
-            "times Captum's": f"{sum(area) / sum(theirs):.2f}",
-            "minus Captum's": shown(scoring.paired_difference("mean", (area,), (theirs,))),
+            **{
+                f"times {name}": f"{sum(area) / sum(measured[name, 'sum']['deletion_area']):.2f}"
+                for name in (DEFAULT, TUNED)
+            },
             "comprehensiveness": shown(scoring.confidence_interval("mean", own["contrastive_comprehensiveness"])),
             "sufficiency": shown(scoring.confidence_interval("mean", own["contrastive_sufficiency"])),
             "kappa": shown(scoring.confidence_interval("kappa", rankings[key], [row["rationales"] for row in rows])),
         }
 
 
-def _captum(explain: Any, job: Any) -> list[float]:
-    """At the embedding layer, from padding between the special tokens, in 50 steps."""
+def _captum(explain: Any, job: Any, tuned: bool) -> list[float]:
+    """Integrated gradients in 50 steps. Captum's default baseline is zeros, here in place of the token embeddings.
+
+    Tuned, it starts from padding between the special tokens, and integrates after the whole embedding layer.
+    """
     model, ((target,), (foil,)) = explain.model, (job.question.target, job.question.foil)
     ids = torch.tensor([job.encoding.ids], device=model.device)
-    is_word = torch.tensor([bool(words) for words in job.encoding.token_words], device=model.device)
+    steps: dict[str, Any] = {"n_steps": 50, "internal_batch_size": 10}
 
-    def gap(input_ids: torch.Tensor) -> torch.Tensor:
-        logits = model(input_ids=input_ids, attention_mask=torch.ones_like(input_ids)).logits
+    def gap(given: torch.Tensor) -> torch.Tensor:
+        logits = model(**{"input_ids" if tuned else "inputs_embeds": given}).logits
         return logits[:, target] - logits[:, foil]
 
-    method = LayerIntegratedGradients(gap, model.base_model.embeddings)
-    baseline = torch.where(is_word, explain.tokenizer.pad_token_id, ids)
-    found: Any = method.attribute(ids, baseline, n_steps=50, internal_batch_size=10)
+    if tuned:
+        is_word = torch.tensor([bool(words) for words in job.encoding.token_words], device=model.device)
+        baseline = torch.where(is_word, explain.tokenizer.pad_token_id, ids)
+        found: Any = LayerIntegratedGradients(gap, model.base_model.embeddings).attribute(ids, baseline, **steps)
+    else:
+        found = IntegratedGradients(gap).attribute(model.get_input_embeddings()(ids).detach(), **steps)
     return found[0].sum(-1).tolist()
