@@ -16,6 +16,7 @@ from hf_contrastive.scoring.figures import kappa_by_chance, kappa_of
 from hf_contrastive.studies.annotations import with_rationales
 from hf_contrastive.studies.report import answer
 from hf_contrastive.studies.sections import SECTIONS
+from hf_contrastive.studies.tables import html_table
 
 LABELS = ["psychologist", "surgeon", "nurse", "dentist", "physician"]
 PLAIN = [{"text": text, "label": label} for label, text in upstream.BIOS.items()]
@@ -231,3 +232,11 @@ def test_the_random_baseline_is_the_mean_of_random_rankings():
 )
 def test_the_answer(lows, verdict):
     assert answer([{"low": low, "estimate": low + 1, "high": low + 2} for low in lows]).startswith(verdict)
+
+
+def test_a_table_gives_each_figure_its_own_number_of_texts():
+    sizes = [("lrp", "deletion area", 50), ("lrp", "kappa", 736), ("random", "deletion area", 40)]
+    records = [{"model": "m", "method": method, "measure": name, "n": n, "estimate": 1} for method, name, n in sizes]
+    table = html_table(SECTIONS["methods"], records)
+    assert "<td>1.000<small>50 texts</small></td><td>1.000<small>736 texts</small></td>" in table
+    assert "<th>random<small>40 texts</small></th><td>1.000</td>" in table

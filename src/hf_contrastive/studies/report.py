@@ -38,8 +38,8 @@ def answer(differences: Sequence[Record]) -> str:
 
 def report(results: Mapping[str, Any], plots: Mapping[str, str], data: Data, subjects: Sequence[Subject]) -> str:
     parts = {key: (section.title, _section(key, results, plots)) for key, section in SECTIONS.items() if results[key]}
-    method = results["settings"]["shown_method"]
-    parts["examples"] = "Where the two settings differ most", "".join(_examples(data, subjects, method))
+    method, pooling = (results["settings"][key] for key in ("shown_method", "pooling"))
+    parts["examples"] = "Where the two settings differ most", "".join(_examples(data, subjects, method, pooling))
     parts["confusions"] = "What each model confuses, and why", "".join(_confusions(results, subjects, method))
     if results["left_out"]:
         parts["left_out"] = "Left out", f"<ul>{''.join(f'<li>{_prose(x)}</li>' for x in results['left_out'])}</ul>"
@@ -75,9 +75,11 @@ def _section(key: str, results: Mapping[str, Any], plots: Mapping[str, str]) -> 
     return f"<p>{_prose(section.method)}</p>{table}"
 
 
-def _examples(data: Data, subjects: Sequence[Subject], method: str) -> Iterator[str]:
+def _examples(data: Data, subjects: Sequence[Subject], method: str, pooling: str) -> Iterator[str]:
     marked = " Underlined words are those that people marked for the same question." if data.annotated else ""
     yield f"<p>The texts whose two explanations correlate least. The paper's Figures 1 and 2.{marked}</p>"
+    if pooling == "max":
+        yield "<p>As in the paper, a word takes the highest score of its tokens, which can hide evidence against.</p>"
     yield html.legend(signed=method != "gradient_norm")
     for subject in subjects:
         explained = next(own for own in subject.methods if own.method == method)

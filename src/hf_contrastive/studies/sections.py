@@ -106,8 +106,9 @@ SECTIONS = {
         "token scores, the paper's Table 1. Entropy is over word scores, in nats. Confidence is the gap between the "
         "two best classes' probabilities, and its rows give Spearman's correlation over texts.",
         "test texts",
-        rows=("model", "measure"),
+        rows=("measure",),
         series=("method",),
+        groups=("model",),
     ),
     "gender": Section(
         "Gendered words",
@@ -122,7 +123,8 @@ SECTIONS = {
         "Parts of speech",
         "Each tag's share of the marked words, by spaCy's English tagger. A model marks as many words as people did.",
         f'{RATIONALES}, and spaCy: `pip install "hf-contrastive[pos]"`, then `python -m spacy download {SPACY_MODEL}`',
-        rows=("set", "source", "setting"),
+        rows=("source", "setting"),
         series=("tag",),
+        groups=("set",),
     ),
 }

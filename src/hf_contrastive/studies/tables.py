@@ -30,16 +30,18 @@ def html_table(section: Section, records: Sequence[Record]) -> str:
         if group:
             lines.append(f'<tr class="group"><th colspan="{len(columns) + 1}">{escape(group)}</th></tr>')
         for name, own in grouped(members, section.rows).items():
-            cells = {name_of(record, section.series): _cell(record) for record in own}
+            one_size = len({record["n"] for record in own}) == 1
+            cells = {name_of(record, section.series): _cell(record, with_size=not one_size) for record in own}
+            size = f"{own[0]['n']:,} texts" if one_size else ""
             training = f", {own[0]['training']:,} in training" if own[0].get("training") else ""
-            head = f"<th>{escape(name)}<small>{max(record['n'] for record in own):,} texts{training}</small></th>"
+            head = f"<th>{escape(name)}<small>{size}{training}</small></th>"
             lines.append(
                 f"<tr>{head}{''.join(f'<td>{cells.get(column) or chr(8211)}</td>' for column in columns)}</tr>"
             )
     return f'<div class="wide"><table>{"".join(lines)}</table></div>'
 
 
-def _cell(record: Record) -> str:
+def _cell(record: Record, with_size: bool) -> str:
     if record["estimate"] is None:
         return "undefined"
     notes = [f"{record['low']:.2f} to {record['high']:.2f}"] if record.get("low") is not None else []
@@ -47,4 +49,6 @@ def _cell(record: Record) -> str:
         notes.append(f"random {record['random']:.2f}")
     if "p" in record:
         notes.append(f"p = {record['p']:.2g}")
-    return f"{record['estimate']:.3f}<small>{', '.join(notes)}</small>"
+    if with_size:
+        notes.append(f"{record['n']:,} texts")
+    return f"{record['estimate']:.3f}" + "".join(f"<small>{note}</small>" for note in notes)
