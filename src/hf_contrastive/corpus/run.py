@@ -98,7 +98,7 @@ def explain_corpus(
         workspace.release()
     meta = read_json(meta_path(output))
     if meta["truncated"] and team.is_main_process:
-        message = f"{meta['truncated']} texts did not fit and were truncated; their unseen words score None."
+        message = f"The length limit truncated {meta['truncated']} of the texts; their unseen words score None."
         warnings.warn(message, TruncationWarning, stacklevel=2)
     return meta
 
