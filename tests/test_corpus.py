@@ -139,7 +139,7 @@ def test_a_text_that_the_model_fails_on_spoils_no_other(tmp_path):
 
 
 def test_truncation_is_counted_and_warned_of_once(explain, tmp_path):
-    with pytest.warns(TruncationWarning, match="truncated 3 of the texts") as caught:
+    with pytest.warns(TruncationWarning, match="^The length limit truncated 3 of the texts;") as caught:
         meta = explain_corpus(["fine " * 20] * 3 + ["Wow"], tmp_path / "out.jsonl", explain, max_length=9, batch_size=1)
     assert (meta["truncated"], len(caught)) == (3, 1)
 
