@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.storage import recorded
 
 METHOD_NAMES = ("lrp", "attnlrp", "gradient_x_input", "gradient_norm", "erasure", "integrated_gradients")
 VIEWS = ("target", "foil", "contrastive")
@@ -28,6 +29,15 @@ class Options:
     steps: int = 50  # of integrated_gradients
     all_foils: bool = False
     hypothesis_template: str = "This example is {}."
+
+    def recorded(self) -> dict[str, Any]:
+        return recorded(self, always=_IN_FORMAT_1)
+
+
+_IN_FORMAT_1 = (
+    *("target", "foil", "method", "views", "labels", "template", "pooling", "truncation", "max_length", "batch_size"),
+    *("steps", "all_foils", "hypothesis_template"),
+)
 
 
 def checked_options(given: Mapping[str, Any]) -> dict[str, Any]:

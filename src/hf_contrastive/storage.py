@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -59,3 +60,12 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         elif json.dumps(a) != json.dumps(b):
             names.append(name)
     return names
+
+
+def recorded(settings: Any, always: Collection[str]) -> dict[str, Any]:
+    """A dataclass of settings as stored work is compared by: the fields in `always`, and others that were changed.
+
+    So a new setting, at its default, does not orphan work that was stored before it existed.
+    """
+    values = {field: getattr(settings, field.name) for field in fields(settings)}
+    return {field.name: value for field, value in values.items() if field.name in always or value != field.default}

@@ -69,7 +69,7 @@ def explain_corpus(
     explain.preprocess({"text": "a", "text_pair": "b" if fields.columns["text_pair"] else None}, settled)
     if output.suffix.lower() == ".html" and settled.all_foils:
         _check_page(fields, copies=len(explain.label_names(settled) or ()) - 1)
-    deciding = {name: value for name, value in asdict(settled).items() if name != "batch_size"}
+    deciding = {name: value for name, value in settled.recorded().items() if name != "batch_size"}
     run = {"format_version": FORMAT_VERSION, "input": content, "columns": fields.columns, "options": deciding}
     run |= pipeline_identity(explain)
     try:

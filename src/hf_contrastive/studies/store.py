@@ -1,7 +1,6 @@
 """A model's explanations, kept in the study's folder, so that none is computed twice."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ _ASKED = ("text", "text_pair", "words", "target", "foil")
 class Store:
     def __init__(self, folder: Path, explain: Any, options: Mapping[str, Any]) -> None:
         self.explain, self.options = explain, options
-        deciding = asdict(explain.options(**options)) | {"batch_size": None, "method": None}
+        deciding = explain.options(**options).recorded() | {"batch_size": None, "method": None}
         self.folder = folder / digest([pipeline_identity(explain), deciding])[:16]
 
     def get(self, method: str, rows: Sequence[Mapping[str, Any]]) -> list[Explanation]:

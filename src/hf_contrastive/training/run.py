@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -56,7 +55,7 @@ def train(
     with loading_errors(name):
         kind, identity = task_class(name, loading), checkpoint_identity(name, settings.revision)
     content = ([split, r["text"], r.get("text_pair"), r["label"]] for split in sorted(splits) for r in splits[split])
-    record = {"model": name, "checkpoint": identity, "data": digest(content), "settings": asdict(settings)}
+    record = {"model": name, "checkpoint": identity, "data": digest(content), "settings": settings.recorded()}
     if on_main(accelerator, partial(_prepare, folder, record, overwrite)):
         return read_json(folder / REPORT)
 

@@ -1,9 +1,11 @@
 """What a training run is given. Importing this is quick, so the command line can show the defaults."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import checked_options
+from hf_contrastive.storage import recorded
 
 # The nine models of the paper's Table 2.
 SHORT_NAMES = {
@@ -21,6 +23,7 @@ SHORT_NAMES = {
 ADAMW_RATES = (1e-5, 3e-5, 5e-5)
 ADAFACTOR_RATES = (1e-4, 3e-4, 1e-3)
 WARMUP = 0.05  # the share of steps before the linear decay
+_IN_FORMAT_1 = ("learning_rate", "epochs", "batch_size", "patience", "max_length", "template", "seed", "revision")
 
 
 @dataclass(frozen=True)
@@ -41,3 +44,6 @@ class Settings:
                 raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
         if not all(isinstance(rate, (int, float)) and 0 < rate <= 1 for rate in self.learning_rate):
             raise InputError(f"A learning rate lies above 0 and at most 1, such as 3e-5. Got {self.learning_rate}.")
+
+    def recorded(self) -> dict[str, Any]:
+        return recorded(self, always=_IN_FORMAT_1)

@@ -1,0 +1,184 @@
+"""What release 1 stored still opens, and programs written against it still run. `make.py` wrote the samples."""
+
+import dataclasses
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import interface
+import pyarrow.parquet as pq
+import pytest
+import transformers
+from make import ROWS, TRAINING
+from safetensors.torch import load_file
+
+import hf_contrastive
+from hf_contrastive import explain_corpus, faithfulness, load_explanations, study, train
+
+STORED = Path(__file__).with_name("stored")
+RELEASED = json.loads((STORED / "interface.json").read_text())
+OUTPUTS = {
+    "plain.jsonl": ("rows.jsonl", "classifier", {}),
+    "foils.parquet": ("rows.jsonl", "classifier", {"method": "integrated_gradients", "steps": 4, "all_foils": True}),
+    "chat.parquet": ("chats.jsonl", "language_model", {}),
+}
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def raw_rows(name):
+    """Read with none of our code."""
+    if name.endswith(".parquet"):
+        return pq.read_table(name).to_pylist()
+    return [json.loads(line) for line in Path(name).read_text().splitlines()]
+
+
+def assert_holds(new, old, where="", ignored=()):
+    """Every key of the old is in the new, with the same value. The new may have more keys."""
+    if isinstance(old, dict):
+        for key in old:
+            assert key in new, f"{where}/{key} is gone"
+            if key not in ignored:
+                assert_holds(new[key], old[key], f"{where}/{key}", ignored)
+    elif isinstance(old, list):
+        assert len(new) == len(old), where
+        for index, pair in enumerate(zip(new, old, strict=True)):
+            assert_holds(*pair, f"{where}/{index}", ignored)
+    else:
+        assert new == (pytest.approx(old, abs=1e-4) if isinstance(old, float) else old), where
+
+
+def count_calls(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *a, **k: (calls.append(name), original(*a, **k))[1])
+    return calls
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_stored_explanations_open_whole_and_can_be_drawn_and_checked(name):
+    found = list(load_explanations(name))
+    assert_holds(found, raw_rows(name))
+    assert all("rather than" in explanation.to_html() for explanation in found)
+    explain = transformers.pipeline("contrastive-attribution", OUTPUTS[name][1])
+    assert faithfulness(explain, found)["deletion_area"] != 0
+
+
+def test_a_stored_foil_can_be_picked():
+    first = next(load_explanations("foils.parquet"))
+    assert first.against(first["foil"])["scores"] == first["scores"]
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_the_same_call_gives_the_same_keys_and_values(name):
+    rows, model, options = OUTPUTS[name]
+    meta = explain_corpus(rows, f"new.{name}", model, **options)
+    assert_holds(raw_rows(f"new.{name}"), raw_rows(name))
+    assert_holds(meta, read(f"{name}.meta.json"), ignored={"seconds", "hf_contrastive_version"})
+
+
+def test_an_interrupted_corpus_run_resumes():
+    assert explain_corpus("rows.jsonl", "stopped.parquet", "classifier")["reused"] == 4
+    assert_holds(list(load_explanations("stopped.parquet")), raw_rows("plain.jsonl"))
+
+
+def test_a_trained_folder_loads_and_is_not_trained_again(monkeypatch):
+    steps, report = count_calls(monkeypatch, transformers.Trainer, "training_step"), read("trained/training.json")
+    assert (train("classifier", "rows.jsonl", "trained", **TRAINING), steps) == (report, [])
+    found = transformers.pipeline("contrastive-attribution", "trained")(ROWS[0])
+    assert {found["target"], found["foil"]} == {"good", "bad"}
+
+
+def test_an_interrupted_training_run_resumes_with_the_label_order_that_it_began_with(monkeypatch):
+    steps = count_calls(monkeypatch, transformers.Trainer, "training_step")
+    assert_holds(train("classifier", "rows.jsonl", "half_trained", **TRAINING), read("trained/training.json"))
+    assert len(steps) == 2 * (TRAINING["epochs"] - 1)
+    assert read("half_trained/config.json")["id2label"] == read("trained/config.json")["id2label"]
+    resumed, unbroken = (load_file(f"{name}/model.safetensors") for name in ("half_trained", "trained"))
+    assert all(resumed[name].allclose(weight, atol=1e-5) for name, weight in unbroken.items())
+
+
+def test_a_study_is_repeated_without_running_the_model(monkeypatch):
+    old = read("study/results.json")
+    passes = count_calls(monkeypatch, transformers.BertForSequenceClassification, "forward")
+    new = study("classifier", "rows.jsonl", "study", methods=["lrp"], faithfulness_texts=2)
+    assert passes == []
+    # The prose may be reworded, and parts of speech depend on an optional package.
+    assert_holds(new, old, ignored={"answer", "left_out", "parts_of_speech", "hf_contrastive_version"})
+
+
+def test_a_study_from_nothing_gives_the_same_figures():
+    new = study("classifier", "rows.jsonl", "again", methods=["lrp"], faithfulness_texts=2)
+    old = read("study/results.json")
+    for results in (new, old):
+        results["methods"] = [record for record in results["methods"] if record["measure"] != "seconds a text"]
+    assert_holds(new, old, ignored={"answer", "left_out", "parts_of_speech", "hf_contrastive_version"})
+
+
+@pytest.mark.parametrize(
+    ("owner", "test"),
+    [
+        ("options.Options", test_an_interrupted_corpus_run_resumes),
+        ("options.Options", test_a_study_is_repeated_without_running_the_model),
+        ("training.settings.Settings", test_a_trained_folder_loads_and_is_not_trained_again),
+        (
+            "training.settings.Settings",
+            test_an_interrupted_training_run_resumes_with_the_label_order_that_it_began_with,
+        ),
+    ],
+)
+def test_a_new_option_orphans_no_stored_work(owner, test, monkeypatch):
+    kind = interface.cited(owner)
+    wider = dataclasses.make_dataclass("Wider", [("next_option", int, 7)], bases=(kind,), frozen=True)
+    monkeypatch.setattr(kind, "__dataclass_fields__", wider.__dataclass_fields__)
+    monkeypatch.setattr(kind, "next_option", 7, raising=False)
+    assert dataclasses.asdict(kind())["next_option"] == 7
+    test(*[monkeypatch][: test.__code__.co_argcount])
+
+
+def test_names_arguments_and_defaults_are_kept():
+    now = interface.describe()
+    for name, old in RELEASED["parameters"].items():
+        new = now["parameters"][name]
+        by_position = [line for line in old if "POSITIONAL" in line]
+        assert new[: len(by_position)] == by_position, name
+        assert set(old) <= set(new), name
+        assert all(" = " in line or " VAR_" in line for line in set(new) - set(old)), name
+    for name, bases in RELEASED["bases"].items():
+        assert set(bases) <= set(now["bases"][name])
+    assert RELEASED["short_names"].items() <= now["short_names"].items()
+    assert issubclass(hf_contrastive.Explanation, dict)
+
+
+def test_flags_are_kept():
+    now = interface.describe()["flags"]
+    for flag, old in RELEASED["flags"].items():
+        assert now[flag]["form"] == old["form"], flag
+        assert not now[flag]["choices"] or set(old["choices"] or [None]) <= set(now[flag]["choices"]), flag
+    required = {flag for flag, old in RELEASED["flags"].items() if old["required"]}
+    commands = {flag.split()[0] for flag in RELEASED["flags"]}
+    assert {flag for flag, new in now.items() if new["required"] and flag.split()[0] in commands} <= required
+
+
+def test_the_keys_of_results_that_are_not_stored_are_kept():
+    explain = transformers.pipeline("contrastive-attribution", "language_model")
+    assert explain.continuation("A dull", "film").keys() >= {"text", "continuation", "steps"}
+    measures = ["comprehensiveness", "sufficiency", "contrastive_comprehensiveness", "contrastive_sufficiency"]
+    ends = ["", "_random", "_per_example", "_random_per_example"]
+    found = faithfulness(explain, [explain("A dull")], per_example=True)
+    assert found.keys() >= {name + end for name in [*measures, "deletion_area"] for end in ends}
+    scores, masks = [[0.1, 0.5, 0.2], [0.3, 0.1, 0.2]], [[0, 1, 0], [1, 0, 0]]
+    assert hf_contrastive.scoring.rationale_agreement(scores, masks).keys() >= {"kappa", "f1", "iou_f1", "auprc"}
+    assert hf_contrastive.scoring.confidence_interval("kappa", scores, masks).keys() >= {"estimate", "low", "high"}
+
+
+def test_the_command_runs_as_a_module():
+    assert "hf-contrastive" in subprocess.check_output([sys.executable, "-m", "hf_contrastive", "--version"], text=True)
