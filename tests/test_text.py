@@ -21,7 +21,7 @@ TOKENIZER = tiny.tokenizer()
         ("well-known_name", "well - known _ name"),
         ("नमस्ते दुनिया", "नमस्ते दुनिया"),
         ("a\u200bb\x00c\u00a0d", "a b c d"),
-        ("東京ですok", "東 京 ですok"),
+        ("東京ですok", "東 京 で す ok"),
     ],
 )
 def test_default_words(text, words):

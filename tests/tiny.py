@@ -93,19 +93,23 @@ def _small(config_class):
     return settings
 
 
-def model(family="bert", kind="classifier", **settings):
+def config(family, **settings):
     config_class = transformers.CONFIG_MAPPING[family]
-    labels = {"id2label": dict(enumerate(LABELS))} if kind == "classifier" and "num_labels" not in settings else {}
     small = _small(config_class)
-    for name, value in {**labels, **NEEDS.get(family, {}), **settings}.items():
+    for name, value in {**NEEDS.get(family, {}), **settings}.items():
         small[name] = small.get(name, {}) | value if name in config_class.sub_configs else value
-    config = config_class(**small)
+    return config_class(**small)
+
+
+def model(family="bert", kind="classifier", **settings):
+    labels = {"id2label": dict(enumerate(LABELS))} if kind == "classifier" and "num_labels" not in settings else {}
+    small = config(family, **labels | settings)
     with torch.device("meta"):
-        size = AUTO[kind].from_config(copy.deepcopy(config)).num_parameters()
+        size = AUTO[kind].from_config(copy.deepcopy(small)).num_parameters()
     if size > 30_000_000:
         raise ValueError(f"{family} still has {size} parameters")
     torch.manual_seed(0)
-    built = AUTO[kind].from_config(config).float().eval()
+    built = AUTO[kind].from_config(small).float().eval()
     with torch.no_grad():
         # At their usual start, weights are so small that a model is nearly linear, and a wrong rule would pass.
         for name, weight in built.named_parameters():

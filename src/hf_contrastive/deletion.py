@@ -80,7 +80,8 @@ class Deletions:
         tolerance = max(1e-3, 16 * torch.finfo(self.explain.model.dtype).eps)
         # The name of a token that a language model chose may not spell that token, so let it choose again.
         for named in (("target", "foil"), (), ("target",), ("foil",)):
-            given = {key: explanation.get(key) for key in ("text", "text_pair", "messages", "words", *named)}
+            keys = ("text", "text_pair", "messages", "chat_template_kwargs", "words", *named)
+            given = {key: explanation.get(key) for key in keys}
             with suppress(InputError):
                 job = self.explain.preprocess(given, self.options)
                 (answer,) = self.explain.judge([job.question])

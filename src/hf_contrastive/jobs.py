@@ -81,6 +81,7 @@ def explanation_of(job: Job, tokenizer: Any, vocabulary: Vocabulary | None, is_c
         messages=example.messages,
         completeness_error=shown["completeness_error"],
         foils=foils or None,
+        chat_template_kwargs=example.chat_template_kwargs,
     )
 
 

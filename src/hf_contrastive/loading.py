@@ -11,12 +11,17 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 
+from hf_contrastive.checkpoints import conversion_command
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.pipeline import AttributionPipeline
 from hf_contrastive.registration import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.storage import digest
 from hf_contrastive.team import join_team
+
+# What transformers says of a folder, of a repository, and of a repository that the Hub could not convert.
+_NO_SAFETENSORS = ("no file named model.safetensors", "a file named model.safetensors", "safetensors conversion")
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ def as_pipeline(model: Any, loading: Loading) -> AttributionPipeline:
             revision=revision,
             dtype=loading.dtype,
             device_map=loading.device_map,
+            device=None if loading.device_map else "cpu",  # it must not pass through the first GPU
             trust_remote_code=loading.trust_remote_code,
             model_kwargs={"use_safetensors": True},  # the other format is a pickle
         )
@@ -68,11 +74,16 @@ def loading_errors(name: str) -> Iterator[None]:
         yield
     except (InputError, UnsupportedModelError):
         raise
-    except (OSError, ValueError, RuntimeError, AssertionError) as error:
-        # transformers quotes whole tracebacks, whose last line is the cause.
-        lines = [line for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+    except (OSError, ValueError, TypeError, RuntimeError, AssertionError, SafetensorError) as error:
+        has_no_pickle = Path(name).is_dir() and not any(Path(name).glob("pytorch_model*.bin"))
+        if any(sign in str(error) for sign in _NO_SAFETENSORS) and not has_no_pickle:
+            raise InputError(
+                f"{name} has no safetensors weights, and the other format is a pickle, which is never loaded. If you "
+                f"trust it, run this once and then pass --model converted:\n{conversion_command(name)}"
+            ) from error
+        cause = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
         raise InputError(
-            f"Could not load the model {name!r}: {lines[-1 if 'Traceback' in str(error) else 0]}\n"
+            f"Could not load the model {name!r}: {cause}\n"
             "--model takes a Hub name or a folder with a config, a tokenizer and safetensors weights."
         ) from error
 

@@ -1,6 +1,8 @@
 """The pipeline's options, checked once at the door. Importing this is quick, so the command line can list them."""
 
 import difflib
+import inspect
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral
@@ -29,6 +31,8 @@ class Options:
     steps: int = 50  # of integrated_gradients
     all_foils: bool = False
     hypothesis_template: str = "This example is {}."
+    tools: list[Any] | None = None
+    chat_template_kwargs: dict[str, Any] | None = None
 
     def recorded(self) -> dict[str, Any]:
         return recorded(self, always=_IN_FORMAT_1)
@@ -60,6 +64,8 @@ def checked_options(given: Mapping[str, Any]) -> dict[str, Any]:
         elif name == "hypothesis_template":
             if not isinstance(value, str) or value.count("{}") != 1:
                 raise InputError(f"The hypothesis template {value!r} must hold {{}} once, where the label goes.")
+        elif name in ("tools", "chat_template_kwargs"):
+            options[name] = checked_chat_argument(name, value)
         elif name in ("truncation", "all_foils"):
             if not isinstance(value, bool):
                 raise InputError(f"{name} must be True or False, not {value!r}.")
@@ -76,6 +82,30 @@ def checked_label(name: str, value: Any) -> str | int | None:
     if value is None or (isinstance(value, (str, int)) and not isinstance(value, bool)):
         return value
     raise InputError(f"The {name} must be a label's name or a class id, not {value!r}.")
+
+
+def checked_chat_argument(name: str, value: Any) -> Any:
+    """As plain values, so that a result can hold them."""
+    is_mapping = name == "chat_template_kwargs"
+    if not isinstance(value, Mapping if is_mapping else (list, tuple)):
+        raise InputError(f"`{name}` must be a {'dict' if is_mapping else 'list'}, not {value!r:.60}.")
+    try:
+        return json.loads(json.dumps(value, default=_as_json))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` must hold only what JSON can hold, or tools as functions: {error}") from None
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if not inspect.isroutine(value):
+        raise TypeError(f"{value!r:.60} is neither")
+    from transformers.utils import chat_template_utils as tools
+
+    try:
+        return tools.get_json_schema(value)
+    except (tools.DocstringParsingException, tools.TypeHintParsingException) as error:
+        raise ValueError(error) from None
 
 
 def check_choice(what: str, value: Any, choices: Iterable[str]) -> None:

@@ -16,6 +16,8 @@ from transformers import Pipeline
 from hf_contrastive.attribution.contrast import Answer, Question
 from hf_contrastive.attribution.engine import Engine
 from hf_contrastive.attribution.heads import Kind
+from hf_contrastive.attribution.shadow import unwrapped
+from hf_contrastive.checkpoints import LOADED_BY_NAME, Loader, Refusal
 from hf_contrastive.errors import InputError, TruncationWarning
 from hf_contrastive.explanation import Continuation, Explanation
 from hf_contrastive.jobs import Job, explanation_of
@@ -51,14 +53,17 @@ class AttributionPipeline(Pipeline):
     revision: str | None = None  # the Hub commit, where we loaded the model; transformers keeps no note of it
 
     def __init__(self, model: Any, tokenizer: Any = None, task: str = TASK, device: Any = None, **options: Any) -> None:
-        self._lock = threading.RLock()
+        if isinstance(model, Refusal):
+            raise model.error
+        model, self._lock = unwrapped(model), threading.RLock()
         self._adopt(model, tokenizer)
         shown = model
         if device_map := getattr(model, "hf_device_map", None):
             shown = copy.copy(model)  # the base class takes the map's first entry for a device, also if it is "disk"
             shown.hf_device_map = {"": next((place for place in device_map.values() if place != "disk"), "cpu")}
-        elif device is None:
-            device = model.device  # the base class would move it to the first GPU
+        elif device is None and model not in LOADED_BY_NAME:
+            device = model.device  # the base class would move the user's own model to the first GPU
+        LOADED_BY_NAME.discard(model)
         options = {name: value for name, value in options.items() if name not in _LOADING_ARGUMENTS}
         batch_size = options.pop("batch_size", None)
         super().__init__(shown, tokenizer, task=task, device=device, **options)
@@ -84,6 +89,7 @@ class AttributionPipeline(Pipeline):
         """The options that a call with these would run under: the call's, then the pipeline's, then the model's."""
         with self._lock:
             if self.model is not self._engine.model or not self._preparer.reads_like(self.tokenizer):
+                self.model = unwrapped(self.model)
                 self._adopt(self.model, self.tokenizer)
         saved = checked_options(getattr(self.model.config, SAVED_OPTIONS, None) or {})
         options = Options(**{**saved, **self._preprocess_params, **checked_options(given)})
@@ -213,4 +219,4 @@ def _gradients_on() -> Iterator[None]:
         yield
 
 
-register_pipeline(AttributionPipeline)
+register_pipeline(AttributionPipeline, Loader)

@@ -1,4 +1,4 @@
-"""Plugging into Hugging Face's libraries. Every use of their internals is here.
+"""Plugging into Hugging Face's libraries.
 
 None of them has entry points for plugins, and importing them takes seconds, so each is hooked when, and if, it is
 imported. `tests/test_registration.py` fails if an internal that is used here changes.
@@ -49,11 +49,10 @@ def _find_metric(original: Callable[..., Any], _: None, args: tuple[Any, ...], k
     return ImportableModule(f"hf_contrastive.metrics.{name}.{name}", hash=name)
 
 
-def register_pipeline(pipeline_class: Any) -> None:
+def register_pipeline(pipeline_class: Any, loader: Any) -> None:
     from transformers.pipelines import PIPELINE_REGISTRY
 
-    # No model classes, so the checkpoint's own architecture decides. An Auto class could add a random head.
     default = {"model": (DEFAULT_MODEL, DEFAULT_REVISION)}
-    PIPELINE_REGISTRY.register_pipeline(TASK, pipeline_class, pt_model=None, default=default, type="text")
+    PIPELINE_REGISTRY.register_pipeline(TASK, pipeline_class, pt_model=loader, default=default, type="text")
     # With this mark, `save_pretrained` would copy our code into the folder, and loading would need trust_remote_code.
     del pipeline_class._registered_impl

@@ -21,7 +21,7 @@ def join_team(cpu: bool = False) -> Accelerator:
     # Without `cpu`, each process of a machine that has no GPU would think itself alone.
     cpu = cpu or not torch.accelerator.is_available()
     # The others wait while the main process writes the output, which for a large corpus outlasts the usual limit.
-    patience = InitProcessGroupKwargs(backend="gloo" if cpu else "nccl", timeout=timedelta(days=1))
+    patience = InitProcessGroupKwargs(backend="gloo" if cpu else None, timeout=timedelta(days=1))
     return Accelerator(cpu=cpu, kwargs_handlers=[patience])
 
 

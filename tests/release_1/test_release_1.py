@@ -138,7 +138,8 @@ def test_a_study_from_nothing_gives_the_same_figures():
 def test_a_new_option_orphans_no_stored_work(owner, test, monkeypatch):
     kind = interface.cited(owner)
     wider = dataclasses.make_dataclass("Wider", [("next_option", int, 7)], bases=(kind,), frozen=True)
-    monkeypatch.setattr(kind, "__dataclass_fields__", wider.__dataclass_fields__)
+    for name in ("__dataclass_fields__", "__init__"):
+        monkeypatch.setattr(kind, name, getattr(wider, name))
     monkeypatch.setattr(kind, "next_option", 7, raising=False)
     assert dataclasses.asdict(kind())["next_option"] == 7
     test(*[monkeypatch][: test.__code__.co_argcount])

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from transformers import GenerationConfig
 
 from hf_contrastive.attribution import batching
 from hf_contrastive.attribution.contrast import Answer, Contrast, Question, settle, shared_start, view_weights
@@ -54,10 +55,13 @@ class Engine:
         """The greedy continuation, up to and with the token that ends it."""
         batch = Batch(shadow_of(self.model), self.kind, [row])
         inputs = {name: batch.inputs[name] for name in ("input_ids", "attention_mask")}
-        greedy = {"do_sample": False, "num_beams": 1, "num_return_sequences": 1, "return_dict_in_generate": False}
+        # Nothing else of the checkpoint's settings: a penalty or a stop string would change what is chosen.
+        kept = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id", "forced_bos_token_id")
+        tokens = {name: getattr(self.model.generation_config, name) for name in kept}
+        batch.shadow.generation_config = GenerationConfig(**tokens)
         given = len(row.ids if self.kind is Kind.CAUSAL else decoder_start(self.model))
         extra = 0 if self.kind is Kind.CAUSAL else given - 1
-        return tuple(batch.shadow.generate(**inputs, **greedy, max_new_tokens=count + extra)[0, given:].tolist())
+        return tuple(batch.shadow.generate(**inputs, max_new_tokens=count + extra)[0, given:].tolist())
 
     def _run(
         self, work: Work, method: Gradients | None = None, views: Sequence[str] = (), *, batch_size: int | None

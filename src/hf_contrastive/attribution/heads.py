@@ -1,7 +1,7 @@
 """The three kinds of model, and how to get from each a batch of logits at the position to explain."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from itertools import count
@@ -54,7 +54,8 @@ def kind_of(model: Any) -> Kind:
     raise UnsupportedModelError(
         f"{name} has no head that classifies or continues a text, so there is no decision to explain. Use a "
         "checkpoint of a ...ForSequenceClassification, ...ForCausalLM or ...ForConditionalGeneration model. "
-        "A masked-language or bare checkpoint must be fine-tuned first."
+        "A masked-language or bare checkpoint must be fine-tuned first. If this is a classifier of your own, give its "
+        "class a name that ends in ForSequenceClassification."
     )
 
 
@@ -69,6 +70,14 @@ def position_limit(model: Any) -> int | None:
         if "position" in name and isinstance(module, nn.Embedding) and module.padding_idx is not None:
             return min(limit, module.num_embeddings - module.padding_idx - 1)
     return limit
+
+
+def vocabulary_size(model: Any) -> int | None:
+    """How many tokens have an embedding."""
+    try:
+        return getattr(model.get_input_embeddings(), "num_embeddings", None)
+    except NotImplementedError:
+        return None
 
 
 def decoder_start(model: Any) -> tuple[int, ...]:
@@ -99,6 +108,8 @@ class Batch:
             self.inputs["token_type_ids"] = self._padded([row.type_ids or () for row in rows], 0)
         if "use_cache" in accepted:
             self.inputs["use_cache"] = False
+        if "return_dict" in accepted or any(p.kind is p.VAR_KEYWORD for p in accepted.values()):
+            self.inputs["return_dict"] = True
         self.ends = self.lengths
         if kind is Kind.SEQ2SEQ:
             starts = [decoder_start(shadow) + row.start for row in rows]
@@ -130,7 +141,10 @@ class Batch:
         return logits if narrowed else pick(logits)
 
     def _call(self) -> Tensor:
-        return self.shadow(**self.inputs, return_dict=True).logits
+        output = self.shadow(**self.inputs)
+        if isinstance(output, Mapping):
+            return output["logits"]
+        return output if isinstance(output, Tensor) else output[0]
 
     def _padded(self, sequences: Sequence[Sequence[int]], pad: int) -> Tensor:
         width = max(map(len, sequences))

@@ -5,10 +5,29 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
+from accelerate.utils import extract_model_from_parallel
 from torch import nn
 from transformers import PreTrainedConfig
 
 from hf_contrastive.errors import UnsupportedModelError
+
+
+def unwrapped(model: Any) -> Any:
+    """The model inside `torch.compile` or a data-parallel wrapper."""
+    if isinstance(model, nn.Module):
+        model = extract_model_from_parallel(model, keep_torch_compile=False)
+    name = type(model).__name__
+    if not isinstance(getattr(model, "config", None), PreTrainedConfig) or not hasattr(model, "get_input_embeddings"):
+        raise UnsupportedModelError(
+            f"{name} is not a transformers model, so its labels and token embeddings cannot be found. Pass the "
+            "transformers model inside it, or derive it from transformers.PreTrainedModel."
+        )
+    if "forward" in vars(model) and not isinstance(_plain_forward(model), (MethodType, partial)):
+        raise UnsupportedModelError(
+            f"The forward of this {name} was replaced by a function, which cannot be run on a private copy of the "
+            "model. Take it off with `del model.forward`."
+        )
+    return model
 
 
 def shadow_of(model: nn.Module) -> Any:
@@ -18,6 +37,9 @@ def shadow_of(model: nn.Module) -> Any:
     each pass and never lags behind a model that was since trained, cast or edited.
     """
     twins: dict[int, Any] = {id(module): object.__new__(type(module)) for module in model.modules()}
+    for module in model.modules():
+        if "_orig_mod" in module._modules:  # a compiled part
+            twins[id(module)] = twins[id(module._orig_mod)]
     configs: dict[int, Any] = {}
 
     def redirect(value: Any) -> Any:
@@ -31,6 +53,8 @@ def shadow_of(model: nn.Module) -> Any:
         return twins.get(id(value), value)
 
     for module in model.modules():
+        if "_orig_mod" in module._modules:
+            continue
         state = twins[id(module)].__dict__
         for name, value in vars(module).items():
             if isinstance(value, (dict, set, list)):
@@ -43,11 +67,28 @@ def shadow_of(model: nn.Module) -> Any:
         state["_backward_hooks"].clear()
         state["_backward_pre_hooks"].clear()
         state.pop("_compiled_call_impl", None)
+        for name in state.keys() & {"forward", "_old_forward"}:  # the second is what an Accelerate hook calls
+            state[name] = redirect(_plain_forward(module, name))
+        if "_kernel_funcs" in state:
+            state["_kernel_funcs"] = {name: type(function)() for name, function in state["_kernel_funcs"].items()}
 
     for config in configs.values():
         if isinstance(config, PreTrainedConfig):
             _use_plain_kernels(config)
     return twins[id(model)]
+
+
+def _plain_forward(module: nn.Module, name: str = "forward") -> Any:
+    """A `forward` that was set on the module itself, without mixed precision, compilation or a Hub kernel."""
+    forward = vars(module)[name]
+    if name == "forward":
+        forward = vars(module).get("_original_forward", forward)
+    while not isinstance(forward, MethodType) and hasattr(forward, "_torchdynamo_orig_callable"):
+        forward = forward._torchdynamo_orig_callable
+    is_borrowed = isinstance(forward, MethodType) and forward.__qualname__.endswith(".forward")
+    if is_borrowed and hasattr(type(module), "kernel_layer_name"):
+        return MethodType(type(module).forward, module)
+    return forward
 
 
 def _frozen(weight: nn.Parameter | None) -> nn.Parameter | None:

@@ -42,7 +42,8 @@ COLUMNS = {
     "text_pair": pa.string(),
     "segments": pa.list_(pa.int64()),
     "truncated": pa.bool_(),
-    "messages": pa.list_(pa.struct({"role": pa.string(), "content": pa.string()})),
+    # Arrow has no type for tool calls and the like, so all of a message but its role and text is JSON in `rest`.
+    "messages": pa.list_(pa.struct(dict.fromkeys(("role", "content", "rest"), pa.string()))),
     "completeness_error": pa.struct(dict.fromkeys(VIEWS, pa.float64())),
     "foils": pa.list_(
         pa.struct(
@@ -56,6 +57,7 @@ COLUMNS = {
             }
         )
     ),
+    "chat_template_kwargs": pa.string(),  # JSON
 }
 
 
@@ -93,7 +95,31 @@ def _loaded(path: Path) -> Iterator[Explanation]:
 def _parquet_rows(path: Path) -> Iterator[Any]:
     with pq.ParquetFile(path) as file:
         for batch in file.iter_batches(ROW_GROUP):
-            yield from batch.to_pylist()
+            yield from map(_unpacked, batch.to_pylist())
+
+
+def _packed(row: dict[str, Any]) -> dict[str, Any]:
+    def message(whole: Mapping[str, Any]) -> dict[str, Any]:
+        plain = {key: whole[key] for key in ("role", "content") if isinstance(whole.get(key), str)}
+        rest = {key: value for key, value in whole.items() if key not in plain}
+        return {**plain, "rest": json.dumps(rest) if rest else None}
+
+    messages, arguments = row["messages"], row["chat_template_kwargs"]
+    return {
+        **row,
+        "messages": messages and list(map(message, messages)),
+        "chat_template_kwargs": arguments and json.dumps(arguments),
+    }
+
+
+def _unpacked(row: dict[str, Any]) -> dict[str, Any]:
+    for message in row.get("messages") or ():
+        if message.get("content") is None:
+            message.pop("content", None)
+        message.update(json.loads(message.pop("rest", None) or "{}"))
+    if row.get("chat_template_kwargs"):
+        row["chat_template_kwargs"] = json.loads(row["chat_template_kwargs"])
+    return row
 
 
 def _json_rows(path: Path) -> Iterator[Any]:
@@ -119,7 +145,7 @@ def write_parquet(path: Path, rows: Rows, table: Table, record: Mapping[str, Any
             for row in chunk:
                 own = row["source"].items()
                 row["source"] = {name: _as_text(value) if kinds[name] is None else value for name, value in own}
-            writer.write_table(pa.Table.from_pylist(chunk, schema))
+            writer.write_table(pa.Table.from_pylist(list(map(_packed, chunk)), schema))
 
 
 WRITERS: dict[str, Callable[[Path, Rows, Table, Mapping[str, Any]], None]] = {

@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -66,7 +66,8 @@ def explain_corpus(
     explain = as_pipeline(model, Loading(**loading))
     settled = explain.options(**given)
     # A mistake in an option is one error, and not one for every row.
-    explain.preprocess({"text": "a", "text_pair": "b" if fields.columns["text_pair"] else None}, settled)
+    trial = {"text": "a", "text_pair": "b" if fields.columns["text_pair"] else None}
+    explain.preprocess(trial, replace(settled, tools=None, chat_template_kwargs=None))
     if output.suffix.lower() == ".html" and settled.all_foils:
         _check_page(fields, copies=len(explain.label_names(settled) or ()) - 1)
     deciding = {name: value for name, value in settled.recorded().items() if name != "batch_size"}

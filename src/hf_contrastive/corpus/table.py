@@ -9,6 +9,7 @@ from typing import Any
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.storage import digest
+from hf_contrastive.text.chat import CHAT_KEYS
 
 # Names under which a text or a label is found without being asked for. An earlier group wins.
 TEXT_NAMES = (
@@ -90,6 +91,8 @@ class Fields:
             "text": table.required("text", reading.text_column, groups),
             **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists, *others)},
         }
+        if column_key(self.columns["text"] or "") == "messages":
+            self.columns |= {name: column for name in CHAT_KEYS if (column := table.column(name))}
         if reading.text_pair_column:
             self.columns["text_pair"] = table.required("text_pair", reading.text_pair_column)
 
@@ -105,6 +108,8 @@ class Fields:
         for name, column in self.columns.items():
             if name != "text" and column is not None and (value := self.cell(row, column)) is not None:
                 picked[name] = _as_list(name, value) if name in self.lists else value
+                if name in CHAT_KEYS and isinstance(value, str):
+                    picked[name] = _parsed(name, value.strip().lower() if name == "enable_thinking" else value)
         return picked
 
     def cell(self, row: Mapping[str, Any], column: str) -> Any:
@@ -142,10 +147,13 @@ def _as_list(name: str, value: Any) -> Any:
         return value
     if not value.lstrip().startswith("["):
         return value.split() if name == "words" else _as_list(name, f"[{','.join(value.replace(',', ' ').split())}]")
-    with_commas = _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), value.strip())
+    return _parsed(name, _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), value.strip()), "is not a list")
+
+
+def _parsed(name: str, cell: str, problem: str = "cannot be read") -> Any:
     for parse in (json.loads, ast.literal_eval):
         try:
-            return parse(with_commas)
+            return parse(cell)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-    raise InputError(f"`{name}` is not a list: {value!r:.60}. Write it as JSON, with brackets and commas.")
+    raise InputError(f"`{name}` {problem}: {cell!r:.60}. Write it as JSON, with brackets and commas.")

@@ -10,7 +10,7 @@ import filelock
 import numpy as np
 
 from hf_contrastive.corpus.journal import DONE, MISSING, Saved
-from hf_contrastive.corpus.results import FORMAT_VERSION, WRITERS, meta_path
+from hf_contrastive.corpus.results import COLUMNS, FORMAT_VERSION, WRITERS, meta_path
 from hf_contrastive.corpus.table import Table, checksum
 from hf_contrastive.errors import InputError
 from hf_contrastive.storage import differences, digest, read_json, replacing, write_json
@@ -88,7 +88,8 @@ class Workspace:
                 else:
                     meta["rows"] += 1
                     meta["truncated"] += outcome["truncated"]
-                    yield {"row": number, **outcome, "source": source}
+                    # Work that an earlier release saved lacks the newer keys.
+                    yield {**dict.fromkeys(COLUMNS), "row": number, **outcome, "source": source}
 
         record = {key: meta[key] for key in ("format_version", "model", "revision", "model_checksum", "options")}
         with replacing(self.output, scratch=self.folder) as part:

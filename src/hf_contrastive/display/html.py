@@ -37,7 +37,7 @@ def page(explanations: Iterable[Mapping[str, Any]]) -> str:
         contrasts[layout.contrast(explanation)] += 1
         signed |= layout.is_signed(explanation)
     several = len(cards) > 1
-    title = f"{len(cards):,} explanations" if len(cards) != 1 else f"Why {next(iter(contrasts))}?"
+    title = f"{len(cards):,} explanations" if len(cards) != 1 else layout.question(explanation)
     title = "Why this continuation?" if len(cards) == 1 and "steps" in result else title
     filters = _filters(predictions, contrasts) if several else ""
     body = f"<h1>{escape(title)}</h1>{filters}{legend(signed)}<main>{''.join(cards)}</main>"

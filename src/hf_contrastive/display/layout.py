@@ -65,8 +65,25 @@ def lines(explanation: Mapping[str, Any]) -> Iterator[Line]:
 
 
 def contrast(explanation: Mapping[str, Any]) -> str:
-    sides = [explanation[side] for side in ("target", "foil")]
-    return " rather than ".join(label(side) for side in sides if side is not None)
+    if explanation["foil"] is None:
+        return _named(explanation, "target")
+    return " rather than ".join(_named(explanation, side) for side in ("target", "foil"))
+
+
+def question(explanation: Mapping[str, Any]) -> str:
+    if explanation["foil"] is None:
+        return f"Why is {contrast(explanation)} {explanation['logits']['target']:.3g}?"
+    return f"Why {contrast(explanation)}?"
+
+
+def _named(explanation: Mapping[str, Any], side: str) -> str:
+    """What the scores are about: the one output of a model that has no more, and one token of a longer answer."""
+    name, compared = explanation[side], explanation["compared_tokens"]
+    if explanation["foil"] is None:
+        return "the score" if name == "LABEL_0" else f"the {label(name)} score"
+    if compared and compared[side].strip() != name.strip():
+        return f"“{label(compared[side])}” in “{label(name)}”"
+    return label(name)
 
 
 def is_signed(explanation: Mapping[str, Any]) -> bool:
@@ -74,10 +91,10 @@ def is_signed(explanation: Mapping[str, Any]) -> bool:
 
 
 def notes(explanation: Mapping[str, Any]) -> list[str]:
-    found = [f"prediction: {label(explanation['prediction'])}", f"method: {plain(explanation['method'])}"]
-    compared = explanation["compared_tokens"]
-    if compared and any(compared[side].strip() != explanation[side].strip() for side in compared):
-        found.append(f"compared at the tokens {label(compared['target'])} and {label(compared['foil'])}")
+    answer = f"prediction: {label(explanation['prediction'])}"
+    if explanation["foil"] is None:
+        answer = f"score: {explanation['logits']['target']:.3g}"
+    found = [answer, f"method: {plain(explanation['method'])}"]
     if errors := [error for error in (explanation.get("completeness_error") or {}).values() if error is not None]:
         found.append(f"completeness error: up to {max(errors):.2g}")
     if explanation["truncated"]:
@@ -88,9 +105,9 @@ def notes(explanation: Mapping[str, Any]) -> list[str]:
 def _side(explanation: Mapping[str, Any], side: str) -> str:
     probability = explanation["probabilities"][side]
     if probability is None:
-        return f"{label(explanation[side])} (output {explanation['logits'][side]:.3g})"
+        return f"{_named(explanation, side)} (output {explanation['logits'][side]:.3g})"
     percent = f"{probability:.1%}" if probability >= 0.001 else "<0.1%"
-    return f"{label(explanation[side])} ({'>99.9%' if percent == '100.0%' else percent})"
+    return f"{_named(explanation, side)} ({'>99.9%' if percent == '100.0%' else percent})"
 
 
 def _pieces(explanation: Mapping[str, Any], scores: list[float | None]) -> Iterator[Piece]:

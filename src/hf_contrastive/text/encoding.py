@@ -46,16 +46,22 @@ def encode(
     truncation: bool,
     cut_left: bool,
     hypothesis: str | None = None,
+    continues: bool = False,
 ) -> Encoding:
-    """Over `limit` tokens, the texts are cut. The template, the hypothesis and the special tokens never are."""
+    """Over `limit` tokens, the texts are cut. The template, the hypothesis and the special tokens never are.
+
+    To a model that `continues` texts or reads chats, a prompt that begins with the start token is already rendered.
+    """
     if example.messages:
         strings, places = [*example.texts], [_Place(0, start, end, 0, 0) for start, end in example.contents]
     else:
         strings, places = _fill(template or "{text}", example.texts)
+    takes_prompts = (continues or tokenizer.chat_template) and len(strings) == 1 and not hypothesis
+    is_rendered = bool(takes_prompts and tokenizer.bos_token and strings[0].startswith(tokenizer.bos_token))
     encoded = tokenizer(
         *strings,
         *([hypothesis] if hypothesis else []),
-        add_special_tokens=not example.messages,  # a chat template writes its own
+        add_special_tokens=not (example.messages or is_rendered),  # a chat template writes its own
         return_offsets_mapping=True,
         return_attention_mask=False,
         verbose=False,
@@ -72,7 +78,8 @@ def encode(
             inside = start < place.end and end > place.start if end > start else place.start <= start <= place.end
             if sequence == place.sequence and inside:
                 token_words[index] = token_words[index] or finder.find(start - place.origin, end - place.origin)
-                if end <= place.end and not strings[sequence][start : place.start].strip():
+                is_start_token = is_rendered and index == 0
+                if end <= place.end and not strings[sequence][start : place.start].strip() and not is_start_token:
                     removable[-1].append(index)
     if not any(token_words):
         raise InputError("The tokenizer makes no token of this text. Pass a text in a script that the model reads.")

@@ -17,7 +17,8 @@ class Example:
     words: list[Word]
     target: str | int | None
     foil: str | int | None
-    messages: list[dict[str, str]] | None = None  # of a chat, whose one text is the whole prompt
+    messages: list[dict[str, Any]] | None = None  # of a chat, whose one text is the whole prompt
+    chat_template_kwargs: dict[str, Any] | None = None
     contents: tuple[tuple[int, int], ...] = ()  # where in that prompt each message is
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
+from hf_contrastive.text.tokenizers import check_embedded
 from hf_contrastive.text.words import folded
 
 Label = tuple[int, ...]
@@ -20,6 +21,11 @@ class Labels:
     foil: Label | None
     candidates: tuple[Label, ...] | None
     names: dict[Label, str]
+
+
+def class_names(config: Any) -> list[str]:
+    """By id. A config that was filled from JSON has its ids as text."""
+    return [str(name) for _, name in sorted((config.id2label or {}).items(), key=lambda item: int(item[0]))]
 
 
 def class_labels(names: Sequence[str], target: Given, foil: Given) -> Labels:
@@ -37,8 +43,8 @@ def entailment_id(names: Sequence[str]) -> int | None:
 class Vocabulary:
     """Labels that a model generates: as a text of their own, or as the continuation of the prompt."""
 
-    def __init__(self, tokenizer: Any, size: int, continues: bool) -> None:
-        self.tokenizer, self.size = tokenizer, size
+    def __init__(self, tokenizer: Any, config: Any, continues: bool) -> None:
+        self.tokenizer, self.config = tokenizer, config.get_text_config(decoder=True)
         # Many tokenizers put a space before whatever starts a text, so a continuation is read after something else.
         self.anchor = "\n" if continues else ""
         self.anchor_ids = self._ids(self.anchor)
@@ -85,9 +91,10 @@ class Vocabulary:
         return [(*label, end) if label in starts else label for label in labels]
 
     def encode(self, value: str | int) -> Label:
+        size = self.config.vocab_size
         if isinstance(value, int):
-            if not 0 <= value < self.size:
-                raise InputError(f"There is no token id {value}. Pass a string, or an id from 0 to {self.size - 1}.")
+            if not 0 <= value < size:
+                raise InputError(f"There is no token id {value}. Pass a string, or an id from 0 to {size - 1}.")
             return (value,)
         ids = self._ids(self.anchor + value)
         anchored = ids[: len(self.anchor_ids)] == self.anchor_ids
@@ -96,6 +103,7 @@ class Vocabulary:
             raise InputError(f"The label {value!r} has no tokens. Pass the text that the model would generate.")
         if self.tokenizer.unk_token_id in label and self.tokenizer.unk_token not in value:
             raise InputError(f"The model's vocabulary cannot spell the label {value!r}. Use other words for it.")
+        check_embedded(self.tokenizer, label, size)
         return label
 
     def _ids(self, text: str) -> list[int]:

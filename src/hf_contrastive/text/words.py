@@ -8,7 +8,13 @@ import regex
 
 from hf_contrastive.errors import InputError
 
-_LETTERS = r"[[\p{L}\p{N}\p{M}]--\p{Han}]+"
+# Scripts that put no space between words. SA holds Thai, Lao, Khmer, Myanmar and their neighbours; CJ, the small kana
+# and the mark that lengthens a vowel.
+_UNSPACED = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\p{Yi}\p{Tangut}\p{Nushu}\p{Javanese}\p{Balinese}\p{Buginese}"
+    r"\p{Batak}\p{Line_Break=SA}\p{Line_Break=CJ}]"
+)
+_LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]+"
 # Joiners (U+200C, U+200D) sit inside Persian and Indic words as apostrophes do. \X keeps an emoji whole.
 _WORD = regex.compile(
     rf"{_LETTERS}(?:['\u2019\u200c\u200d]{_LETTERS})*|(?![\s\p{{Z}}\p{{Cc}}\p{{Cf}}])\X", regex.VERSION1
@@ -27,7 +33,10 @@ def folded(name: str) -> str:
 
 
 def split_words(texts: Sequence[str]) -> list[Word]:
-    """Runs of letters, digits and marks with inner apostrophes, and each other visible character."""
+    """Runs of letters, digits and marks with inner apostrophes, and each other visible character.
+
+    In a script without spaces each character is a word, with its marks, so no word is coarser than a model's tokens.
+    """
     return [Word(segment, *match.span()) for segment, text in enumerate(texts) for match in _WORD.finditer(text)]
 
 
