@@ -42,9 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    import transformers
+
     from hf_contrastive.team import join_team
     from hf_contrastive.training.run import train
 
+    transformers.logging.disable_progress_bar()
     as_given = (*NUMBERS, "leave_out", "overwrite", "revision", "template", "trust_remote_code")
     report = train(
         arguments.model,

@@ -1,6 +1,5 @@
 """One training run at one learning rate, which can be killed and resumed."""
 
-import json
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from accelerate import Accelerator
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.classification import classification_scores
 from hf_contrastive.team import on_main
+from hf_contrastive.training.progress import Progress
 from hf_contrastive.training.settings import WARMUP
 from hf_contrastive.training.tasks import Classification
 
@@ -38,6 +38,7 @@ def fit(
     splits: Mapping[str, Sequence[Mapping[str, Any]]],
     rate: float,
     folder: Path,
+    resume: Path | None,
     accelerator: Accelerator,
 ) -> dict[str, Any]:
     """Leave `task.model` at its best epoch, and return its scores. Checkpoints go to `folder`."""
@@ -71,16 +72,17 @@ def fit(
             seed=settings.seed,
             use_cpu=accelerator.device.type == "cpu",
             dataloader_pin_memory=accelerator.device.type == "cuda",
-            disable_tqdm=False,
+            label_names=["labels"],
+            logging_nan_inf_filter=False,
             report_to="none",
         ),
         train_dataset=encoded["train"][0],
         eval_dataset=encoded["validation"][0],
         compute_metrics=lambda output: {"micro_f1": scores(output)["micro_f1"]},
         preprocess_logits_for_metrics=lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits).argmax(-1),
-        callbacks=[transformers.EarlyStoppingCallback(settings.patience), _SaveNowAndThen(accelerator)],
+        callbacks=[transformers.EarlyStoppingCallback(settings.patience), _SaveNowAndThen(accelerator), Progress()],
     )
-    trainer.train(resume_from_checkpoint=_last_checkpoint(folder))
+    trainer.train(resume_from_checkpoint=resume and str(resume))
     history = [entry["eval_micro_f1"] for entry in trainer.state.log_history if "eval_micro_f1" in entry]
     judged = "test" if "test" in splits else "validation"
     return {
@@ -91,14 +93,3 @@ def fit(
         **scores(trainer.predict(encoded[judged][0])),
         "truncated": {split: cut for split, (_, cut) in encoded.items()},
     }
-
-
-def _last_checkpoint(folder: Path) -> str | None:
-    """The Trainer writes its state last, so a checkpoint that a kill cut short has none that can be read."""
-    whole = {}
-    for state in folder.glob("checkpoint-*/trainer_state.json"):
-        try:
-            whole[json.loads(state.read_bytes())["global_step"]] = str(state.parent)
-        except ValueError:
-            continue
-    return whole[max(whole)] if whole else None

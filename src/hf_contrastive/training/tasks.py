@@ -1,6 +1,8 @@
 """The two ways to learn labels: a classification head, or generating the label's name."""
 
+import copy
 import inspect
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,44 +11,73 @@ import transformers
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from hf_contrastive.attribution.heads import decoder_start, position_limit
+from hf_contrastive.attribution.heads import decoder_start, position_limit, vocabulary_size
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Options
 from hf_contrastive.pipeline import SAVED_OPTIONS
 from hf_contrastive.text.encoding import encode
 from hf_contrastive.text.examples import read_example
-from hf_contrastive.text.labels import Vocabulary
+from hf_contrastive.text.labels import Vocabulary, class_names
+from hf_contrastive.text.tokenizers import check_embedded
+from hf_contrastive.text.words import folded
 from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, Settings
+from hf_contrastive.training.source import Source
+from hf_contrastive.training.trainer import CarefulTrainer
 
 
 class Classification:
-    """A new head on the checkpoint, trained with AdamW."""
+    """A classification head on the checkpoint, trained with AdamW."""
 
     auto_class: Any = transformers.AutoModelForSequenceClassification
     arguments_class: Any = transformers.TrainingArguments
-    trainer_class: Any = transformers.Trainer
+    trainer_class: Any = CarefulTrainer
     optimizer = "adamw_torch_fused"
     rates = ADAMW_RATES
 
-    def __init__(self, name: str, labels: Sequence[str], settings: Settings, loading: Mapping[str, Any]) -> None:
-        self.labels, self.settings = list(labels), settings
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, **loading)
-        if self.tokenizer.pad_token is None:
-            self.tokenizer.pad_token = self.tokenizer.eos_token or self.tokenizer.unk_token
+    def __init__(self, source: Source, labels: Sequence[str], settings: Settings) -> None:
+        self.source, self.labels, self.settings = source, list(labels), settings
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(source.name, **source.loading)
         transformers.set_seed(settings.seed)
-        self.model = self.auto_class.from_pretrained(
-            name, dtype=torch.float32, use_safetensors=True, **loading, **self._head()
-        )
-        self.model.config.pad_token_id = self.tokenizer.pad_token_id
+        self.model = self._load()
+        size = vocabulary_size(self.model) or len(self.tokenizer)
+        if self.tokenizer.pad_token is None or self.tokenizer.pad_token_id >= size:
+            self.tokenizer.pad_token = self.tokenizer.eos_token or self.tokenizer.unk_token
+        for config in (self.model.config, self.model.config.get_text_config()):
+            config.pad_token_id = self.tokenizer.pad_token_id
         setattr(self.model.config, SAVED_OPTIONS, {"labels": self.labels, "template": settings.template})
 
-    def _head(self) -> dict[str, Any]:
-        return {
-            "id2label": dict(enumerate(self.labels)),
-            "label2id": {label: index for index, label in enumerate(self.labels)},
-            "problem_type": "single_label_classification",
-            "ignore_mismatched_sizes": True,
-        }
+    @classmethod
+    def ordered(cls, labels: Sequence[str], source: Source) -> list[str]:
+        """The labels in the order of the checkpoint's head, if it has these very labels."""
+        spelled, known = {folded(label): label for label in labels}, list(map(folded, class_names(source.config)))
+        return [spelled[name] for name in known] if sorted(known) == sorted(map(folded, labels)) else list(labels)
+
+    def _load(self) -> Any:
+        config = copy.deepcopy(self.source.config)
+        for own in (config, config.get_text_config()):
+            own.id2label = dict(enumerate(self.labels))
+            own.label2id = {label: index for index, label in enumerate(self.labels)}
+            own.problem_type = "single_label_classification"
+        model, report = self.source.load(self.auto_class, config=config, ignore_mismatched_sizes=True)
+        body = set(model.base_model.modules())
+        outputs = [
+            (name, module)
+            for name, module in model.named_modules()
+            if module not in body and getattr(module, "out_features", None) == len(self.labels)
+        ]
+        old = class_names(self.source.config)
+        has_head = bool(outputs) and f"{outputs[-1][0]}.weight" not in report["missing_keys"]
+        if has_head and list(map(folded, old)) != list(map(folded, self.labels)):
+            warnings.warn(
+                f"{self.source.name} has a head for the labels {old}, and the data has {self.labels}. That head is "
+                "replaced by a new one. To keep it, give the data the model's labels.",
+                stacklevel=2,
+            )
+            layer = outputs[-1][1]
+            torch.nn.init.normal_(layer.weight, std=getattr(config, "initializer_range", 0.02))
+            if layer.bias is not None:
+                torch.nn.init.zeros_(layer.bias)
+        return model
 
     def examples(self, rows: Sequence[Mapping[str, Any]]) -> tuple[list[dict[str, Any]], int]:
         """The rows as the pipeline would encode them, and how many were cut."""
@@ -58,6 +89,7 @@ class Classification:
             try:
                 example = read_example({"text": row["text"], "text_pair": row.get("text_pair")}, Options())
                 encoding = encode(self.tokenizer, example, self.settings.template, limit, True, left)
+                check_embedded(self.tokenizer, encoding.ids, vocabulary_size(self.model))
             except InputError as error:
                 raise InputError(f"{row['row']}: {error}") from None
             types = {"token_type_ids": encoding.type_ids} if typed and encoding.type_ids else {}
@@ -79,7 +111,7 @@ class Classification:
         return self.trainer_class(self.model, data_collator=self.collate, **arguments)
 
 
-class _RankingTrainer(transformers.Seq2SeqTrainer):
+class _RankingTrainer(CarefulTrainer, transformers.Seq2SeqTrainer):
     """Predicts as the pipeline does, by each label's log-probability, so no prediction falls outside the labels."""
 
     task: "Generation"
@@ -108,16 +140,16 @@ class Generation(Classification):
     optimizer = "adafactor"
     rates = ADAFACTOR_RATES
 
-    def __init__(self, name: str, labels: Sequence[str], settings: Settings, loading: Mapping[str, Any]) -> None:
-        super().__init__(name, labels, settings, loading)
-        vocabulary = Vocabulary(self.tokenizer, self.model.config.vocab_size, continues=False)
+    def __init__(self, source: Source, labels: Sequence[str], settings: Settings) -> None:
+        super().__init__(source, labels, settings)
+        vocabulary = Vocabulary(self.tokenizer, self.model.config, continues=False)
         self.candidates = vocabulary.labels(self.labels, None, None).candidates or ()
         forced, end = decoder_start(self.model)[1:], self.tokenizer.eos_token_id
         closed = [label if label[-1] == end else (*label, end) for label in self.candidates]
         self.targets = _padded([forced + label for label in closed], -100)
 
-    def _head(self) -> dict[str, Any]:
-        return {}
+    def _load(self) -> Any:
+        return self.source.load(self.auto_class)[0]
 
     def collate(self, examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         batch = super().collate(examples)
@@ -129,8 +161,7 @@ class Generation(Classification):
         return trainer
 
 
-def task_class(name: str, loading: Mapping[str, Any]) -> type[Classification]:
-    config = transformers.AutoConfig.from_pretrained(name, **loading)
+def task_class(config: Any) -> type[Classification]:
     has_head = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
     return Generation if config.is_encoder_decoder and not has_head else Classification
 

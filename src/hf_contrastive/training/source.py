@@ -1,0 +1,44 @@
+"""The checkpoint that a training run starts from."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import transformers
+
+from hf_contrastive.checkpoints import quietly, random_weights
+from hf_contrastive.errors import InputError
+from hf_contrastive.loading import checkpoint_identity, loading_errors
+
+
+class Source:
+    def __init__(self, name: str, revision: str | None, trust_remote_code: bool) -> None:
+        self.name = name
+        self.loading: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
+        with loading_errors(name):
+            self.config = transformers.AutoConfig.from_pretrained(name, **self.loading)
+            self.identity = checkpoint_identity(name, revision)
+
+    def load(self, auto_class: Any, **arguments: Any) -> tuple[Any, Mapping[str, Any]]:
+        """The model, and transformers' report on its weights."""
+        model, report = read_model(auto_class, self.name, **self.loading, **arguments)
+        if broken := first_non_finite(model):
+            raise InputError(f"{self.name} has NaN or infinite weights in {broken}. Start from another checkpoint.")
+        body = f"{model.base_model_prefix}."
+        if random := [key for key in random_weights(model, report) if key.startswith(body) and "pooler" not in key]:
+            warnings.warn(
+                f"{self.name} lacks {len(random)} weights, such as {random[0]}. They start at random.", stacklevel=2
+            )
+        return model, report
+
+
+def read_model(model_class: Any, name: str, **arguments: Any) -> tuple[Any, Mapping[str, Any]]:
+    with quietly():
+        return model_class.from_pretrained(
+            name, dtype=torch.float32, use_safetensors=True, output_loading_info=True, **arguments
+        )
+
+
+def first_non_finite(model: Any) -> str | None:
+    return next((name for name, weight in model.named_parameters() if not weight.isfinite().all()), None)

@@ -1,0 +1,58 @@
+"""transformers' `Trainer`, made to fail loudly and to restore every weight."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import transformers
+from torch import Tensor
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.training.saves import writing_errors
+from hf_contrastive.training.source import first_non_finite, read_model
+
+
+class DivergedError(InputError):
+    """The loss or the weights are no longer numbers."""
+
+
+class CarefulTrainer(transformers.Trainer):
+    model: Any
+
+    def __init__(self, model: Any, args: Any, **arguments: Any) -> None:
+        # With several GPUs in sight, one process would give each of them a whole batch.
+        args._n_gpu = min(args.n_gpu, 1)
+        super().__init__(model, args, **arguments)
+        for printer in (transformers.PrinterCallback, transformers.ProgressCallback):
+            self.remove_callback(printer)
+
+    def training_step(self, *args: Any, **kwargs: Any) -> Tensor:
+        loss = super().training_step(*args, **kwargs)
+        self._check("The loss", self.accelerator.reduce(loss).item())  # summed, so that all processes stop together
+        return loss
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        metrics = super().evaluate(*args, **kwargs)
+        self._check("The validation loss", metrics["eval_loss"])
+        return metrics
+
+    def _check(self, what: str, value: float) -> None:
+        if not math.isfinite(value):
+            step, rate = self.state.global_step, self.args.learning_rate
+            raise DivergedError(f"{what} became {value} near step {step}, at learning rate {rate:g}.")
+
+    def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
+        if broken := first_non_finite(self.model):
+            self._check(broken, math.nan)
+        with writing_errors(Path(str(self.args.output_dir))):
+            super()._save_checkpoint(*args, **kwargs)
+
+    def _load_best_model(self) -> None:
+        # By its step, as the path that the Trainer noted is wrong once the folder has moved.
+        self._load_from_checkpoint(f"{self.args.output_dir}/checkpoint-{self.state.best_global_step}")
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+        """The Trainer matches names, and skips each tensor that transformers renames or fuses on loading."""
+        self.accelerator.wait_for_everyone()
+        saved, _ = read_model(type(self.model), resume_from_checkpoint, config=self.model.config)
+        self.model.load_state_dict(saved.state_dict())
