@@ -1,7 +1,6 @@
 """The invariants, over the families that users meet most and then over every other that transformers has."""
 
 import contextlib
-import warnings
 from unittest import mock
 
 import invariants
@@ -29,6 +28,14 @@ NOT_TEXT = (
     "dots3_note gemma3n gemma4_assistant gemma4_unified_assistant layoutlmv2 layoutlmv3 musicflamingo musicgen "
     "musicgen_melody nemo_speechlm vibevoice_asr voxtral_realtime"
 )
+# Every other family must conserve. A family that leaves one of these lists fails its test until it is struck out.
+REFUSED = (
+    "bailing_hybrid bamba canine cpmant falcon_h1 falcon_mamba gemma3n_text granitemoehybrid ibert inkling2_loop_text "
+    "inkling2_text jamba kimi_linear lara_mini lfm2_moe lfm3 mamba mamba2 minimax nemotron_h olmo_hybrid qwen3_5 "
+    "qwen3_5_moe qwen3_5_moe_text qwen3_5_text qwen3_next qwen4 qwen4_moe qwen4_moe_text qwen4_text recurrent_gemma "
+    "reformer rwkv xlstm yoso"
+)
+NOT_BUILT = "blt dots3_note_text perceiver qwen4_exp qwen4_exp_text zamba zamba2"  # `tiny` cannot shrink their configs
 
 
 @pytest.mark.parametrize(("family", "kind"), NAMED)
@@ -110,13 +117,8 @@ def outcome(family, kind):
     return "conserves"
 
 
-def test_four_in_five_other_families_conserve_and_the_rest_are_refused():
-    outcomes = {"conserves": [], "refused": [], "not built": [], "wrong": []}
-    families = other_families()
-    with warnings.catch_warnings(action="ignore"):
-        for family, kind in families.items():
-            outcomes[outcome(family, kind)].append(family)
-    for name, members in outcomes.items():
-        print(f"{name}: {len(members)} of {len(families)}:", *members)
-    assert outcomes["wrong"] == []
-    assert len(outcomes["conserves"]) >= 0.8 * len(families)
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("family", "kind"), other_families().items())
+def test_each_other_family_has_its_listed_outcome(family, kind):
+    listed = dict.fromkeys(REFUSED.split(), "refused") | dict.fromkeys(NOT_BUILT.split(), "not built")
+    assert outcome(family, kind) == listed.get(family, "conserves")
