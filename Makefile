@@ -6,7 +6,7 @@ BIOGRAPHY := Maren coordinates bedside care on a cardiac ward, where she mentors
 to manage their medication at home.
 QUESTION := What is this person's profession? Options: psychologist, surgeon, nurse, dentist, physician
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-oldest lint benchmark
 
 demo: .venv/installed
 	$(BIN)/hf-contrastive explain "$(BIOGRAPHY)" --model google/flan-t5-base --template "{text}\n$(QUESTION)" \
@@ -16,6 +16,14 @@ demo: .venv/installed
 
 test: .venv/installed
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# The same tests with each library at the floor that setup.cfg gives it.
+OLDEST ?= .venv/oldest
+test-oldest:
+	test -x $(OLDEST)/bin/python || $(PYTHON) -m venv $(OLDEST)
+	sed -nE '/^install_requires/,/^$$/s/^ +([a-z-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/floors.txt --editable ".[dev]"
+	$(OLDEST)/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ import invariants
 import pytest
 import tiny
 import torch
+import transformers
 from torch.overrides import TorchFunctionMode
 from transformers.models.auto import modeling_auto
 
@@ -36,6 +37,8 @@ REFUSED = (
     "reformer rwkv xlstm yoso"
 )
 NOT_BUILT = "blt dots3_note_text perceiver qwen4_exp qwen4_exp_text zamba zamba2"  # `tiny` cannot shrink their configs
+if transformers.__version__.startswith("5.17."):  # the floor, where these two need other configs
+    NOT_BUILT += " cohere_compass_text encoder-decoder"
 
 
 @pytest.mark.parametrize(("family", "kind"), NAMED)

@@ -15,7 +15,7 @@ from invariants import TEXTS, assert_same_scores
 from safetensors.torch import load_file, save_file
 from tokenizers import processors
 
-from hf_contrastive import InputError, UnsupportedModelError, explain_corpus, team, train
+from hf_contrastive import AttributionPipeline, InputError, UnsupportedModelError, explain_corpus, team, train
 from hf_contrastive.options import METHOD_NAMES
 
 TASK = "contrastive-attribution"
@@ -171,13 +171,16 @@ def returning_a_tensor(built):
         compiled_forward,
         compiled_part,
         compiled_in_place,
-        torch.nn.DataParallel,
         under_a_name_of_its_own,
         returning_a_tensor,
     ],
 )
 def test_a_wrapped_model_is_explained_as_the_plain_one(wrapped):
     assert_explains_like(tiny.explainer(built=wrapped(tiny.model())), tiny.explainer())
+
+
+def test_a_data_parallel_model_is_explained_as_the_plain_one():
+    assert_explains_like(AttributionPipeline(torch.nn.DataParallel(tiny.model()), tiny.tokenizer()), tiny.explainer())
 
 
 def test_a_saved_class_of_the_users_own_is_read_as_the_one_with_its_weights(tmp_path):

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import transformers
 
@@ -38,6 +38,11 @@ class Refusal:
 
     error: Exception
     device: None = None
+
+    @property
+    def config(self) -> NoReturn:
+        """Some versions of transformers ask for it before they make the pipeline."""
+        raise self.error
 
 
 class Loader(transformers.AutoModel):

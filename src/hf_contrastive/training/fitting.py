@@ -16,6 +16,7 @@ from hf_contrastive.training.settings import WARMUP
 from hf_contrastive.training.tasks import Classification
 
 SAVE_SECONDS = 300
+NOT_PREDICTIONS = ["past_key_values"]  # a multimodal config may not list the cache of its text model
 
 
 class _SaveNowAndThen(transformers.TrainerCallback):
@@ -82,7 +83,7 @@ def fit(
         preprocess_logits_for_metrics=lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits).argmax(-1),
         callbacks=[transformers.EarlyStoppingCallback(settings.patience), _SaveNowAndThen(accelerator), Progress()],
     )
-    trainer.train(resume_from_checkpoint=resume and str(resume))
+    trainer.train(resume_from_checkpoint=resume and str(resume), ignore_keys_for_eval=NOT_PREDICTIONS)
     history = [entry["eval_micro_f1"] for entry in trainer.state.log_history if "eval_micro_f1" in entry]
     judged = "test" if "test" in splits else "validation"
     return {
@@ -90,6 +91,6 @@ def fit(
         "validation_micro_f1_by_epoch": history,
         "processes": accelerator.num_processes,
         "split": judged,
-        **scores(trainer.predict(encoded[judged][0])),
+        **scores(trainer.predict(encoded[judged][0], ignore_keys=NOT_PREDICTIONS)),
         "truncated": {split: cut for split, (_, cut) in encoded.items()},
     }
