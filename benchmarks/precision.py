@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.speed import MODELS
 from hf_contrastive import scoring
 from hf_contrastive.loading import Loading, as_pipeline
-from hf_contrastive.registration import DEFAULT_MODEL
+from hf_contrastive.names import DEFAULT_MODEL
 
 
 def half_precision(settings: Namespace) -> Iterator[dict[str, Any]]:

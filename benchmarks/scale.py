@@ -13,7 +13,7 @@ from typing import Any
 
 import transformers
 
-from hf_contrastive.registration import DEFAULT_MODEL
+from hf_contrastive.names import DEFAULT_MODEL
 
 WORDS = ["a", "the", "nurse", "ward", "care", "night", "runs", "calm", "patient", "team", "long", "shift"]
 

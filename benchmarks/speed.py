@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from benchmarks.baselines import Baseline
-from hf_contrastive.registration import TASK
+from hf_contrastive.names import TASK
 
 MODELS = {"roberta": "FacebookAI/roberta-base", "gpt2": "openai-community/gpt2", "t5": "google/flan-t5-small"}
 SHORT_TEXT = "A dull plot, but the music is lovely."

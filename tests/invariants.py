@@ -5,7 +5,7 @@ import pytest
 import tiny
 import torch
 
-from hf_contrastive.attribution.trace import Trace
+from hf_contrastive.lrp.trace import Trace
 
 TEXTS = ["A dull film.", "She works as a nurse on a ward, and he works as a physician.", "Wow, a dog runs!"]
 CONTRAST = {"classifier": {"target": 0, "foil": 2}, "causal": {"target": 70, "foil": 80}}

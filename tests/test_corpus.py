@@ -98,7 +98,7 @@ def test_a_rows_own_values_are_used_and_its_columns_carried(saved_model, tmp_pat
 
 
 def test_columns_of_any_type_are_carried(explain, tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_contrastive.corpus.results.ROW_GROUP", 1)
+    monkeypatch.setattr("hf_contrastive.corpus.writing.ROW_GROUP", 1)
     day = datetime.date(2024, 1, 2)
     rows = [
         {"text": "Wow", "mixed": 1, "number": 1, "day": day, "big": 2**60 + 1, "nested": {"a": 1}, "none": {}},

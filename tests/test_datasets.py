@@ -12,7 +12,7 @@ import upstream
 from datasets import load_dataset
 
 from hf_contrastive import InputError
-from hf_contrastive.registration import DATASETS
+from hf_contrastive.names import DATASETS
 
 pytestmark = pytest.mark.usefixtures("invented_data")
 

@@ -15,8 +15,9 @@ from invariants import TEXTS, assert_same_scores
 from safetensors.torch import load_file, save_file
 from tokenizers import processors
 
-from hf_contrastive import AttributionPipeline, InputError, UnsupportedModelError, explain_corpus, team, train
+from hf_contrastive import AttributionPipeline, InputError, UnsupportedModelError, explain_corpus, train
 from hf_contrastive.options import METHOD_NAMES
+from hf_contrastive.runtime import team
 
 TASK = "contrastive-attribution"
 REMOTE_CODE = """

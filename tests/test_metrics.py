@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from hf_contrastive import InputError, scoring
-from hf_contrastive.registration import METRICS
+from hf_contrastive.names import METRICS
 
 SCORES = [[0.5, -0.25, None], [0.125, 0.75, 0.25], [2.0, 1.0, 3.0]]
 MASKS = [[1, 0, 0], [1, 0, 1], [0, 0, 0]]

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from invariants import TEXTS, assert_same_scores
 from torch.nn import functional
 
-from hf_contrastive.attribution import batching, products, rules
+from hf_contrastive.lrp import products, rules
 from hf_contrastive.options import METHOD_NAMES
+from hf_contrastive.runtime import batching
 
 
 @pytest.fixture(params=[False, True], ids=["usual kernels", "oneDNN"])
@@ -43,7 +44,7 @@ def test_values_and_gradients(kernels, dtype, zeros, layout):
 def test_explanations_are_the_same_without_them(kernels, monkeypatch, method, family, kind):
     explain = tiny.explainer(family, kind, method=method)
     found = explain(TEXTS)
-    monkeypatch.setattr("hf_contrastive.attribution.recording.SHORT_CUTS", {})
+    monkeypatch.setattr("hf_contrastive.lrp.recording.SHORT_CUTS", {})
     assert_same_scores(found, explain(TEXTS))
 
 

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_contrastive import InputError
-from hf_contrastive.corpus.sources import open_table
-from hf_contrastive.corpus.table import BadRow, Fields, Reading
+from hf_contrastive.data.sources import open_table
+from hf_contrastive.data.table import BadRow, Fields, Reading
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(taken as the header|is not UTF-8)")
 

@@ -9,9 +9,9 @@ from torch.nn import functional
 from transformers.activations import ACT2FN
 
 from hf_contrastive import InputError, MissingRuleError, register_rule
-from hf_contrastive.attribution import rulebook
-from hf_contrastive.attribution.audit import unruled_operation
-from hf_contrastive.attribution.graph import walk
+from hf_contrastive.lrp import rulebook
+from hf_contrastive.lrp.audit import unruled_operation
+from hf_contrastive.lrp.graph import walk
 
 BOTH = pytest.mark.parametrize("method", ["lrp", "attnlrp"])
 

@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 
 from hf_contrastive import InputError, train
 from hf_contrastive.cli import main
-from hf_contrastive.corpus.labelled import read_labelled
-from hf_contrastive.corpus.table import Reading
+from hf_contrastive.data.labelled import read_labelled
+from hf_contrastive.data.table import Reading
 from hf_contrastive.training import fitting
 from hf_contrastive.training.data import texts_to_leave_out, training_splits
 

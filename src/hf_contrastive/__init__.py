@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 from hf_contrastive import registration
 from hf_contrastive.errors import InputError, MissingRuleError, TruncationWarning, UnsupportedModelError
-from hf_contrastive.explanation import Continuation, Explanation
+from hf_contrastive.names import VERSION
+from hf_contrastive.results.explanation import Continuation, Explanation
 
 if TYPE_CHECKING:
-    from hf_contrastive.attribution.rulebook import register_rule
-    from hf_contrastive.corpus.results import load_explanations
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.deletion import faithfulness
+    from hf_contrastive.lrp.rulebook import register_rule
     from hf_contrastive.pipeline import AttributionPipeline
+    from hf_contrastive.results.stored import load_explanations
     from hf_contrastive.studies.run import study
     from hf_contrastive.training.run import train
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "AttributionPipeline",
     "Continuation",
@@ -38,8 +39,8 @@ _LAZY = {
     "AttributionPipeline": "pipeline",
     "explain_corpus": "corpus.run",
     "faithfulness": "deletion",
-    "load_explanations": "corpus.results",
-    "register_rule": "attribution.rulebook",
+    "load_explanations": "results.stored",
+    "register_rule": "lrp.rulebook",
     "study": "studies.run",
     "train": "training.run",
 }

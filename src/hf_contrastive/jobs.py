@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_contrastive.attribution.contrast import Answer, Label, Question, shared_start
-from hf_contrastive.explanation import Explanation
 from hf_contrastive.options import VIEWS, Options
+from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.text.encoding import Encoding
 from hf_contrastive.text.examples import Example
 from hf_contrastive.text.labels import Labels, Vocabulary

@@ -15,10 +15,10 @@ from safetensors import SafetensorError
 
 from hf_contrastive.checkpoints import conversion_command
 from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.pipeline import AttributionPipeline
-from hf_contrastive.registration import DEFAULT_MODEL, DEFAULT_REVISION, TASK
+from hf_contrastive.runtime.team import join_team
 from hf_contrastive.storage import digest
-from hf_contrastive.team import join_team
 
 # What transformers says of a folder, of a repository, and of a repository that the Hub could not convert.
 _NO_SAFETENSORS = ("no file named model.safetensors", "a file named model.safetensors", "safetensors conversion")

@@ -12,18 +12,19 @@ from typing import Any
 
 import torch
 from transformers import Pipeline
+from transformers.pipelines import PIPELINE_REGISTRY
 
 from hf_contrastive.attribution.contrast import Answer, Question
 from hf_contrastive.attribution.engine import Engine
 from hf_contrastive.attribution.heads import Kind
-from hf_contrastive.attribution.shadow import unwrapped
 from hf_contrastive.checkpoints import LOADED_BY_NAME, Loader, Refusal
 from hf_contrastive.errors import InputError, TruncationWarning
-from hf_contrastive.explanation import Continuation, Explanation
 from hf_contrastive.jobs import Job, explanation_of
+from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.options import VIEWS, Options, checked_options
 from hf_contrastive.preparing import Preparer
-from hf_contrastive.registration import TASK, register_pipeline
+from hf_contrastive.results.explanation import Continuation, Explanation
+from hf_contrastive.runtime.shadow import unwrapped
 from hf_contrastive.steps import step_jobs
 from hf_contrastive.text.chat import is_chat
 
@@ -219,4 +220,8 @@ def _gradients_on() -> Iterator[None]:
         yield
 
 
-register_pipeline(AttributionPipeline, Loader)
+PIPELINE_REGISTRY.register_pipeline(
+    TASK, AttributionPipeline, pt_model=Loader, default={"model": (DEFAULT_MODEL, DEFAULT_REVISION)}, type="text"
+)
+# With this mark, `save_pretrained` would copy our code into the folder, and loading would need trust_remote_code.
+delattr(AttributionPipeline, "_registered_impl")

@@ -10,11 +10,7 @@ from typing import Any
 
 import wrapt
 
-TASK = "contrastive-attribution"
-DEFAULT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-DEFAULT_REVISION = "714eb0fa89d2f80546fda750413ed43d93601a13"
-DATASETS = ("medical_bios", "sentiment_rationales", "dynasent", "dbpedia_animals")
-METRICS = ("rationale_agreement", "explanation_spearman", "explanation_entropy")
+from hf_contrastive.names import DATASETS, METRICS
 
 
 def install() -> None:
@@ -47,12 +43,3 @@ def _find_metric(original: Callable[..., Any], _: None, args: tuple[Any, ...], k
     from evaluate.loading import ImportableModule
 
     return ImportableModule(f"hf_contrastive.metrics.{name}.{name}", hash=name)
-
-
-def register_pipeline(pipeline_class: Any, loader: Any) -> None:
-    from transformers.pipelines import PIPELINE_REGISTRY
-
-    default = {"model": (DEFAULT_MODEL, DEFAULT_REVISION)}
-    PIPELINE_REGISTRY.register_pipeline(TASK, pipeline_class, pt_model=loader, default=default, type="text")
-    # With this mark, `save_pretrained` would copy our code into the folder, and loading would need trust_remote_code.
-    del pipeline_class._registered_impl

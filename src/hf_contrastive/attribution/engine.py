@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig
 
-from hf_contrastive.attribution import batching
 from hf_contrastive.attribution.contrast import Answer, Contrast, Question, settle, shared_start, view_weights
 from hf_contrastive.attribution.gradients import Gradients, gradient_norm
 from hf_contrastive.attribution.heads import Batch, Kind, Row, decoder_start, kind_of
 from hf_contrastive.attribution.methods import METHODS
-from hf_contrastive.attribution.recording import Recording
-from hf_contrastive.attribution.shadow import shadow_of
-from hf_contrastive.attribution.trace import Trace
 from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.lrp.recording import Recording
+from hf_contrastive.lrp.trace import Trace
+from hf_contrastive.runtime import batching
+from hf_contrastive.runtime.shadow import shadow_of
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from hf_contrastive.attribution.trace import Trace
+from hf_contrastive.lrp.trace import Trace
 
 Views = dict[str, Tensor]
 

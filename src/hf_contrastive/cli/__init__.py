@@ -5,17 +5,17 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from hf_contrastive import __version__
 from hf_contrastive.cli import explain, study, train
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.names import VERSION
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="hf-contrastive", description="Why A rather than B? Contrastive explanations for text models."
     )
-    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in {"explain": explain, "train": train, "study": study}.items():
         command.add_arguments(commands.add_parser(name, help=command.__doc__, description=command.__doc__))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.cli import flags, models, reading
-from hf_contrastive.corpus.table import Reading
+from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import METHOD_NAMES, POOLINGS, VIEWS, Options, checked_options
@@ -94,7 +94,7 @@ def _explain_corpus(arguments: argparse.Namespace) -> int:
             )
     options = _options(arguments) | flags.given(arguments, Reading) | models.options(arguments)
     from hf_contrastive.corpus.run import explain_corpus
-    from hf_contrastive.team import join_team
+    from hf_contrastive.runtime.team import join_team
 
     meta = explain_corpus(arguments.input, arguments.output, arguments.model, overwrite=arguments.overwrite, **options)
     if not join_team().is_main_process:

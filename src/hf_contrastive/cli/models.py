@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from hf_contrastive.registration import DEFAULT_MODEL
+from hf_contrastive.names import DEFAULT_MODEL
 
 
 def add_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:

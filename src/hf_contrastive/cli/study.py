@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hf_contrastive.cli import flags, models, reading
-from hf_contrastive.corpus.table import Reading
+from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.options import METHOD_NAMES, POOLINGS
 from hf_contrastive.studies.settings import StudySettings
@@ -41,8 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from hf_contrastive.runtime.team import join_team
     from hf_contrastive.studies.run import study
-    from hf_contrastive.team import join_team
 
     given = flags.given(arguments, StudySettings) | flags.given(arguments, Reading) | models.options(arguments)
     results = study(arguments.model, arguments.dataset, arguments.output, **given)

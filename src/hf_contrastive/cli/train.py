@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hf_contrastive.cli import flags, reading
-from hf_contrastive.corpus.table import Reading
+from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, SHORT_NAMES, Settings
 
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import transformers
 
-    from hf_contrastive.team import join_team
+    from hf_contrastive.runtime.team import join_team
     from hf_contrastive.training.run import train
 
     transformers.logging.disable_progress_bar()

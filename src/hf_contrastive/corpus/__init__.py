@@ -1,1 +1,1 @@
-"""Whole corpora: reading users' files and datasets, explaining every row, and storing the results."""
+"""Explaining every row of a corpus, in a run that can be killed and resumed."""

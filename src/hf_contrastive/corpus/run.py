@@ -13,19 +13,19 @@ from typing import Any
 from accelerate import Accelerator
 from tqdm.auto import tqdm
 
-from hf_contrastive import __version__
 from hf_contrastive.corpus import journal, sharing
-from hf_contrastive.corpus.results import FORMAT_VERSION, meta_path
-from hf_contrastive.corpus.sources import name_of, open_table
-from hf_contrastive.corpus.table import Fields, Reading, Row, checksum
 from hf_contrastive.corpus.workspace import Workspace
+from hf_contrastive.data.sources import name_of, open_table
+from hf_contrastive.data.table import Fields, Reading, Row, checksum
 from hf_contrastive.display.html import check_page_size
 from hf_contrastive.errors import InputError, TruncationWarning
 from hf_contrastive.loading import Loading, as_pipeline, pipeline_identity
+from hf_contrastive.names import VERSION
 from hf_contrastive.options import Options, checked_options, split_options
 from hf_contrastive.pipeline import WINDOW
+from hf_contrastive.results.stored import FORMAT_VERSION, meta_path
+from hf_contrastive.runtime.team import join_team, on_main
 from hf_contrastive.storage import read_json
-from hf_contrastive.team import join_team, on_main
 from hf_contrastive.text.examples import MAX_CHARACTERS
 from hf_contrastive.text.words import split_words
 
@@ -82,7 +82,7 @@ def explain_corpus(
             with tqdm(total=rows, initial=reused, unit=" rows", smoothing=0.05, disable=not shown) as bar:
                 tokens = _explain_rest(explain, settled, fields, done, path, team, bar)
             about = {
-                "hf_contrastive_version": __version__,
+                "hf_contrastive_version": VERSION,
                 "model": explain.model.name_or_path,
                 "revision": explain.revision,
                 "model_checksum": run["model"],

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hf_contrastive.attribution import batching
 from hf_contrastive.corpus.journal import Outcome
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Options
+from hf_contrastive.runtime import batching
 
 BATCHES_PER_SAVE = 2
 

@@ -10,9 +10,10 @@ import filelock
 import numpy as np
 
 from hf_contrastive.corpus.journal import DONE, MISSING, Saved
-from hf_contrastive.corpus.results import COLUMNS, FORMAT_VERSION, WRITERS, meta_path
-from hf_contrastive.corpus.table import Table, checksum
+from hf_contrastive.corpus.writing import WRITERS
+from hf_contrastive.data.table import Table, checksum
 from hf_contrastive.errors import InputError
+from hf_contrastive.results.stored import COLUMNS, FORMAT_VERSION, meta_path
 from hf_contrastive.storage import differences, digest, read_json, replacing, write_json
 
 

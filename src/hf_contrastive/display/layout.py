@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import regex
 
-from hf_contrastive.explanation import Explanation
+from hf_contrastive.results.explanation import Explanation
 
 RED, BLUE = (230, 57, 54), (38, 120, 235)
 # Control characters could drive a terminal, and direction overrides could reorder what follows them.

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import datasets
 
-from hf_contrastive import __version__
 from hf_contrastive.errors import InputError
 from hf_contrastive.hub.citation import PAPER
 from hf_contrastive.hub.files import Files, fingerprint, local_folder
+from hf_contrastive.names import VERSION
 
 Rows = list[dict[str, Any]]
 TEXT = datasets.Value("string")
@@ -41,7 +41,7 @@ class SmallDataset(datasets.GeneratorBasedBuilder):
         data_dir = arguments.get("data_dir") and str(arguments["data_dir"])
         # The cache's key. Without the files in it, an edited file would give stale rows.
         local = fingerprint(local_folder(name, data_dir), self.PATTERNS)
-        key = datasets.fingerprint.Hasher.hash([__version__, inspect.getsource(sys.modules[self.__module__]), local])
+        key = datasets.fingerprint.Hasher.hash([VERSION, inspect.getsource(sys.modules[self.__module__]), local])
         super().__init__(**{**arguments, "data_dir": data_dir, "hash": key})
 
     def _info(self) -> datasets.DatasetInfo:

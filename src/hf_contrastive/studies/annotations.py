@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hf_contrastive.corpus.labelled import Rows
+from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.masks import majority_vote, read_annotations, spans_to_mask
 from hf_contrastive.scoring.values import read_values

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.corpus.labelled import Labelled, Rows, read_labelled
-from hf_contrastive.corpus.sources import WHOLE, name_of
-from hf_contrastive.corpus.table import Reading
+from hf_contrastive.data.labelled import Labelled, Rows, read_labelled
+from hf_contrastive.data.sources import WHOLE, name_of
+from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.studies.annotations import COLUMNS, with_rationales
 from hf_contrastive.text.words import folded

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hf_contrastive.corpus.sources import open_table
-from hf_contrastive.corpus.table import BadRow, Reading
+from hf_contrastive.data.sources import open_table
+from hf_contrastive.data.table import BadRow, Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.text.words import folded
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from hf_contrastive.explanation import Explanation
+from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.scoring.classification import classification_scores
 from hf_contrastive.scoring.figures import Figure, mean_of
 from hf_contrastive.scoring.statistics import entropy_figures, spearman_figures

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_contrastive.corpus.labelled import Rows
+from hf_contrastive.data.labelled import Rows
 from hf_contrastive.scoring.bootstrap import interval_of
 from hf_contrastive.scoring.figures import Figure, kappa_by_chance
 

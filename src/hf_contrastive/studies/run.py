@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive import __version__
-from hf_contrastive.corpus.sources import name_of
-from hf_contrastive.corpus.table import Reading
+from hf_contrastive.data.sources import name_of
+from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import Loading, as_pipeline
+from hf_contrastive.names import DEFAULT_MODEL, VERSION
 from hf_contrastive.options import split_options
-from hf_contrastive.registration import DEFAULT_MODEL
+from hf_contrastive.runtime.team import join_team, on_main
 from hf_contrastive.storage import read_json, write_json, write_text
 from hf_contrastive.studies import agreement, humans, models, wording
 from hf_contrastive.studies.data import Data, read_data
@@ -22,7 +22,6 @@ from hf_contrastive.studies.records import Record, having
 from hf_contrastive.studies.report import answer, report
 from hf_contrastive.studies.sections import SECTIONS
 from hf_contrastive.studies.settings import StudySettings
-from hf_contrastive.team import join_team, on_main
 
 FORMAT_VERSION = 1
 STORE = "explanations"
@@ -61,7 +60,7 @@ def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: A
         del explain  # before the next one loads
     results = {
         "format_version": FORMAT_VERSION,
-        "hf_contrastive_version": __version__,
+        "hf_contrastive_version": VERSION,
         "dataset": name_of(dataset),
         "labels": data.labels,
         "models": about,

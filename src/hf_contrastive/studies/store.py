@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.corpus.results import load_explanations, meta_path
 from hf_contrastive.corpus.run import explain_corpus
 from hf_contrastive.deletion import Deletions
 from hf_contrastive.errors import InputError
-from hf_contrastive.explanation import Explanation
 from hf_contrastive.loading import pipeline_identity
+from hf_contrastive.results.explanation import Explanation
+from hf_contrastive.results.stored import load_explanations, meta_path
+from hf_contrastive.runtime.team import join_team
 from hf_contrastive.storage import digest, read_json, write_json
-from hf_contrastive.team import join_team
 
 _ASKED = ("text", "text_pair", "words", "target", "foil")
 

@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from hf_contrastive.corpus.labelled import Labelled, Rows
-from hf_contrastive.corpus.sources import WHOLE, name_of, open_splits
-from hf_contrastive.corpus.table import Fields, Reading
+from hf_contrastive.data.labelled import Labelled, Rows
+from hf_contrastive.data.sources import WHOLE, name_of, open_splits
+from hf_contrastive.data.table import Fields, Reading
 from hf_contrastive.errors import InputError
 
 HELD_OUT = 0.1

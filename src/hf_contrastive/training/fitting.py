@@ -9,8 +9,8 @@ import transformers
 from accelerate import Accelerator
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.runtime.team import on_main
 from hf_contrastive.scoring.classification import classification_scores
-from hf_contrastive.team import on_main
 from hf_contrastive.training.progress import Progress
 from hf_contrastive.training.settings import WARMUP
 from hf_contrastive.training.tasks import Classification

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.corpus.labelled import read_labelled
-from hf_contrastive.corpus.sources import name_of
-from hf_contrastive.corpus.table import Reading
+from hf_contrastive.data.labelled import read_labelled
+from hf_contrastive.data.sources import name_of
+from hf_contrastive.data.table import Reading
 from hf_contrastive.loading import loading_errors
 from hf_contrastive.options import split_options
 from hf_contrastive.pipeline import SAVED_OPTIONS
+from hf_contrastive.runtime.team import join_team, on_main
 from hf_contrastive.storage import digest, read_json
-from hf_contrastive.team import join_team, on_main
 from hf_contrastive.training.data import texts_to_leave_out, training_splits
 from hf_contrastive.training.fitting import fit
 from hf_contrastive.training.folder import OutputFolder

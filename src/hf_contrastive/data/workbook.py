@@ -7,8 +7,8 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from hf_contrastive.corpus.grid import Cells, head_of, names_a_text, table_of_grid
-from hf_contrastive.corpus.table import Reading, Table
+from hf_contrastive.data.grid import Cells, head_of, names_a_text, table_of_grid
+from hf_contrastive.data.table import Reading, Table
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
 

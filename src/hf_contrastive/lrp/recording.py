@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from hf_contrastive.attribution.products import SHORT_CUTS
+from hf_contrastive.lrp.products import SHORT_CUTS
 
 
 class Recording(TorchFunctionMode):

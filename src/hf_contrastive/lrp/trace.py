@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
-from hf_contrastive.attribution.audit import unruled_operation
-from hf_contrastive.attribution.graph import Node, nodes_of, operation_name, tensors_in, walk
 from hf_contrastive.attribution.heads import Batch, Kind, Row
-from hf_contrastive.attribution.recording import Recording
-from hf_contrastive.attribution.rulebook import Relevance
-from hf_contrastive.attribution.shadow import shadow_of
 from hf_contrastive.errors import MissingRuleError, UnsupportedModelError
+from hf_contrastive.lrp.audit import unruled_operation
+from hf_contrastive.lrp.graph import Node, nodes_of, operation_name, tensors_in, walk
+from hf_contrastive.lrp.recording import Recording
+from hf_contrastive.lrp.rulebook import Relevance
+from hf_contrastive.runtime.shadow import shadow_of
 
 _REORDERING = ("Transpose", "Permute")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hf_contrastive.attribution.graph import Node, operation_name
+from hf_contrastive.lrp.graph import Node, operation_name
 
 # Nodes that move, pick, copy or add up values.
 REARRANGING = frozenset(

@@ -4,8 +4,8 @@ from enum import IntEnum
 
 from torch import Tensor
 
-from hf_contrastive.attribution.audit import REARRANGING, is_linear
-from hf_contrastive.attribution.graph import Node, operation_name, parents
+from hf_contrastive.lrp.audit import REARRANGING, is_linear
+from hf_contrastive.lrp.graph import Node, operation_name, parents
 
 
 class Role(IntEnum):

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers.activations import ACT2CLS
 
-from hf_contrastive.attribution import rules
-from hf_contrastive.attribution.graph import Node, nodes_of, tensors_in, vouch
-from hf_contrastive.attribution.recording import Recording
-from hf_contrastive.attribution.rules import Operation, Rule
 from hf_contrastive.errors import InputError
+from hf_contrastive.lrp import rules
+from hf_contrastive.lrp.graph import Node, nodes_of, tensors_in, vouch
+from hf_contrastive.lrp.recording import Recording
+from hf_contrastive.lrp.rules import Operation, Rule
 
 _OPERATIONS: dict[Rule, str] = {
     rules.layer_norm: "layer_norm",

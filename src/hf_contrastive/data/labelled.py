@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hf_contrastive.corpus.sources import SPLIT_NAMES, WHOLE, name_of, open_splits
-from hf_contrastive.corpus.table import LABEL_NAMES, Fields, Reading
+from hf_contrastive.data.sources import SPLIT_NAMES, WHOLE, name_of, open_splits
+from hf_contrastive.data.table import LABEL_NAMES, Fields, Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
 from hf_contrastive.text.words import folded

@@ -10,8 +10,8 @@ from typing import Any
 
 import ijson
 
-from hf_contrastive.corpus.decoding import Opener, text_opener
-from hf_contrastive.corpus.table import BadRow, Reading, Row, Table
+from hf_contrastive.data.decoding import Opener, text_opener
+from hf_contrastive.data.table import BadRow, Reading, Row, Table
 from hf_contrastive.errors import InputError
 
 

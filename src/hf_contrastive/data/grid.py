@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from hf_contrastive.corpus.table import TEXT_NAMES, BadRow, Reading, Row, Table, column_key
+from hf_contrastive.data.table import TEXT_NAMES, BadRow, Reading, Row, Table, column_key
 from hf_contrastive.errors import InputError
 
 HEAD = 100  # the rows in which a header is looked for

@@ -8,12 +8,12 @@ from typing import Any
 import datasets
 import pandas as pd
 
-from hf_contrastive.corpus.files import READERS, class_names, read_file
-from hf_contrastive.corpus.records import table_of_records
-from hf_contrastive.corpus.table import Reading, Row, Table
+from hf_contrastive.data.files import READERS, class_names, read_file
+from hf_contrastive.data.records import table_of_records
+from hf_contrastive.data.table import Reading, Row, Table
 from hf_contrastive.errors import InputError
+from hf_contrastive.names import DATASETS
 from hf_contrastive.options import check_choice
-from hf_contrastive.registration import DATASETS
 
 WHOLE = ""  # the name of the only split of a source that has none
 SPLIT_NAMES = {"train": "train", "test": "test", **dict.fromkeys(("validation", "valid", "val", "dev"), "validation")}

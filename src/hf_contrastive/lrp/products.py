@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hf_contrastive.attribution.graph import is_live, with_backward
+from hf_contrastive.lrp.graph import is_live, with_backward
 
 FEWEST_ROWS = 192  # oneDNN first repacks an image, which fewer rows do not repay
 SPARSE = 0.8  # below this share, gathering rows or columns costs less than multiplying the zeros

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_contrastive.attribution.graph import Node, is_live, nodes_of, scale_gradient, tensors_in, vouch, with_backward
-from hf_contrastive.attribution.roles import Role, gates_itself, role_of
+from hf_contrastive.lrp.graph import Node, is_live, nodes_of, scale_gradient, tensors_in, vouch, with_backward
+from hf_contrastive.lrp.roles import Role, gates_itself, role_of
 
 Operation = Callable[..., Any]
 Rule = Callable[..., Any]

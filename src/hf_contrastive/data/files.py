@@ -9,11 +9,11 @@ import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hf_contrastive.corpus.decoding import text_opener
-from hf_contrastive.corpus.delimited import read_delimited
-from hf_contrastive.corpus.records import read_json
-from hf_contrastive.corpus.table import Reading, Row, Table
-from hf_contrastive.corpus.workbook import read_workbook
+from hf_contrastive.data.decoding import text_opener
+from hf_contrastive.data.delimited import read_delimited
+from hf_contrastive.data.records import read_json
+from hf_contrastive.data.table import Reading, Row, Table
+from hf_contrastive.data.workbook import read_workbook
 from hf_contrastive.errors import InputError
 
 

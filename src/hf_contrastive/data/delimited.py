@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.corpus.decoding import Opener, text_opener
-from hf_contrastive.corpus.grid import Cells, find_header, head_of, names_a_text, table_of_grid
-from hf_contrastive.corpus.table import BadRow, Reading, Table
+from hf_contrastive.data.decoding import Opener, text_opener
+from hf_contrastive.data.grid import Cells, find_header, head_of, names_a_text, table_of_grid
+from hf_contrastive.data.table import BadRow, Reading, Table
 from hf_contrastive.errors import InputError
 
 SEPARATORS = ",;\t|"

@@ -1,0 +1,91 @@
+"""Writing a corpus's explanations, each with its source row, as JSON Lines, Parquet or HTML."""
+
+import base64
+import datetime
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hf_contrastive.data.table import Table
+from hf_contrastive.display.html import page
+from hf_contrastive.results.stored import COLUMNS, METADATA_KEY, ROW_GROUP, packed
+
+Rows = Iterable[dict[str, Any]]
+
+
+def write_lines(path: Path, rows: Rows, table: Table, record: Mapping[str, Any]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(json.dumps({**row, "source": _plain(row["source"])}) + "\n" for row in rows)
+
+
+def write_page(path: Path, rows: Rows, table: Table, record: Mapping[str, Any]) -> None:
+    path.write_text(page(rows), encoding="utf-8")
+
+
+def write_parquet(path: Path, rows: Rows, table: Table, record: Mapping[str, Any]) -> None:
+    kinds = {field.name: field.type for field in table.schema} if table.schema else _inferred_types(table)
+    source = pa.struct({name: pa.string() if kind is None else kind for name, kind in kinds.items()})
+    schema = pa.schema({**COLUMNS, "source": source}, metadata={METADATA_KEY: json.dumps(record)})
+    with pq.ParquetWriter(path, schema) as writer:
+        for chunk in _chunks(rows):
+            for row in chunk:
+                own = row["source"].items()
+                row["source"] = {name: _as_text(value) if kinds[name] is None else value for name, value in own}
+            writer.write_table(pa.Table.from_pylist(list(map(packed, chunk)), schema))
+
+
+WRITERS: dict[str, Callable[[Path, Rows, Table, Mapping[str, Any]], None]] = {
+    ".jsonl": write_lines,
+    ".parquet": write_parquet,
+    ".html": write_page,
+}
+
+
+def _chunks(rows: Rows) -> Iterator[list[dict[str, Any]]]:
+    rest = iter(rows)
+    while chunk := list(islice(rest, ROW_GROUP)):
+        yield chunk
+
+
+def _inferred_types(table: Table) -> dict[str, Any]:
+    """Each column's Arrow type, or `None` for one that no single type holds, such as a mix of numbers and text."""
+    kinds: dict[str, Any] = dict.fromkeys(table.columns, pa.null())
+    for widen in (True, False):  # the second round tries each value on the final type
+        for chunk in _chunks(row for row in table.rows() if isinstance(row, dict)):
+            for name in {name: None for row in chunk for name in row}:
+                if (known := kinds.get(name, pa.null())) is not None:
+                    kinds[name] = _holding([row.get(name) for row in chunk], known, widen)
+    return {name: None if "struct<>" in str(kind) else kind for name, kind in kinds.items()}  # Parquet has no {}
+
+
+def _holding(values: list[Any], known: Any, widen: bool) -> Any:
+    try:
+        schemas = [pa.schema({"value": kind}) for kind in (known, pa.array(values, None if widen else known).type)]
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return None
+
+
+def _as_text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(_plain(value))
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold of a value."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, (datetime.date, datetime.time)):
+        return value.isoformat()
+    return value if value is None or isinstance(value, (str, int, float)) else str(value)

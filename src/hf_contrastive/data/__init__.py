@@ -1,0 +1,1 @@
+"""Files, folders and datasets in, as rows with named columns."""

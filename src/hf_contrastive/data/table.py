@@ -1,0 +1,159 @@
+"""Rows with named columns, whatever they were read from, and which column holds what."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.storage import digest
+from hf_contrastive.text.chat import CHAT_KEYS
+
+# Names under which a text or a label is found without being asked for. An earlier group wins.
+TEXT_NAMES = (
+    ("text",),
+    ("texts", "sentence", "review", "content", "body", "document", "prompt", "input", "comment", "message", "tweet"),
+)
+LABEL_NAMES = (("label",), ("labels", "class", "category", "gold_label"), ("target",))
+_BROKEN = re.compile("[\ud800-\udfff]")
+_ITEM = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[\d\]])(\s+(?=["'\d\[]))?""")
+NEVER_TEXT = {"id", "idx", "index", "split", "text_pair", "foil", "words", *sum(LABEL_NAMES, ())}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file or a dataset. Whatever is left out is worked out, or else asked for in an error."""
+
+    text_column: str | None = None
+    text_pair_column: str | None = None
+    label_column: str | None = None
+    config: str | None = None
+    split: str | None = None
+    data_dir: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.header_row is not None and (not isinstance(self.header_row, int) or self.header_row < 0):
+            raise InputError(f"--header-row counts from 1, and 0 means no header. It cannot be {self.header_row!r}.")
+
+
+@dataclass(frozen=True)
+class BadRow:
+    """Stands in for a row that could not be read, so that the others keep their numbers."""
+
+    reason: str
+
+
+Row = dict[str, Any] | BadRow
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: list[str]
+    rows: Callable[[], Iterator[Row]]  # reads from the start, a little at a time
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of columns that hold class ids
+    schema: Any = None  # the Arrow schema, if the source has one
+
+    def column(self, *names: str) -> str | None:
+        """The one column that has one of these names. An exact name wins over one that differs in case or spaces."""
+        keys = set(map(column_key, names))
+        found = [c for c in self.columns if c in names] or [c for c in self.columns if column_key(c) in keys]
+        return found[0] if len(found) == 1 else None
+
+    def required(self, what: str, given: str | None, groups: Iterable[Sequence[str]] = ()) -> str:
+        for names in [[given]] if given else groups:
+            if (found := self.column(*names)) is not None:
+                return found
+        problem = f"has no column {given!r}" if given else f"does not say which column holds the {what}"
+        listed = ", ".join(f"{column!r:.60}" for column in self.columns[:50])
+        raise InputError(
+            f"{self.name} {problem}. Its columns are {listed}. Name one with --{what.replace('_', '-')}-column "
+            f"({what}_column= in Python). If those are not the names, pass --header-row or --separator."
+        )
+
+
+class Fields:
+    """Picks from each row what the pipeline takes."""
+
+    def __init__(
+        self, table: Table, reading: Reading, lists: Sequence[str] = ("words",), others: Sequence[str] = ()
+    ) -> None:
+        free = [column for column in table.columns if column_key(column) not in NEVER_TEXT]
+        self.table, self.lists = table, lists
+        groups = [*TEXT_NAMES[:1], ["messages"], *TEXT_NAMES[1:], free if len(free) == 1 else []]
+        self.columns = {
+            "text": table.required("text", reading.text_column, groups),
+            **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists, *others)},
+        }
+        if column_key(self.columns["text"] or "") == "messages":
+            self.columns |= {name: column for name in CHAT_KEYS if (column := table.column(name))}
+        if reading.text_pair_column:
+            self.columns["text_pair"] = table.required("text_pair", reading.text_pair_column)
+
+    def __call__(self, row: Row) -> dict[str, Any]:
+        if isinstance(row, BadRow):
+            raise InputError(row.reason)
+        if _BROKEN.search(json.dumps(row, ensure_ascii=False, default=repr, skipkeys=True)):
+            raise InputError("It holds a byte that does not fit the file's encoding. Correct it, or pass --encoding.")
+        picked = {"text": row.get(self.columns["text"] or "")}
+        listed = picked["text"]
+        if column_key(self.columns["text"] or "") == "messages" and str(listed).lstrip().startswith("[{"):
+            picked = {"text": None, "messages": _as_list("messages", listed)}
+        for name, column in self.columns.items():
+            if name != "text" and column is not None and (value := self.cell(row, column)) is not None:
+                picked[name] = _as_list(name, value) if name in self.lists else value
+                if name in CHAT_KEYS and isinstance(value, str):
+                    picked[name] = _parsed(name, value.strip().lower() if name == "enable_thinking" else value)
+        return picked
+
+    def cell(self, row: Mapping[str, Any], column: str) -> Any:
+        """`None` for an empty cell, and a class's name for its id."""
+        value = row.get(column)
+        if column in self.table.class_names and value is not None:
+            return self.table.class_names[column][value] if value >= 0 else None
+        if isinstance(value, float) and (value != value or value.is_integer()):  # pandas has floats for ids with gaps
+            return int(value) if value == value else None
+        return None if isinstance(value, str) and not value.strip() else value
+
+
+def checksum(table: Table) -> tuple[int, str]:
+    """The number of rows, and a digest of all that they hold."""
+    rows = 0
+
+    def counted() -> Iterator[Any]:
+        nonlocal rows
+        yield table.class_names
+        for row in table.rows():
+            rows += 1
+            yield row if isinstance(row, dict) else None
+
+    content = digest(counted())
+    return rows, content
+
+
+def column_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def _as_list(name: str, value: Any) -> Any:
+    """A list in a cell of text is written as JSON, as Python or NumPy print it, or with spaces between the items."""
+    if not isinstance(value, str):
+        return value
+    if not value.lstrip().startswith("["):
+        return value.split() if name == "words" else _as_list(name, f"[{','.join(value.replace(',', ' ').split())}]")
+    return _parsed(name, _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), value.strip()), "is not a list")
+
+
+def _parsed(name: str, cell: str, problem: str = "cannot be read") -> Any:
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(cell)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    raise InputError(f"`{name}` {problem}: {cell!r:.60}. Write it as JSON, with brackets and commas.")

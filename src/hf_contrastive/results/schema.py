@@ -1,0 +1,49 @@
+"""The keys of an explanation, in order, and what each holds. Any value may be `None`.
+
+A dict stands for a record, and a list for any number of its one item.
+"""
+
+from typing import Any
+
+from hf_contrastive.options import VIEWS
+
+JSON = object  # plain values of no fixed shape
+
+
+def _per_side(kind: Any) -> dict[str, Any]:
+    return dict.fromkeys(("target", "foil"), kind)
+
+
+def _per_view(kind: Any, views: tuple[str, ...] = VIEWS) -> dict[str, Any]:
+    return dict.fromkeys(views, kind)
+
+
+FIELDS: dict[str, Any] = {
+    **dict.fromkeys(("text", "method", "prediction", "target", "foil"), str),
+    "logits": _per_side(float),
+    "probabilities": _per_side(float),
+    "words": [str],
+    "offsets": [[int]],
+    "scores": _per_view([float]),
+    "tokens": [str],
+    "token_scores": _per_view([float]),
+    "token_words": [int],
+    "compared_tokens": _per_side(str),
+    "text_pair": str,
+    "segments": [int],
+    "truncated": bool,
+    # Parquet has no type for tool calls and the like, so there all of a message but its role and text is in `rest`.
+    "messages": [{"role": str, "content": str, "rest": JSON}],
+    "completeness_error": _per_view(float),
+    "foils": [
+        {
+            "foil": str,
+            "logit": float,
+            "probability": float,
+            "scores": _per_view([float], VIEWS[1:]),
+            "token_scores": _per_view([float], VIEWS[1:]),
+            "completeness_error": _per_view(float, VIEWS[1:]),
+        }
+    ],
+    "chat_template_kwargs": JSON,
+}
