@@ -10,9 +10,9 @@ import torch
 from captum.attr import IntegratedGradients, LayerIntegratedGradients
 
 from hf_contrastive import scoring
-from hf_contrastive.deletion import Deletions
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.options import METHOD_NAMES, POOLINGS
+from hf_contrastive.pipeline.deletion import Deletions
 from hf_contrastive.text.pooling import pool
 
 DEFAULT, TUNED = "Captum, default", "Captum, tuned"

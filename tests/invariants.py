@@ -27,9 +27,9 @@ def assert_same_scores(found, expected, tolerance=1e-4):
 
 def check_logits_and_batching(explain, kind, method):
     contrast = CONTRAST[kind]
-    together = explain(TEXTS, method=method, steps=3, **contrast)
+    together = explain(TEXTS, method=method, steps=3, samples=2, **contrast)
     assert_same_scores(
-        together, [explain(text, method=method, steps=3, batch_size=1, **contrast) for text in TEXTS], 1e-3
+        together, [explain(text, method=method, steps=3, samples=2, batch_size=1, **contrast) for text in TEXTS], 1e-3
     )
     for text, found in zip(TEXTS, together, strict=True):
         plain = tiny.plain_logits(explain, text)
@@ -54,9 +54,9 @@ def check_conservation(explain, kind):
 def _decoder_start_relevance(explain, text, column):
     if not explain.model.config.is_encoder_decoder:
         return 0.0
-    trace = Trace(explain.model, explain._engine.kind, [explain.preprocess(text).question.row], "lrp")
-    weights = torch.zeros_like(trace.logits)
-    weights[0, column] = 1
+    job = explain.preprocess(text)
+    trace = Trace(explain.model, job.head.output, job.question.rows, "lrp")
+    weights = torch.ones_like(trace.aim(lambda output: output.flatten()[column]))
     parts = zip(trace.entries, trace.embeddings(), trace.gradients(weights, keep=False), strict=True)
     return sum((e * g)[0, : entry.shift].sum().item() for entry, e, g in parts)
 
@@ -73,3 +73,8 @@ def snapshot(model):
         for name, x in [*model.named_parameters(), *model.named_buffers()]
     ]
     return modules, hooks, tensors, model.config.to_dict(), model.config._attn_implementation
+
+
+def pads_its_batches(explain):
+    (verdict,) = {runner.ignores_padding for runner in explain._runners.values()} - {None}
+    return verdict

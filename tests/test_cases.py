@@ -33,7 +33,7 @@ def test_a_text_scores_the_same_beside_a_long_one(method):
 def test_a_model_that_padding_leaks_into_is_not_padded(family):
     explain = tiny.explainer(family)
     invariants.check_logits_and_batching(explain, "classifier", "lrp")
-    assert explain._engine._ignores_padding is False
+    assert not invariants.pads_its_batches(explain)
 
 
 @pytest.mark.parametrize("kind", ["classifier", "causal"])

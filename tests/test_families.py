@@ -54,7 +54,7 @@ def test_logits_are_plain_batches_equal_single_texts_and_the_model_is_unchanged(
     for method in METHOD_NAMES:
         invariants.check_logits_and_batching(explain, kind, method)
     assert invariants.snapshot(explain.model) == before
-    assert explain._engine._ignores_padding, "the batch above should have held padding"
+    assert invariants.pads_its_batches(explain), "the batch above should have held padding"
 
 
 def test_the_conservation_check_fails_on_plain_gradients():

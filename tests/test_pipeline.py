@@ -14,7 +14,7 @@ from invariants import TEXTS, assert_close, assert_same_scores
 from transformers.pipelines.pt_utils import KeyDataset
 
 from hf_contrastive import AttributionPipeline, Explanation, InputError, UnsupportedModelError
-from hf_contrastive.attribution.methods import METHODS
+from hf_contrastive.methods.registry import METHODS
 from hf_contrastive.options import METHOD_NAMES, VIEWS
 
 GENERATIVE = pytest.mark.parametrize(("family", "kind"), [("gpt2", "causal"), ("t5", "seq2seq")])

@@ -6,9 +6,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from hf_contrastive.options import Options
+from hf_contrastive.text.cutting import Limit, fitted
 from hf_contrastive.text.encoding import encode
 from hf_contrastive.text.examples import read_example
 from hf_contrastive.text.pooling import pool
+from hf_contrastive.text.prompts import prompt_of
 from hf_contrastive.text.words import locate_words, split_words
 
 TOKENIZER = tiny.tokenizer()
@@ -35,18 +37,18 @@ def test_the_callers_words_may_skip_parts_and_run_into_the_pair():
 
 @pytest.mark.parametrize(("pooling", "first"), [("sum", -2), ("max", 1), ("mean", -1), ("absmax", -3)])
 def test_pooling(pooling, first):
-    token_words = [range(0), range(1), range(1), range(1, 3)]
-    assert pool([9, 1, -3, 4], token_words, 5, {4}, pooling) == [first, 2, 2, 0, None]
+    units = [range(0), range(1), range(1), range(1, 3)]
+    assert pool([9, 1, -3, 4], units, 5, {4}, pooling) == [first, 2, 2, 0, None]
 
 
 @given(st.text(st.characters(codec="utf-8"), max_size=30), st.sampled_from([None, "Q: {text}\nA:", "a{text}b"]))
 def test_every_word_has_a_token_and_sum_pooling_loses_nothing(text, template):
     assume(text.strip() and split_words([text]))
-    example = read_example(text, Options())
-    encoding = encode(TOKENIZER, example, template, None, True, False)
-    assert {word for words in encoding.token_words for word in words} == set(range(len(example.words)))
+    example = read_example({"text": text}, Options())
+    encoding = encode(TOKENIZER, example, prompt_of(example, template))
+    assert {word for words in encoding.units for word in words} == set(range(len(example.units)))
     if template is None:
-        scores = pool([1.0] * len(encoding.ids), encoding.token_words, len(example.words), (), "sum")
+        scores = pool([1.0] * len(encoding.ids), encoding.units, len(example.units), (), "sum")
         assert sum(scores) == pytest.approx(len(encoding.ids) - 2)
 
 
@@ -54,5 +56,5 @@ def test_every_word_has_a_token_and_sum_pooling_loses_nothing(text, template):
 def test_pairs_are_cut_as_transformers_cuts_them(first, second, limit):
     texts = " dog" * first, " film" * second
     example = read_example({"text": texts[0], "text_pair": texts[1]}, Options())
-    found = encode(TOKENIZER, example, None, limit, True, False)
+    found = fitted(encode(TOKENIZER, example, prompt_of(example, None)), Limit(limit))
     assert list(found.ids) == TOKENIZER(*texts, truncation=True, max_length=limit)["input_ids"]

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from hf_contrastive import registration
 from hf_contrastive.errors import InputError, MissingRuleError, TruncationWarning, UnsupportedModelError
 from hf_contrastive.names import VERSION
-from hf_contrastive.results.explanation import Continuation, Explanation
+from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 
 if TYPE_CHECKING:
     from hf_contrastive.corpus.run import explain_corpus
-    from hf_contrastive.deletion import faithfulness
+    from hf_contrastive.heads.registry import register_head
     from hf_contrastive.lrp.rulebook import register_rule
+    from hf_contrastive.methods.registry import register_method
     from hf_contrastive.pipeline import AttributionPipeline
+    from hf_contrastive.pipeline.deletion import faithfulness
     from hf_contrastive.results.stored import load_explanations
     from hf_contrastive.studies.run import study
     from hf_contrastive.training.run import train
@@ -21,6 +23,7 @@ __version__ = VERSION
 __all__ = [
     "AttributionPipeline",
     "Continuation",
+    "Entities",
     "Explanation",
     "InputError",
     "MissingRuleError",
@@ -29,6 +32,8 @@ __all__ = [
     "explain_corpus",
     "faithfulness",
     "load_explanations",
+    "register_head",
+    "register_method",
     "register_rule",
     "study",
     "train",
@@ -38,8 +43,10 @@ __all__ = [
 _LAZY = {
     "AttributionPipeline": "pipeline",
     "explain_corpus": "corpus.run",
-    "faithfulness": "deletion",
+    "faithfulness": "pipeline.deletion",
     "load_explanations": "results.stored",
+    "register_head": "heads.registry",
+    "register_method": "methods.registry",
     "register_rule": "lrp.rulebook",
     "study": "studies.run",
     "train": "training.run",

@@ -13,9 +13,10 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from hf_contrastive.checkpoints import conversion_command
 from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.heads.checkpoints import conversion_command
 from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
+from hf_contrastive.options import Options
 from hf_contrastive.pipeline import AttributionPipeline
 from hf_contrastive.runtime.team import join_team
 from hf_contrastive.storage import digest
@@ -109,8 +110,9 @@ def pipeline_identity(explain: AttributionPipeline) -> dict[str, Any]:
     on_disk = checkpoint_identity(model.name_or_path, explain.revision) if is_offloaded else None
     config = json.loads(model.config.to_json_string(use_diff=True)) | {"transformers_version": None}
     backend = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
+    particular = explain.head({}, Options()).identity()
     return {
-        "model": digest([weights.hexdigest(), on_disk, config]),
+        "model": digest([weights.hexdigest(), on_disk, config, *([particular] if particular else [])]),
         "tokenizer": digest([backend, tokenizer.model_max_length, tokenizer.truncation_side, tokenizer.chat_template]),
     }
 

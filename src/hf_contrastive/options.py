@@ -3,23 +3,36 @@
 import difflib
 import inspect
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, fields
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.storage import recorded
 
-METHOD_NAMES = ("lrp", "attnlrp", "gradient_x_input", "gradient_norm", "erasure", "integrated_gradients")
+METHOD_NAMES = (
+    *("lrp", "attnlrp", "gradient_x_input", "gradient_norm"),
+    *("erasure", "integrated_gradients", "shapley", "lime"),
+)
 VIEWS = ("target", "foil", "contrastive")
 POOLINGS = ("sum", "max", "mean", "absmax")
+UNITS = ("word", "sentence", "line", "paragraph", "message", "document")
+
+known_methods = dict.fromkeys(METHOD_NAMES)  # `register_method` adds to it
+
+Given = str | int | tuple[int, int] | None  # a target or foil as the user names it
+
+
+class DefaultViews(tuple[str, ...]):
+    """Views that the user did not ask for, so an input that has other views may give those."""
 
 
 @dataclass(frozen=True)
 class Options:
-    target: str | int | None = None
-    foil: str | int | None = None
+    target: Given = None
+    foil: Given = None
     method: str = "lrp"
     views: tuple[str, ...] | None = None
     labels: tuple[str, ...] | None = None
@@ -33,6 +46,12 @@ class Options:
     hypothesis_template: str = "This example is {}."
     tools: list[Any] | None = None
     chat_template_kwargs: dict[str, Any] | None = None
+    unit: str = "word"
+    samples: int | None = None  # of shapley and lime
+    seed: int = 0
+    at: Given = None  # these three stand in where an input lacks the key
+    choices: tuple[str, ...] | None = None
+    context: str | None = None
 
     def recorded(self) -> dict[str, Any]:
         return recorded(self, always=_IN_FORMAT_1)
@@ -48,40 +67,25 @@ def checked_options(given: Mapping[str, Any]) -> dict[str, Any]:
     """The given options in the form that `Options` holds. `None` stands for an option left out."""
     for name in given:
         check_choice("option", name, [field.name for field in fields(Options)])
-    options = {name: value for name, value in given.items() if value is not None}
-    for name, value in options.items():
-        if name in ("target", "foil"):
-            options[name] = checked_label(name, value)
-        elif name in ("method", "pooling"):
-            check_choice(name, value, METHOD_NAMES if name == "method" else POOLINGS)
-        elif name == "views":
-            options[name] = _checked_views(value)
-        elif name == "labels":
-            options[name] = _checked_labels(value)
-        elif name == "template":
-            if not isinstance(value, str) or value.count("{text}") != 1 or value.count("{text_pair}") > 1:
-                raise InputError(f"The template {value!r} must hold {{text}} once, and {{text_pair}} at most once.")
-        elif name == "hypothesis_template":
-            if not isinstance(value, str) or value.count("{}") != 1:
-                raise InputError(f"The hypothesis template {value!r} must hold {{}} once, where the label goes.")
-        elif name in ("tools", "chat_template_kwargs"):
-            options[name] = checked_chat_argument(name, value)
-        elif name in ("truncation", "all_foils"):
-            if not isinstance(value, bool):
-                raise InputError(f"{name} must be True or False, not {value!r}.")
-        elif isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-            raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-        else:
-            options[name] = int(value)
-    return options
+    return {name: _CHECKS[name](name, value) for name, value in given.items() if value is not None}
 
 
-def checked_label(name: str, value: Any) -> str | int | None:
-    if getattr(value, "ndim", None) == 0:  # a NumPy or torch scalar
-        value = value.item()
-    if value is None or (isinstance(value, (str, int)) and not isinstance(value, bool)):
+def checked_label(name: str, value: Any) -> Given:
+    if hasattr(value, "tolist"):  # from NumPy or torch
+        value = value.tolist()
+    if value is None or isinstance(value, str) or _is_whole(value):
         return value
-    raise InputError(f"The {name} must be a label's name or a class id, not {value!r}.")
+    if isinstance(value, (list, tuple)) and len(value) == 2 and all(map(_is_whole, value)):
+        return int(value[0]), int(value[1])
+    wanted = "a word of the text" if name == "at" else "a label's name or a class id"
+    raise InputError(f"The {name} must be {wanted}, or for a span [start, end], not {value!r}.")
+
+
+def checked_choices(name: str, value: Any) -> tuple[str, ...]:
+    choices = () if isinstance(value, (str, Mapping, Set)) or not isinstance(value, Iterable) else tuple(value)
+    if len(choices) < 2 or not all(isinstance(choice, str) for choice in choices):
+        raise InputError(f"`{name}` must be a list of two or more strings, not {value!r:.80}.")
+    return tuple(map(str, choices))
 
 
 def checked_chat_argument(name: str, value: Any) -> Any:
@@ -114,7 +118,8 @@ def check_choice(what: str, value: Any, choices: Iterable[str]) -> None:
         lowered = {choice.lower(): choice for choice in choices}
         nearest = difflib.get_close_matches(str(value).lower(), lowered, n=1)
         hint = f" Did you mean {lowered[nearest[0]]!r}?" if nearest else ""
-        listed = ", ".join(map(repr, choices[:50])) + (f" and {len(choices) - 50} more" if len(choices) > 50 else "")
+        listed = ", ".join(repr(choice[:80]) for choice in choices[:50])
+        listed += f" and {len(choices) - 50} more" if len(choices) > 50 else ""
         raise InputError(f"There is no {what} {value!r}.{hint} Choose from {listed}.")
 
 
@@ -126,15 +131,72 @@ def split_options(given: Mapping[str, Any], *kinds: Any) -> list[dict[str, Any]]
     return [{name: given[name] for name in own if name in given} for own in names]
 
 
-def _checked_views(value: Any) -> tuple[str, ...]:
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _checked_count(name: str, value: Any, least: int = 1) -> int:
+    if not _is_whole(value) or value < least:
+        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+    return int(value)
+
+
+def _checked_switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return value
+
+
+def _checked_string(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be a string, not {value!r:.80}.")
+    return value
+
+
+def _checked_name(names: Iterable[str], name: str, value: Any) -> str:
+    check_choice(name, value, names)
+    return value
+
+
+def _checked_template(name: str, value: Any) -> str:
+    if not isinstance(value, str) or value.count("{text}") != 1 or value.count("{text_pair}") > 1:
+        raise InputError(f"The template {value!r} must hold {{text}} once, and {{text_pair}} at most once.")
+    return value
+
+
+def _checked_hypothesis(name: str, value: Any) -> str:
+    if not isinstance(value, str) or value.count("{}") != 1:
+        raise InputError(f"The hypothesis template {value!r} must hold {{}} once, where the label goes.")
+    return value
+
+
+def _checked_views(name: str, value: Any) -> tuple[str, ...]:
     views = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
     for view in views or [None]:
         check_choice("view", view, VIEWS)
     return tuple(view for view in VIEWS if view in views)
 
 
-def _checked_labels(value: Any) -> tuple[str, ...]:
+def _checked_labels(name: str, value: Any) -> tuple[str, ...]:
     labels = () if isinstance(value, str) or not isinstance(value, Iterable) else tuple(value)
     if len(labels) < 2 or not all(isinstance(x, str) and x for x in labels) or len(set(labels)) < len(labels):
         raise InputError(f"labels must be a list of two or more different, non-empty strings, not {value!r}.")
     return tuple(map(str, labels))
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("target", "foil", "at"), checked_label),
+    **dict.fromkeys(("max_length", "batch_size", "steps", "samples"), _checked_count),
+    **dict.fromkeys(("truncation", "all_foils"), _checked_switch),
+    **dict.fromkeys(("tools", "chat_template_kwargs"), checked_chat_argument),
+    "method": partial(_checked_name, known_methods),
+    "pooling": partial(_checked_name, POOLINGS),
+    "unit": partial(_checked_name, UNITS),
+    "views": _checked_views,
+    "labels": _checked_labels,
+    "template": _checked_template,
+    "hypothesis_template": _checked_hypothesis,
+    "seed": partial(_checked_count, least=0),
+    "choices": checked_choices,
+    "context": _checked_string,
+}

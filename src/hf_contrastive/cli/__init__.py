@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from hf_contrastive.cli import explain, study, train
+from hf_contrastive.cli import explain, flags, study, train
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.names import VERSION
@@ -23,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            flags.run_plugins(arguments)
             return arguments.run(arguments)
     except (InputError, UnsupportedModelError, OSError) as error:
         _say("error", error)

@@ -10,7 +10,8 @@ from hf_contrastive.cli import flags, models, reading
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import METHOD_NAMES, POOLINGS, VIEWS, Options, checked_options
+from hf_contrastive.options import METHOD_NAMES, POOLINGS, UNITS, VIEWS, Options, checked_options
+from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 from hf_contrastive.storage import write_text
 
 
@@ -24,10 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output", type=Path, help="a .jsonl or .html file; also .parquet for a corpus, .json for a text"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
+    parser.add_argument("--top", type=int, metavar="K", help="print the K units most for the target, for one TEXT")
+    flags.add_plugin(parser)
     group = parser.add_argument_group("explanation")
     group.add_argument("--target", help="the label to explain (default: the best)")
     group.add_argument("--foil", help="the label to contrast it with (default: the best of the others)")
-    group.add_argument("--method", choices=METHOD_NAMES, help="default: lrp")
+    group.add_argument("--method", help=f"one of {', '.join(METHOD_NAMES)} or a plugin's (default: lrp)")
+    group.add_argument("--unit", choices=UNITS, help="what gets a score (default: word)")
     group.add_argument("--views", help=f"some of {','.join(VIEWS)} (default: all)")
     group.add_argument(
         "--labels",
@@ -41,7 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--batch-size", type=int, help="texts per batch (default: by a token budget)")
     group.add_argument("--all-foils", action="store_true", help="contrast the target with every other class")
     group.add_argument("--steps", type=int, help=f"of integrated_gradients (default: {Options.steps})")
+    group.add_argument("--samples", type=int, help=flags.SAMPLES)
+    group.add_argument("--seed", type=int, help="of those samples (default: 0)")
     group.add_argument("--hypothesis-template", help=f"for zero-shot labels (default: {Options.hypothesis_template!r})")
+    group = parser.add_argument_group("other kinds of model")
+    words = group.add_mutually_exclusive_group()
+    words.add_argument("--at", metavar="WORD", help="for a token classifier: a word, or [start,end] in characters")
+    words.add_argument("--entities", action="store_true", help="for a token classifier: every entity of one TEXT")
+    group.add_argument("--context", help="for question answering, where TEXT is the question")
+    group.add_argument("--choices", nargs="+", metavar="CHOICE", help="for multiple choice, rerankers and embeddings")
     group = parser.add_argument_group("one TEXT on a language model")
     group.add_argument("--chat", action="store_true", help="send the text as a user's message")
     steps = group.add_mutually_exclusive_group()
@@ -59,6 +71,10 @@ def _explain_text(arguments: argparse.Namespace) -> int:
     options, output = _options(arguments), arguments.output
     if misplaced := flags.given(arguments, Reading):
         raise InputError(f"--{next(iter(misplaced)).replace('_', '-')} goes with --input, not with one TEXT.")
+    if arguments.top is not None and arguments.top < 1:
+        raise InputError(f"--top must be 1 or more, not {arguments.top}.")
+    if arguments.entities and (arguments.continuation is not None or arguments.max_new_tokens is not None):
+        raise InputError("--entities is for token classifiers, and a continuation for language models. Pass one.")
     if output and output.suffix.lower() not in (".html", ".json", ".jsonl"):
         raise InputError(f"The output {output} must end in .html, .json or .jsonl.")
     if output and output.exists() and not arguments.overwrite:
@@ -69,13 +85,16 @@ def _explain_text(arguments: argparse.Namespace) -> int:
     explain = as_pipeline(arguments.model, Loading(**models.options(arguments)))
     messages = [{"role": "user", "content": arguments.text}] if arguments.chat else None
     given = {"text": arguments.text, "text_pair": arguments.text_pair, "messages": messages}
-    if arguments.continuation is not None:
+    explanation: Explanation | Continuation | Entities
+    if arguments.entities:
+        explanation = explain.entities(given, **options)
+    elif arguments.continuation is not None:
         explanation = explain.continuation(given, arguments.continuation, **options)
     elif arguments.max_new_tokens is not None:
         explanation = explain.continuation(given, max_new_tokens=arguments.max_new_tokens, **options)
     else:
         explanation = explain(given, **options)
-    show(explanation)
+    show(explanation.as_mapping(), top=arguments.top)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         content = explanation.to_html() if output.suffix.lower() == ".html" else json.dumps(explanation) + "\n"
@@ -86,7 +105,7 @@ def _explain_text(arguments: argparse.Namespace) -> int:
 def _explain_corpus(arguments: argparse.Namespace) -> int:
     if not arguments.output:
         raise InputError("--input needs --output, a .jsonl, .parquet or .html file.")
-    for name in ("text_pair", "chat", "continuation", "max_new_tokens"):
+    for name in ("text_pair", "chat", "continuation", "max_new_tokens", "entities", "top"):
         if getattr(arguments, name):
             raise InputError(
                 f"--{name.replace('_', '-')} goes with one TEXT. A corpus gives pairs in a text_pair column, and chats "
@@ -111,6 +130,8 @@ def _explain_corpus(arguments: argparse.Namespace) -> int:
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     views = arguments.views and [view.strip() for view in arguments.views.split(",")]
-    return checked_options(
-        flags.given(arguments, Options) | {"views": views, "truncation": not arguments.no_truncation}
+    choices = arguments.choices and (
+        flags.items(arguments.choices[0]) if len(arguments.choices) == 1 else arguments.choices
     )
+    read = {"views": views, "choices": choices, "truncation": not arguments.no_truncation}
+    return checked_options(flags.given(arguments, Options) | read)

@@ -1,10 +1,32 @@
 """Reading the values of flags that several commands share."""
 
 import argparse
+import runpy
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
+from hf_contrastive.errors import InputError
+
+SAMPLES = "orders for shapley (32), or deletions for lime (256)"
 TEMPLATE = r"a prompt that holds {text}; \n is a line break"
+
+
+def add_plugin(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        type=Path,
+        metavar="FILE.py",
+        help="run this first, for its methods, heads or rules",
+    )
+
+
+def run_plugins(arguments: argparse.Namespace) -> None:
+    for path in getattr(arguments, "plugin", None) or ():
+        if not path.is_file():
+            raise InputError(f"--plugin takes a Python file, and there is none at {path}.")
+        runpy.run_path(str(path))
 
 
 def template(value: str) -> str:

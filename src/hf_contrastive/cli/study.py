@@ -26,9 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="methods",
         nargs="+",
         action="extend",
-        choices=METHOD_NAMES,
-        help=f"default: {' '.join(StudySettings.methods)}",
+        metavar="METHOD",
+        help=f"of {', '.join(METHOD_NAMES)} and any plugin's (default: {' '.join(StudySettings.methods)})",
     )
+    parser.add_argument("--samples", type=int, help=flags.SAMPLES)
+    flags.add_plugin(parser)
     parser.add_argument("--labels", type=flags.items, help="the model's names for the dataset's labels, as a,b,c")
     parser.add_argument("--template", type=flags.template, help=flags.TEMPLATE)
     parser.add_argument("--pooling", choices=POOLINGS, help=f"from sub-words to words ({StudySettings.pooling})")

@@ -16,10 +16,11 @@ from tqdm.auto import tqdm
 from hf_contrastive.corpus import journal, sharing
 from hf_contrastive.corpus.workspace import Workspace
 from hf_contrastive.data.sources import name_of, open_table
-from hf_contrastive.data.table import Fields, Reading, Row, checksum
+from hf_contrastive.data.table import Fields, Reading, Row, checksum, column_key
 from hf_contrastive.display.html import check_page_size
 from hf_contrastive.errors import InputError, TruncationWarning
 from hf_contrastive.loading import Loading, as_pipeline, pipeline_identity
+from hf_contrastive.methods.registry import method_identity
 from hf_contrastive.names import VERSION
 from hf_contrastive.options import Options, checked_options, split_options
 from hf_contrastive.pipeline import WINDOW
@@ -56,7 +57,7 @@ def explain_corpus(
         raise InputError(f"{output} is the input, and would be lost. Choose another output.")
     workspace = Workspace(output, overwrite)
     table = open_table(input, how)
-    fields = Fields(table, how)
+    fields = Fields(table, how, keys=["question"])  # for what can be refused before a model is loaded
     if output.suffix.lower() == ".html":
         _check_page(fields)
     rows, content = checksum(table)
@@ -65,14 +66,18 @@ def explain_corpus(
 
     explain = as_pipeline(model, Loading(**loading))
     settled = explain.options(**given)
+    head = explain.head({column_key(column): "" for column in table.columns}, settled)
+    fields = Fields(table, how, keys=head.keys)
     # A mistake in an option is one error, and not one for every row.
-    trial = {"text": "a", "text_pair": "b" if fields.columns["text_pair"] else None}
-    explain.preprocess(trial, replace(settled, tools=None, chat_template_kwargs=None))
-    if output.suffix.lower() == ".html" and settled.all_foils:
-        _check_page(fields, copies=len(explain.label_names(settled) or ()) - 1)
+    is_pair = bool(fields.columns["text_pair"])
+    explain.preprocess(*head.sample(replace(settled, tools=None, chat_template_kwargs=None), is_pair))
+    if output.suffix.lower() == ".html" and (settled.all_foils or head.keys):
+        _check_page(fields, copies=max(len(head.label_names(settled) or ()) - 1, 1) if settled.all_foils else 1)
     deciding = {name: value for name, value in settled.recorded().items() if name != "batch_size"}
     run = {"format_version": FORMAT_VERSION, "input": content, "columns": fields.columns, "options": deciding}
     run |= pipeline_identity(explain)
+    if code := method_identity(settled.method):
+        run["method's code"] = code
     try:
         with _writing_errors(workspace.folder):
             attempt = on_main(team, lambda: workspace.open(run, rows))
@@ -132,7 +137,10 @@ def _input(fields: Fields, row: Row) -> dict[str, Any] | str:
 
 def _text(given: dict[str, Any] | str) -> str:
     """What a row gives the model to read, for judging its size."""
-    texts = [] if isinstance(given, str) else [given["text"], given.get("text_pair"), str(given.get("messages") or "")]
+    if isinstance(given, str):
+        return ""
+    texts = [given["text"], given.get("text_pair"), given.get("context"), str(given.get("messages") or "")]
+    texts += given["choices"] if isinstance(given.get("choices"), list) else []
     return " ".join(text for text in texts if text and isinstance(text, str) and len(text) <= MAX_CHARACTERS)
 
 

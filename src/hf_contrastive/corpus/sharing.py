@@ -34,7 +34,7 @@ def outcomes(
             refused.append((index, str(error)))
     if refused:
         yield list(refused)
-    lengths = [len(job.encoding.ids) for _, job in jobs]
+    lengths = [job.tokens for _, job in jobs]
     batches = batching.plan(lengths, [None] * len(jobs), batching.token_budget(explain.model), options.batch_size)
     for start in range(0, len(batches), BATCHES_PER_SAVE):
         yield _explained(explain, [jobs[i] for batch in batches[start : start + BATCHES_PER_SAVE] for i in batch])

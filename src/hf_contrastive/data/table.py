@@ -82,14 +82,23 @@ class Fields:
     """Picks from each row what the pipeline takes."""
 
     def __init__(
-        self, table: Table, reading: Reading, lists: Sequence[str] = ("words",), others: Sequence[str] = ()
+        self,
+        table: Table,
+        reading: Reading,
+        lists: Sequence[str] = ("words",),
+        others: Sequence[str] = (),
+        keys: Sequence[str] = (),
     ) -> None:
-        free = [column for column in table.columns if column_key(column) not in NEVER_TEXT]
-        self.table, self.lists = table, lists
+        """`keys` are those that this kind of model takes beside the common ones. Its `question` is the text."""
+        free = [column for column in table.columns if column_key(column) not in {*NEVER_TEXT, *keys}]
+        self.table, self.lists = table, [*lists, "choices"]
         groups = [*TEXT_NAMES[:1], ["messages"], *TEXT_NAMES[1:], free if len(free) == 1 else []]
+        if "question" in keys:
+            groups = [["question"], *groups] if "context" in keys else [groups[0], ["question", "query"], *groups[1:]]
+        found = [key for key in keys if key != "question"]
         self.columns = {
             "text": table.required("text", reading.text_column, groups),
-            **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists, *others)},
+            **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists, *others, *found)},
         }
         if column_key(self.columns["text"] or "") == "messages":
             self.columns |= {name: column for name in CHAT_KEYS if (column := table.column(name))}
@@ -146,6 +155,8 @@ def _as_list(name: str, value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if not value.lstrip().startswith("["):
+        if name == "choices":
+            raise InputError(f'`choices` is not a list: {value!r:.60}. Write it as JSON, such as ["a", "b"].')
         return value.split() if name == "words" else _as_list(name, f"[{','.join(value.replace(',', ' ').split())}]")
     return _parsed(name, _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), value.strip()), "is not a list")
 

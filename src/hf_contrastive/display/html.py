@@ -17,7 +17,7 @@ MAX_WORDS = 500_000  # about 80 MB with three views
 
 
 def fragment(explanation: Mapping[str, Any]) -> str:
-    body = card(explanation) + legend(layout.is_signed(layout.panes(explanation)[0].explanation))
+    body = card(explanation) + "".join(legend(layout.is_signed(x.explanation)) for x in layout.panes(explanation)[:1])
     return f'<style>{_asset("heatmap.css")}</style><div class="hfc">{body}</div>'
 
 
@@ -29,18 +29,17 @@ def page(explanations: Iterable[Mapping[str, Any]]) -> str:
     words, signed = 0, False
     for result in explanations:
         panes = layout.panes(result)
-        explanation = panes[0].explanation
         words += sum(len(pane.explanation["words"]) for pane in panes)
         check_page_size(len(cards) + 1, words)
         cards.append(card(result))
-        predictions[layout.label(explanation["prediction"])] += 1
-        contrasts[layout.contrast(explanation)] += 1
-        signed |= layout.is_signed(explanation)
+        for _, explanation in panes[:1]:
+            predictions[layout.label(explanation["prediction"])] += 1
+            contrasts[layout.contrast(explanation)] += 1
+            signed |= layout.is_signed(explanation)
     several = len(cards) > 1
-    title = f"{len(cards):,} explanations" if len(cards) != 1 else layout.question(explanation)
-    title = "Why this continuation?" if len(cards) == 1 and "steps" in result else title
+    title = layout.title(result) if len(cards) == 1 else f"{len(cards):,} explanations"
     filters = _filters(predictions, contrasts) if several else ""
-    body = f"<h1>{escape(title)}</h1>{filters}{legend(signed)}<main>{''.join(cards)}</main>"
+    body = f"<h1>{escape(title)}</h1>{filters}{legend(signed) if words else ''}<main>{''.join(cards)}</main>"
     return document(title, body, script=_asset("filter.js") if several else "")
 
 
@@ -74,17 +73,17 @@ def _asset(name: str) -> str:
 def card(result: Mapping[str, Any], marks: Mapping[str, Sequence[int]] | None = None) -> str:
     """`marks` holds, for any view, a mask of the words to underline."""
     panes = layout.panes(result)
+    if not panes:
+        return f"<article><header>{layout.NO_ENTITY}</header><p>{escape(layout.plain(result['text']))}</p></article>\n"
     first, content = panes[0].explanation, _heat_map(panes[0].explanation, marks or {})
-    if "steps" in result or len(panes) > 1:
+    if layout.picked(result) or len(panes) > 1:
         # Radio buttons and CSS switch the panes, as a notebook runs no script.
         choices = "".join(
             f'<label><input type="radio" name="pane"{" checked" * (index == 0)}>{escape(pane.title)}</label>'
             f"<section>{_heat_map(pane.explanation, marks or {})}</section>"
             for index, pane in enumerate(panes)
         )
-        content = (
-            f'<form class="picker"><small>Pick a {"step" if "steps" in result else "foil"}</small>{choices}</form>'
-        )
+        content = f'<form class="picker"><small>Pick {layout.picked(result) or "a foil"}</small>{choices}</form>'
     return (
         f'<article data-prediction="{escape(layout.label(first["prediction"]))}" '
         f'data-contrast="{escape(layout.contrast(first))}">{content}</article>\n'
@@ -108,8 +107,9 @@ def _words(line: layout.Line, mask: Sequence[int]) -> str:
 
 def _piece(line: layout.Line, piece: layout.Piece, marked: bool) -> str:
     text = f'<b class="marked">{escape(piece.text)}</b>' if marked else escape(piece.text)
+    text = f"<u>{text}</u>" if piece.is_asked else text
     if not piece.is_word:
-        return text
+        return f"<small>{text}</small>" if piece.is_heading else text
     if piece.score is None:
         return f'<s data-score="cut off">{text}</s>'
     side = "for" if piece.score >= 0 else "against"

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import regex
 
-from hf_contrastive.results.explanation import Explanation
-
+NO_ENTITY = "The model finds no entity in this text."
+LONGEST_NAME = 60  # characters
 RED, BLUE = (230, 57, 54), (38, 120, 235)
 # Control characters could drive a terminal, and direction overrides could reorder what follows them.
 _UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.VERSION1)
@@ -20,6 +20,8 @@ class Piece:
     text: str
     is_word: bool = False
     score: float | None = None
+    is_asked: bool = False  # part of the entity or the answer that the question is about
+    is_heading: bool = False  # ours, and not the user's text
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,42 @@ class Pane(NamedTuple):
 
 
 def panes(result: Mapping[str, Any]) -> list[Pane]:
-    """What a reader can choose from: the steps of a continuation, or the foils, or else the one explanation."""
+    """What a reader can choose from: steps of a continuation, entities or foils, or else the one explanation."""
     if "steps" in result:
         return [Pane(label(step["target"]), step) for step in result["steps"]]
-    foils = [Explanation(result).against(own["foil"]) for own in result.get("foils") or ()]
-    return [Pane(_side(own, "foil"), own) for own in foils] or [Pane("", result)]
+    if "entities" in result:
+        found = [pane.explanation for entity in result["entities"] for pane in panes(entity)]
+        has_foils = len(found) > len(result["entities"])
+        return [Pane(f"{_asked_word(x)}: {contrast(x) if has_foils else label(x['target'])}", x) for x in found]
+    foils = [against(result, entry) for entry in result.get("foils") or ()]
+    return [Pane(_side(explanation, "foil"), explanation) for explanation in foils] or [Pane("", result)]
+
+
+def picked(result: Mapping[str, Any]) -> str | None:
+    """What each pane is, if the result has panes whatever their number."""
+    return "a step" if "steps" in result else "an entity" if "entities" in result else None
+
+
+def against(explanation: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:
+    """The explanation with one entry of its `foils` as the foil."""
+    found = {**explanation, "foil": entry["foil"], "foils": None}
+    for key, name in {"logits": "logit", "probabilities": "probability", "tags": "tags", "spans": "spans"}.items():
+        if explanation.get(key):
+            found[key] = {**explanation[key], "foil": entry[name]}
+    for key in ("scores", "token_scores", "completeness_error"):
+        found[key] = explanation[key] and {**explanation[key], **entry[key]}
+    return found
+
+
+def ranked(explanation: Mapping[str, Any], view: str | None = None) -> list[dict[str, Any]]:
+    """The units that the model saw, the highest score first. By default in the contrastive view, if there is one."""
+    scores = explanation["scores"]
+    view = view or next((name for name in ("contrastive", "target", "foil") if scores[name] is not None), "target")
+    columns = zip(
+        explanation["words"], scores[view] or (), explanation["segments"], explanation["offsets"], strict=False
+    )
+    units = [dict(zip(("text", "score", "segment", "offsets"), unit, strict=True)) for unit in columns]
+    return sorted((unit for unit in units if unit["score"] is not None), key=lambda unit: -unit["score"])
 
 
 def plain(text: str) -> str:
@@ -52,7 +85,11 @@ def plain(text: str) -> str:
 
 
 def label(name: str) -> str:
-    return plain(name.strip()) or repr(name)
+    return shortened(plain(name.strip()), LONGEST_NAME) or repr(name)
+
+
+def shortened(text: str, size: int) -> str:
+    return text if len(text) <= size else text[: size - 1].rstrip() + "…"
 
 
 def lines(explanation: Mapping[str, Any]) -> Iterator[Line]:
@@ -61,7 +98,7 @@ def lines(explanation: Mapping[str, Any]) -> Iterator[Line]:
         if scores is not None:
             scale = max((abs(score) for score in scores if score is not None), default=0.0)
             title = contrast(explanation) if view == "contrastive" else _side(explanation, view)
-            yield Line(view, title, list(_pieces(explanation, scores)), scale)
+            yield Line(view, title, list(_pieces(explanation, view)), scale)
 
 
 def contrast(explanation: Mapping[str, Any]) -> str:
@@ -70,7 +107,15 @@ def contrast(explanation: Mapping[str, Any]) -> str:
     return " rather than ".join(_named(explanation, side) for side in ("target", "foil"))
 
 
+def title(result: Mapping[str, Any]) -> str:
+    if picked(result):
+        return "Why this continuation?" if "steps" in result else "Why these entities?"
+    return question(result)
+
+
 def question(explanation: Mapping[str, Any]) -> str:
+    if explanation.get("at"):
+        return f"Why is “{_asked_word(explanation)}” {contrast(explanation)}?"
     if explanation["foil"] is None:
         return f"Why is {contrast(explanation)} {explanation['logits']['target']:.3g}?"
     return f"Why {contrast(explanation)}?"
@@ -79,7 +124,11 @@ def question(explanation: Mapping[str, Any]) -> str:
 def _named(explanation: Mapping[str, Any], side: str) -> str:
     """What the scores are about: the one output of a model that has no more, and one token of a longer answer."""
     name, compared = explanation[side], explanation["compared_tokens"]
-    if explanation["foil"] is None:
+    if explanation.get("choices"):
+        return f"choice {explanation['spans'][side][0] - 1}"
+    if explanation.get("spans"):
+        return f"“{label(name)}”"
+    if explanation["foil"] is None and not explanation.get("at"):
         return "the score" if name == "LABEL_0" else f"the {label(name)} score"
     if compared and compared[side].strip() != name.strip():
         return f"“{label(compared[side])}” in “{label(name)}”"
@@ -92,7 +141,7 @@ def is_signed(explanation: Mapping[str, Any]) -> bool:
 
 def notes(explanation: Mapping[str, Any]) -> list[str]:
     answer = f"prediction: {label(explanation['prediction'])}"
-    if explanation["foil"] is None:
+    if explanation["foil"] is None and not explanation.get("spans"):
         answer = f"score: {explanation['logits']['target']:.3g}"
     found = [answer, f"method: {plain(explanation['method'])}"]
     if errors := [error for error in (explanation.get("completeness_error") or {}).values() if error is not None]:
@@ -110,17 +159,41 @@ def _side(explanation: Mapping[str, Any], side: str) -> str:
     return f"{_named(explanation, side)} ({'>99.9%' if percent == '100.0%' else percent})"
 
 
-def _pieces(explanation: Mapping[str, Any], scores: list[float | None]) -> Iterator[Piece]:
-    words = list(zip(explanation["segments"], explanation["offsets"], scores, strict=True))
-    for segment, text in enumerate((explanation["text"], explanation["text_pair"])):
-        if text is None:
-            return
+def _asked_word(explanation: Mapping[str, Any]) -> str:
+    start, end = explanation["at"]
+    return label(explanation["text"][start:end])
+
+
+def _segments(explanation: Mapping[str, Any]) -> Iterator[tuple[int, str, str]]:
+    """The number, the heading and the text of each that is drawn."""
+    yield 0, "", explanation["text"]
+    if choices := explanation.get("choices"):
+        for segment, _, _ in explanation["spans"].values():
+            yield segment, f"choice {segment - 1}: ", choices[segment - 1]
+    elif explanation["text_pair"] is not None:
+        yield 1, "", explanation["text_pair"]
+
+
+def _asked(explanation: Mapping[str, Any], view: str) -> list[list[int]]:
+    if explanation.get("at"):
+        return [[0, *explanation["at"]]]
+    spans = {} if explanation.get("choices") else explanation.get("spans") or {}
+    return [span for side, span in spans.items() if span and view in (side, "contrastive")]
+
+
+def _pieces(explanation: Mapping[str, Any], view: str) -> Iterator[Piece]:
+    units = list(zip(explanation["segments"], explanation["offsets"], explanation["scores"][view], strict=True))
+    asked = _asked(explanation, view)
+    for segment, heading, text in _segments(explanation):
         if segment:
             yield Piece("\n")
+        if heading:
+            yield Piece(heading, is_heading=True)
         cursor = 0
-        for own, (start, end), score in words:
-            if own == segment:
+        for owner, (start, end), score in units:
+            if owner == segment:
+                is_asked = any(span[0] == segment and span[1] < end and start < span[2] for span in asked)
                 yield Piece(plain(text[cursor:start]))
-                yield Piece(plain(text[start:end]), True, score)
+                yield Piece(plain(text[start:end]), True, score, is_asked)
                 cursor = end
         yield Piece(plain(text[cursor:]))

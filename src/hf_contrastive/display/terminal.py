@@ -6,6 +6,7 @@ from typing import Any
 from rich.color import Color
 from rich.console import Console
 from rich.style import Style
+from rich.table import Column, Table
 from rich.text import Text
 
 from hf_contrastive.display import layout
@@ -13,17 +14,35 @@ from hf_contrastive.display import layout
 STRONGEST = 5
 
 
-def show(result: Mapping[str, Any], console: Console | None = None) -> None:
+def show(result: Mapping[str, Any], console: Console | None = None, top: int | None = None) -> None:
+    """With `top`, a table of that many units takes the place of the heat map."""
     console, panes = console or Console(), layout.panes(result)
+    if not panes:
+        console.print(layout.NO_ENTITY)
     for pane in panes:
-        if len(panes) > 1:
+        if len(panes) > 1 or "entities" in result:
             console.rule(Text(pane.title, "bold"))
-        _show(pane.explanation, console)
+        if top:
+            _show_top(pane.explanation, console, top)
+        else:
+            _show(pane.explanation, console)
+
+
+def _show_top(explanation: Mapping[str, Any], console: Console, top: int) -> None:
+    console.print(Text(" | ".join(layout.notes(explanation))))
+    console.print(Text(layout.question(explanation), "bold"))
+    table = Table(Column("score", justify="right"), "segment", "offsets", explanation.get("unit") or "word", box=None)
+    for unit in layout.ranked(explanation)[:top]:
+        cells = f"{unit['score']:+.3g}", str(unit["segment"]), str(unit["offsets"]), layout.plain(unit["text"])
+        table.add_row(*map(Text, cells))
+    console.print(table)
 
 
 def _show(explanation: Mapping[str, Any], console: Console) -> None:
     signed = layout.is_signed(explanation)
     console.print(Text(" | ".join(layout.notes(explanation))))
+    if explanation.get("at"):
+        console.print(Text(layout.question(explanation), "bold"))
     for line in layout.lines(explanation):
         console.print(Text.assemble("\n", f"{line.view}: ", (line.title, "bold")))
         console.print(Text.assemble(*((piece.text, _style(line, piece)) for piece in line.pieces)))
@@ -32,7 +51,7 @@ def _show(explanation: Mapping[str, Any], console: Console) -> None:
             scored = [(piece.score, piece.text) for piece in line.pieces if piece.score and piece.score * sign > 0]
             scored.sort(key=lambda pair: -abs(pair[0]))
             if scored:
-                listed = ", ".join(f"{word} {score:+.3g}" for score, word in scored[:STRONGEST])
+                listed = ", ".join(f"{layout.label(word)} {score:+.3g}" for score, word in scored[:STRONGEST])
                 console.print(Text(f"  {name}: {listed}", "dim"))
     keys = [(" for ", layout.RED), (" against ", layout.BLUE)] if signed else [(" influence, unsigned ", layout.RED)]
     if console.color_system and not console.no_color:
@@ -42,7 +61,8 @@ def _show(explanation: Mapping[str, Any], console: Console) -> None:
 def _style(line: layout.Line, piece: layout.Piece) -> Style:
     if piece.score is None:
         return Style(dim=True, strike=True) if piece.is_word else _tint(layout.RED, 0)
-    return _tint(layout.RED if piece.score >= 0 else layout.BLUE, line.strength(piece.score))
+    tint = _tint(layout.RED if piece.score >= 0 else layout.BLUE, line.strength(piece.score))
+    return tint + Style(bold=True, underline=True) if piece.is_asked else tint
 
 
 def _tint(rgb: tuple[int, int, int], strength: float) -> Style:

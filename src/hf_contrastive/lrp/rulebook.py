@@ -19,6 +19,7 @@ _OPERATIONS: dict[Rule, str] = {
     rules.layer_norm: "layer_norm",
     rules.rms_norm: "rms_norm",
     rules.normalize: "normalize",
+    rules.cosine: "cosine_similarity",
     rules.activation: "gelu silu relu relu6 leaky_relu elu selu celu mish tanh sigmoid softplus softsign hardswish "
     "hardsigmoid hardtanh logsigmoid erf",
     rules.clamp: "clamp clip clamp_min clamp_max",

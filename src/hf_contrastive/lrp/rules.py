@@ -16,6 +16,9 @@ from hf_contrastive.lrp.roles import Role, gates_itself, role_of
 Operation = Callable[..., Any]
 Rule = Callable[..., Any]
 
+# All that sets the methods apart: whether attention weights and gates are constants, or take a share of the relevance.
+WEIGHTS_ARE_CONSTANT = {"lrp": True, "attnlrp": False}
+
 
 def layer_norm(
     method: str,
@@ -65,6 +68,12 @@ def normalize(
     return input / input.detach().norm(p, dim, keepdim=True).clamp_min(eps)
 
 
+def cosine(method: str, operation: Operation, x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """The lengths are constant. Neither vector only weighs the other, so each takes half under every method."""
+    first, second = (x / x.detach().norm(2, dim, keepdim=True).clamp_min(eps) for x in (x1, x2))
+    return _halved(torch.mul, (first, second), {}).sum(dim)
+
+
 def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
     """The slope is `(f(x) - f(0)) / x`, and `f'(0)` at zero. `f(0)` counts as a bias."""
     live = list(tensors_in((args, kwargs)))
@@ -105,7 +114,7 @@ def clamp(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tenso
 
 def softmax(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
     """Attention and routing weights are constant in `lrp`, and keep their gradient in `attnlrp`."""
-    if method == "lrp":
+    if WEIGHTS_ARE_CONSTANT[method]:
         return constant(method, operation, *args, **kwargs)
     return linear(method, operation, *args, **kwargs)
 
@@ -121,7 +130,7 @@ def attention(
     **kwargs: Any,
 ) -> Tensor:
     """Fused attention gets what `softmax` and `product` make of attention that is written out."""
-    if method == "lrp":
+    if WEIGHTS_ARE_CONSTANT[method]:
         inputs = query.detach(), key.detach(), value, attn_mask if attn_mask is None else attn_mask.detach()
         if value.is_cpu and value.dtype == torch.float32 and value.shape[-2] <= 3 * value.shape[-1]:
             return _weights_times_values(operation, *inputs, *args, **kwargs)
@@ -139,16 +148,15 @@ def product(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Ten
     (low, signal), (high, gate) = sorted(((role_of(x), x) for x in factors), key=lambda pair: pair[0])
     written_out = low < high < Role.SCALE and gates_itself(gate, signal)
     known_gate = gate is not signal and (high > low or high >= Role.WEIGHT)
-    if written_out or (known_gate and (method == "lrp" or high == Role.SCALE)):
+    if written_out or (known_gate and (WEIGHTS_ARE_CONSTANT[method] or high == Role.SCALE)):
         result = _call_with(operation, args, kwargs, {id(gate): gate.detach()})
         if written_out:
             _set_role(result, Role.ACTIVATION)
         return result
-    if method == "lrp":
+    if WEIGHTS_ARE_CONSTANT[method]:
         # Queries times keys never reach the logit. Any other such product does, and the audit refuses it.
         return operation(*args, **kwargs)
-    halves = {id(x): scale_gradient(x, 1 / 2) for x in factors}
-    return vouch(_call_with(operation, args, kwargs, halves), nodes_of(halves))
+    return _halved(operation, args, kwargs)
 
 
 def added_product(method: str, operation: Operation, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -182,6 +190,13 @@ def in_place(rule: Rule, operation: Operation) -> Rule:
         return x.copy_(rule(method, operation, x.clone(), *args, **kwargs))
 
     return apply
+
+
+def _halved(operation: Operation, args: Sequence[Any], kwargs: dict[str, Any]) -> Tensor:
+    """A product whose factors share its relevance equally."""
+    factors = list(tensors_in((args, kwargs)))
+    shares = {id(x): scale_gradient(x, 1 / len(factors)) for x in factors}
+    return vouch(_call_with(operation, args, kwargs, shares), nodes_of(shares))
 
 
 def _weights_times_values(

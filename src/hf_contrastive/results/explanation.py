@@ -1,45 +1,68 @@
 """The results of explaining one text."""
 
+from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
 
 
-class _Drawn(dict[str, Any]):
+class _Drawn:
+    def as_mapping(self) -> Mapping[str, Any]:
+        """What the displays take."""
+        return self  # type: ignore[return-value]
+
     def to_html(self) -> str:
         """The heat map as a self-contained page."""
         from hf_contrastive.display.html import page
 
-        return page([self])
+        return page([self.as_mapping()])
 
     def _repr_html_(self) -> str:
         from hf_contrastive.display.html import fragment
 
-        return fragment(self)
+        return fragment(self.as_mapping())
 
 
-class Explanation(_Drawn):
+class Explanation(_Drawn, dict[str, Any]):
     """A dict of plain values that also draws itself. `Explanation(json.loads(line))` restores a stored one."""
 
     def against(self, foil: str) -> "Explanation":
         """From a result of `all_foils=True`, the explanation that this one foil would have given."""
-        foils = {own["foil"]: own for own in self.get("foils") or ()}
+        from hf_contrastive.display.layout import against
+
+        foils = {entry["foil"]: entry for entry in self.get("foils") or ()}
         if not foils:
             raise InputError("This explanation has one foil only. Explain the text with all_foils=True.")
         check_choice("foil", foil, foils)
-        own = foils[foil]
-        return Explanation(
-            self,
-            foil=foil,
-            logits={**self["logits"], "foil": own["logit"]},
-            probabilities={**self["probabilities"], "foil": own["probability"]},
-            **{
-                key: self[key] and {**self[key], **own[key]} for key in ("scores", "token_scores", "completeness_error")
-            },
-            foils=None,
-        )
+        return Explanation(against(self, foils[foil]))
+
+    def top(self, k: int = 5, view: str | None = None) -> list[dict[str, Any]]:
+        """The `k` units that most favour the target, each with its `text`, `score`, `segment` and `offsets`.
+
+        Args:
+            view: by default the contrastive one, if it was computed.
+        """
+        from hf_contrastive.display.layout import ranked
+
+        if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
+            raise InputError(f"k must be a whole number of 1 or more, not {k!r}.")
+        if view is not None:
+            check_choice("computed view", view, [name for name, scores in self["scores"].items() if scores is not None])
+        return ranked(self, view)[:k]
 
 
-class Continuation(_Drawn):
+class Continuation(_Drawn, dict[str, Any]):
     """A prompt's `text`, its `continuation`, and in `steps` an `Explanation` for each token of that."""
+
+
+class Entities(_Drawn, list[Explanation]):
+    """An `Explanation` for each entity of `text`, in order."""
+
+    def __init__(self, text: str, explanations: Iterable[Explanation] = ()) -> None:
+        super().__init__(explanations)
+        self.text = text
+
+    def as_mapping(self) -> Mapping[str, Any]:
+        return {"text": self.text, "entities": list(self)}

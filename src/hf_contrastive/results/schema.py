@@ -18,6 +18,17 @@ def _per_view(kind: Any, views: tuple[str, ...] = VIEWS) -> dict[str, Any]:
     return dict.fromkeys(views, kind)
 
 
+FOIL_FIELDS: dict[str, Any] = {
+    "foil": str,
+    "logit": float,
+    "probability": float,
+    "scores": _per_view([float], VIEWS[1:]),
+    "token_scores": _per_view([float], VIEWS[1:]),
+    "completeness_error": _per_view(float, VIEWS[1:]),
+    "tags": [str],
+    "spans": [int],
+}
+
 FIELDS: dict[str, Any] = {
     **dict.fromkeys(("text", "method", "prediction", "target", "foil"), str),
     "logits": _per_side(float),
@@ -35,15 +46,11 @@ FIELDS: dict[str, Any] = {
     # Parquet has no type for tool calls and the like, so there all of a message but its role and text is in `rest`.
     "messages": [{"role": str, "content": str, "rest": JSON}],
     "completeness_error": _per_view(float),
-    "foils": [
-        {
-            "foil": str,
-            "logit": float,
-            "probability": float,
-            "scores": _per_view([float], VIEWS[1:]),
-            "token_scores": _per_view([float], VIEWS[1:]),
-            "completeness_error": _per_view(float, VIEWS[1:]),
-        }
-    ],
+    "foils": [FOIL_FIELDS],
     "chat_template_kwargs": JSON,
+    "unit": str,
+    "at": [int],
+    "tags": _per_side([str]),
+    "choices": [str],
+    "spans": _per_side([int]),
 }

@@ -22,6 +22,13 @@ def unwrapped(model: Any) -> Any:
             f"{name} is not a transformers model, so its labels and token embeddings cannot be found. Pass the "
             "transformers model inside it, or derive it from transformers.PreTrainedModel."
         )
+    if getattr(model, "is_quantized", False) or any(".quantized" in type(m).__module__ for m in model.modules()):
+        raise UnsupportedModelError(
+            f"This {name} is quantised, and gradients through quantised weights are not supported. "
+            'Load it unquantised, with dtype="bfloat16" or device_map="auto" if memory is short.'
+        )
+    if hasattr(model, "merge_and_unload"):
+        raise UnsupportedModelError(f"{name} wraps a model in PEFT adapters. Pass `model.merge_and_unload()` instead.")
     if "forward" in vars(model) and not isinstance(_plain_forward(model), (MethodType, partial)):
         raise UnsupportedModelError(
             f"The forward of this {name} was replaced by a function, which cannot be run on a private copy of the "

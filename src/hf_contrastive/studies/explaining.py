@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.attribution.heads import Kind, kind_of
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.settings import StudySettings
 from hf_contrastive.studies.store import Store
-from hf_contrastive.text.labels import entailment_id
 from hf_contrastive.text.words import folded
 
 # The paper's code explains the model's best class against its second best, or the gold label against people's foil.
@@ -48,7 +46,7 @@ class Subject:
 
 def ask(name: str, explain: Any, data: Data, settings: StudySettings, folder: Path) -> Subject:
     names, options = _label_names(name, explain, data.labels, settings.labels)
-    options |= {key: getattr(settings, key) for key in ("template", "pooling", "max_length", "batch_size")}
+    options |= {key: getattr(settings, key) for key in ("template", "pooling", "max_length", "batch_size", "samples")}
     store = Store(folder, explain, {**options, "views": ("target", "foil", "contrastive")})
 
     def asked(rows: Rows, mode: str) -> Rows:
@@ -86,16 +84,14 @@ def _label_names(
     name: str, explain: Any, labels: Sequence[str], given: Sequence[str] | None
 ) -> tuple[Mapping[str, str], dict[str, Any]]:
     """The model's name for each of the dataset's labels, and the options that it needs to choose among them."""
-    kind, options = kind_of(explain.model), {}
     if given and len(given) != len(labels):
         raise InputError(f"--labels needs one name for each of {list(labels)}, in that order.")
-    own = explain.label_names(explain.options())
-    if own is None or (entailment_id(own) is not None and entailment_id(given or labels) is None):
-        own = list(given or [f" {label}" if kind is Kind.CAUSAL else label for label in labels])
-        options["labels"] = own
-    known = {folded(label): label for label in own}
-    if kind is Kind.CLASSIFIER and not any(label.isdecimal() for label in own):
-        known |= {str(index): label for index, label in enumerate(own)}
+    plain = explain.options()
+    candidates = explain.head({}, plain).candidates(given or labels, bool(given), plain)
+    options = {"labels": candidates} if candidates else {}
+    settled = explain.options(**options)
+    own = explain.label_names(settled)
+    known = {folded(label): label for label in own} | explain.head({}, settled).aliases(own)
     if unknown := [label for label in given or labels if folded(label) not in known]:
         raise InputError(
             f"{name} has the labels {own}, and none is {unknown[0]!r}. If only the names differ, pass --labels with "

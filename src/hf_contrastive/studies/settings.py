@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import METHOD_NAMES, check_choice, checked_options
+from hf_contrastive.options import check_choice, checked_options, known_methods
 
 
 @dataclass(frozen=True)
@@ -22,21 +22,21 @@ class StudySettings:
     batch_size: int | None = None
     stop_words: Any = None  # a file with a word per line, or a list
     gender_lexicon: Any = None  # a file or list with the columns `word` and `gender`
+    samples: int | None = None  # of shapley and lime
 
     def __post_init__(self) -> None:
         if isinstance(self.methods, str) or not self.methods or len(set(self.methods)) < len(self.methods):
             raise InputError(f"methods must be a list of different methods, not {self.methods!r}.")
         for method in self.methods:
-            check_choice("method", method, METHOD_NAMES)
+            check_choice("method", method, known_methods)
         if self.limit is not None and (not isinstance(self.limit, int) or self.limit < 1):
             raise InputError(f"limit must be a whole number of 1 or more, not {self.limit!r}.")
         if not isinstance(self.faithfulness_texts, int) or self.faithfulness_texts < 0:
             raise InputError(
                 f"faithfulness_texts must be a whole number of 0 or more, not {self.faithfulness_texts!r}."
             )
-        checked_options(
-            {key: getattr(self, key) for key in ("labels", "template", "pooling", "max_length", "batch_size")}
-        )
+        names = ("labels", "template", "pooling", "max_length", "batch_size", "samples")
+        checked_options({name: getattr(self, name) for name in names})
 
     @property
     def shown_method(self) -> str:

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.corpus.run import explain_corpus
-from hf_contrastive.deletion import Deletions
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import pipeline_identity
+from hf_contrastive.methods.registry import method_identity
+from hf_contrastive.pipeline.deletion import Deletions
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.stored import load_explanations, meta_path
 from hf_contrastive.runtime.team import join_team
@@ -28,7 +29,7 @@ class Store:
         keys, known = [digest([question]) for question in questions], self._known(method)
         missing = {key: {"key": key, **own} for key, own in zip(keys, questions, strict=True) if key not in known}
         if missing:
-            path = self.folder / method / f"{digest(missing)[:16]}.parquet"
+            path = self.folder / _stored_name(method) / f"{digest(missing)[:16]}.parquet"
             meta = explain_corpus(
                 list(missing.values()), path, self.explain, overwrite=True, method=method, **self.options
             )
@@ -43,7 +44,7 @@ class Store:
         texts = next(iter(found.values()))
         name, deletions, results = digest([e[key] for key in _ASKED] for e in texts)[:16], None, {}
         for method in [*found, "random"]:
-            path = self.folder / f"faithfulness-{method}-{name}.json"
+            path = self.folder / f"faithfulness-{_stored_name(method) if method in found else method}-{name}.json"
             results[method] = read_json(path)
             if results[method] is None:
                 deletions = deletions or Deletions(self.explain, texts, **self.options)
@@ -60,7 +61,7 @@ class Store:
         return sum(meta["seconds"] * meta["processes"] for meta in metas) / rows if rows else None
 
     def _files(self, method: str) -> list[Path]:
-        return sorted((self.folder / method).glob("*.parquet"))
+        return sorted((self.folder / _stored_name(method)).glob("*.parquet"))
 
     def _known(self, method: str) -> dict[str, Explanation]:
         known = {}
@@ -73,3 +74,7 @@ class Store:
                     question = {name: (explanation if name in named else source)[name] for name in _ASKED}
                     known.setdefault(digest([question]), explanation)
         return known
+
+
+def _stored_name(method: str) -> str:
+    return f"{method}-{code}" if (code := method_identity(method)) else method

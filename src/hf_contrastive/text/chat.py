@@ -13,8 +13,8 @@ from jinja2 import TemplateError
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Options, checked_chat_argument
-from hf_contrastive.text.examples import Example, checked_text, example_of
-from hf_contrastive.text.words import Word
+from hf_contrastive.text.examples import Example, Input, checked_text, example_of
+from hf_contrastive.text.words import Span
 
 Message = dict[str, Any]
 CHAT_KEYS = ("tools", "documents", "enable_thinking", "chat_template_kwargs")  # of an input, beside `messages`
@@ -32,8 +32,12 @@ def is_chat(given: Any) -> bool:
     return is_list and all(isinstance(item, Mapping) and "role" in item and "text" not in item for item in given)
 
 
-def read_chat(given: Any, options: Options, tokenizer: Any, generates: bool) -> Example:
-    row = given if isinstance(given, Mapping) else {"messages": given}
+def as_input(given: Any) -> Input:
+    """A bare text or a bare list of messages, as the dict that it stands for."""
+    return given if isinstance(given, Mapping) else {"messages" if is_chat(given) else "text": given}
+
+
+def read_chat(row: Input, options: Options, tokenizer: Any, generates: bool) -> Example:
     if not isinstance(row["messages"], (list, tuple)) or not is_chat(row["messages"]):
         raise InputError('`messages` must be a list of dicts such as {"role": "user", "content": "Hello"}.')
     if not tokenizer.chat_template:
@@ -55,9 +59,9 @@ def read_chat(given: Any, options: Options, tokenizer: Any, generates: bool) -> 
         warnings.warn("The chat template leaves a message out, so the model does not read it.", stacklevel=2)
     spans = _spans(prompt, frame, contents)
     example = example_of(tuple(prompt[start:end] for start, end in spans), row, options)
-    words = [Word(0, spans[word.segment][0] + word.start, spans[word.segment][0] + word.end) for word in example.words]
+    units = [Span(0, spans[segment][0] + start, spans[segment][0] + end) for segment, start, end in example.units]
     chat = {"messages": messages, "chat_template_kwargs": arguments or None, "contents": tuple(spans)}
-    return replace(example, texts=(prompt,), words=words, **chat)
+    return replace(example, texts=(prompt,), units=units, **chat)
 
 
 def _arguments(row: Mapping[str, Any], options: Options) -> dict[str, Any]:

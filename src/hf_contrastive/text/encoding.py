@@ -1,155 +1,107 @@
-"""Tokenising an example inside its template, and knowing which words each token stands for."""
+"""Tokenising a prompt, and knowing which characters and units each token stands for."""
 
-import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.text.examples import Example
-from hf_contrastive.text.words import Word
+from hf_contrastive.text.prompts import Prompt
+from hf_contrastive.text.words import Span
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+NO_UNIT = range(0)
+_END = attrgetter("end")
 
 
 @dataclass(frozen=True)
 class Encoding:
     ids: tuple[int, ...]
     type_ids: tuple[int, ...] | None
-    token_words: list[range]  # per token, its words: none for a special or template token
-    unseen: set[int]  # words that were cut off
-    truncated: bool
+    units: tuple[range, ...]  # per token; none for a special or template token
+    spans: tuple[Span | None, ...]  # per token, its characters
+    parts: tuple[int | None, ...]  # per token that may be cut off, the number of its text or message
+    unseen: frozenset[int] = frozenset()  # the units of the tokens that were cut off
+    truncated: bool = False
 
-    def word_tokens(self, words: int) -> tuple[tuple[int, ...], ...]:
-        """Per word, the positions of its tokens."""
-        positions: list[list[int]] = [[] for _ in range(words)]
-        for position, owners in enumerate(self.token_words):
-            for word in owners:
-                positions[word].append(position)
-        return tuple(map(tuple, positions))
+    def kept(self, positions: Sequence[int]) -> "Encoding":
+        ids, units, spans, parts, type_ids = (
+            values and tuple(values[position] for position in positions)
+            for values in (self.ids, self.units, self.spans, self.parts, self.type_ids)
+        )
+        return replace(self, ids=ids, type_ids=type_ids, units=units, spans=spans, parts=parts)  # type: ignore[arg-type]
+
+    def tokens_of(self, span: Span) -> list[int]:
+        """The positions of the tokens that spell the span. A space that is a token of its own opens what follows."""
+        tokens = self._placed
+        low = bisect_left(tokens, (span.segment, span.start), key=lambda token: (token[0].segment, token[0].end))
+        high = bisect_left(tokens, ((span.segment, span.end),))
+        return [position for token, position in tokens[low:high] if token.end > span.start or token.start == span.start]
+
+    @cached_property
+    def _placed(self) -> list[tuple[Span, int]]:
+        tokens = [(span, position) for position, span in enumerate(self.spans) if span]
+        return sorted(tokens, key=lambda token: token[0].segment)
 
 
-class _Place(NamedTuple):
-    """Where a text, or one message of it, sits in the strings that are tokenised."""
-
-    sequence: int
-    start: int
-    end: int
-    segment: int
-    origin: int  # where the whole text starts
-
-
-def encode(
-    tokenizer: Any,
-    example: Example,
-    template: str | None,
-    limit: int | None,
-    truncation: bool,
-    cut_left: bool,
-    hypothesis: str | None = None,
-    continues: bool = False,
-) -> Encoding:
-    """Over `limit` tokens, the texts are cut. The template, the hypothesis and the special tokens never are.
-
-    To a model that `continues` texts or reads chats, a prompt that begins with the start token is already rendered.
-    """
-    if example.messages:
-        strings, places = [*example.texts], [_Place(0, start, end, 0, 0) for start, end in example.contents]
-    else:
-        strings, places = _fill(template or "{text}", example.texts)
-    takes_prompts = (continues or tokenizer.chat_template) and len(strings) == 1 and not hypothesis
+def encode(tokenizer: "PreTrainedTokenizerBase", example: Example, prompt: Prompt, continues: bool = False) -> Encoding:
+    """To a model that `continues` texts or reads chats, a prompt that begins with the start token is rendered."""
+    strings = prompt.strings
+    takes_prompts = (continues or tokenizer.chat_template) and len(strings) == 1
     is_rendered = bool(takes_prompts and tokenizer.bos_token and strings[0].startswith(tokenizer.bos_token))
     encoded = tokenizer(
         *strings,
-        *([hypothesis] if hypothesis else []),
-        add_special_tokens=not (example.messages or is_rendered),  # a chat template writes its own
+        add_special_tokens=not (prompt.is_chat or is_rendered),
         return_offsets_mapping=True,
         return_attention_mask=False,
         verbose=False,
     )
-    ids = encoded["input_ids"]
-    token_words = [range(0)] * len(ids)
-    removable: list[list[int]] = []
-    spans = list(zip(encoded.sequence_ids(), encoded["offset_mapping"], strict=True))
-    for place in places:
-        bounds = place.start - place.origin, place.end - place.origin
-        finder = WordFinder(example.words, place.segment, example.texts[place.segment], *bounds)
-        removable.append([])
-        for index, (sequence, (start, end)) in enumerate(spans):
-            inside = start < place.end and end > place.start if end > start else place.start <= start <= place.end
-            if sequence == place.sequence and inside:
-                token_words[index] = token_words[index] or finder.find(start - place.origin, end - place.origin)
-                is_start_token = is_rendered and index == 0
-                if end <= place.end and not strings[sequence][start : place.start].strip() and not is_start_token:
-                    removable[-1].append(index)
-    if not any(token_words):
+    ids, offsets, sequences = encoded["input_ids"], encoded["offset_mapping"], encoded.sequence_ids()
+    units: list[range] = [NO_UNIT] * len(ids)
+    spans: list[Span | None] = [None] * len(ids)
+    parts: list[int | None] = [None] * len(ids)
+    positions = [[i for i, found in enumerate(sequences) if found == sequence] for sequence in range(len(strings))]
+    has_units = False
+    for part, place in enumerate(prompt.places):
+        string, origin, among = strings[place.sequence], place.origin, positions[place.sequence]
+        finder = UnitFinder(example, Span(place.segment, place.start - origin, place.end - origin))
+        has_units |= bool(finder.units)
+        low = bisect_left(among, place.start, key=lambda position: offsets[position][1])
+        high = bisect_right(among, place.end, key=lambda position: offsets[position][0])
+        for position in among[low:high]:
+            start, end = offsets[position]
+            if start < end and not (start < place.end and end > place.start):
+                continue
+            units[position] = units[position] or finder.find(start - origin, end - origin)
+            spans[position] = Span(place.segment, max(start, place.start) - origin, min(end, place.end) - origin)
+            if end <= place.end and not string[start : place.start].strip() and not (is_rendered and position == 0):
+                parts[position] = part
+    if has_units and not any(units):
         raise InputError("The tokenizer makes no token of this text. Pass a text in a script that the model reads.")
-
-    dropped: set[int] = set()
-    if limit is not None and len(ids) > limit:
-        if not truncation:
-            raise InputError(
-                f"The input has {len(ids)} tokens, and the limit is {limit}. Shorten it, or pass truncation=True."
-            )
-        dropped = _cut(removable, len(ids), limit, cut_left)
-    kept = [index for index in range(len(ids)) if index not in dropped]
     types = encoded.get("token_type_ids")
-    return Encoding(
-        ids=tuple(ids[i] for i in kept),
-        type_ids=None if types is None else tuple(types[i] for i in kept),
-        token_words=[token_words[i] for i in kept],
-        unseen={w for i in dropped for w in token_words[i]} - {w for i in kept for w in token_words[i]},
-        truncated=bool(dropped),
-    )
+    return Encoding(tuple(ids), types and tuple(types), tuple(units), tuple(spans), tuple(parts))
 
 
-def _fill(template: str, texts: Sequence[str]) -> tuple[list[str], list[_Place]]:
-    """Not `str.format`: other braces, in the template or the texts, are plain text."""
-    if "{text_pair}" in template and len(texts) == 1:
-        raise InputError("The template holds {text_pair}, and this input has none. Add one, or change the template.")
-    prompt, places = "", {}
-    for part in re.split(r"(\{text\}|\{text_pair\})", template):
-        if part in ("{text}", "{text_pair}"):
-            segment = int(part != "{text}")
-            part = texts[segment]
-            places[segment] = _Place(0, len(prompt), len(prompt) + len(part), segment, len(prompt))
-        prompt += part
-    if len(places) < len(texts):
-        return [prompt, texts[1]], [places[0], _Place(1, 0, len(texts[1]), 1, 0)]
-    return [prompt], [places[segment] for segment in range(len(texts))]
+class UnitFinder:
+    """Looks among the units that lie in one span of an example."""
 
-
-def _cut(removable: Sequence[list[int]], length: int, limit: int, left: bool) -> set[int]:
-    """The tokens to drop. Of a pair, the longer text gives way first, as in transformers."""
-    room = limit - (length - sum(map(len, removable)))
-    if room < len(removable):
-        raise InputError(
-            f"The template and special tokens take {limit - room} of the {limit} tokens allowed, which leaves no room "
-            "for the text. Shorten the template or the labels, or raise max_length."
-        )
-    dropped: set[int] = set()
-    for position, tokens in enumerate(sorted(removable, key=len)):
-        keep = min(len(tokens), room // (len(removable) - position))
-        room -= keep
-        dropped.update(tokens[: len(tokens) - keep] if left else tokens[keep:])
-    return dropped
-
-
-class WordFinder:
-    """Looks among the words of one text, from `start` to `end`."""
-
-    def __init__(self, words: Sequence[Word], segment: int, text: str, start: int, end: int) -> None:
-        self.text, self.start, self.end = text, start, end
-        self.first = sum((word.segment, word.start) < (segment, start) for word in words)
-        self.words = [word for word in words if word.segment == segment and start <= word.start < end]
-        self.ends = [word.end for word in self.words]
+    def __init__(self, example: Example, span: Span) -> None:
+        self.text, self.span = example.texts[span.segment], span
+        self.first = bisect_left(example.units, (span.segment, span.start))
+        self.units = example.units[self.first : bisect_left(example.units, (span.segment, span.end))]
 
     def find(self, start: int, end: int) -> range:
-        """The words that a span touches. Blank space goes to the next word, or the last, so no relevance is lost."""
-        start, end = max(start, self.start), min(end, self.end)
-        low = high = bisect_right(self.ends, start)
-        while high < len(self.words) and self.words[high].start < end:
+        """The units that a token touches. Blank space goes to the next unit, or the last, so no relevance is lost."""
+        start, end = max(start, self.span.start), min(end, self.span.end)
+        low = high = bisect_right(self.units, start, key=_END)
+        while high < len(self.units) and self.units[high].start < end:
             high += 1
-        if low == high and self.words and not any(c.isprintable() and c != " " for c in self.text[start:end]):
-            low = min(low, len(self.words) - 1)
+        if low == high and self.units and not any(c.isprintable() and c != " " for c in self.text[start:end]):
+            low = min(low, len(self.units) - 1)
             high = low + 1
         return range(self.first + low, self.first + high)

@@ -5,41 +5,56 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import Options, checked_label
-from hf_contrastive.text.words import Word, locate_words, split_words
+from hf_contrastive.options import Given, Options, checked_label
+from hf_contrastive.text.units import split_units
+from hf_contrastive.text.words import Span, locate_words
 
 MAX_CHARACTERS = 1_000_000
+
+Input = Mapping[str, Any]  # one input, as a dict
 
 
 @dataclass(frozen=True)
 class Example:
-    texts: tuple[str, ...]  # the text, and its pair if it has one
-    words: list[Word]
-    target: str | int | None
-    foil: str | int | None
+    texts: tuple[str, ...]  # by segment: the text, then its pair or its choices
+    units: list[Span]
+    target: Given
+    foil: Given
     messages: list[dict[str, Any]] | None = None  # of a chat, whose one text is the whole prompt
     chat_template_kwargs: dict[str, Any] | None = None
     contents: tuple[tuple[int, int], ...] = ()  # where in that prompt each message is
 
-
-def read_example(given: Any, options: Options) -> Example:
-    row = given if isinstance(given, Mapping) else {"text": given}
-    if "text" not in row:
-        raise InputError(f'An input given as a dict needs the key "text" or "messages", and this one has {list(row)}.')
-    texts = tuple(checked_text(key, row[key]) for key in ("text", "text_pair") if key == "text" or _has(row, key))
-    return example_of(texts, row, options)
+    def slice(self, span: Span) -> str:
+        return self.texts[span.segment][span.start : span.end]
 
 
-def example_of(texts: tuple[str, ...], row: Mapping[str, Any], options: Options) -> Example:
-    words = locate_words(texts, _checked_words(row["words"])) if _has(row, "words") else split_words(texts)
-    if not words:
+def read_example(given: Input, options: Options) -> Example:
+    if "text" not in given:
+        raise InputError(
+            f'An input given as a dict needs the key "text" or "messages", and this one has {list(given)}.'
+        )
+    keys = ["text", "text_pair"] if has(given, "text_pair") else ["text"]
+    return example_of(tuple(checked_text(key, given[key]) for key in keys), given, options)
+
+
+def example_of(texts: tuple[str, ...], given: Input, options: Options) -> Example:
+    if has(given, "words") and options.unit == "word":
+        units = locate_words(texts, _checked_words(given["words"]))
+    else:
+        units = split_units(texts, options.unit)
+    if not units:
         raise InputError("The text has no visible character, so there is nothing to explain. Pass at least one word.")
-    target, foil = (checked_label(k, row[k]) if _has(row, k) else getattr(options, k) for k in ("target", "foil"))
-    return Example(texts, words, target, foil)
+    target, foil = (checked_label(key, value_of(key, given, options)) for key in ("target", "foil"))
+    return Example(texts, units, target, foil)
 
 
-def _has(row: Mapping[str, Any], key: str) -> bool:
-    return row.get(key) is not None
+def has(given: Input, key: str) -> bool:
+    return given.get(key) is not None
+
+
+def value_of(key: str, given: Input, options: Options) -> Any:
+    """The input's own value, or else the option's."""
+    return given[key] if has(given, key) else getattr(options, key, None)
 
 
 def checked_text(key: str, text: Any) -> str:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import check_choice
+from hf_contrastive.options import Given, check_choice
 from hf_contrastive.text.tokenizers import check_embedded
 from hf_contrastive.text.words import folded
 
 Label = tuple[int, ...]
-Given = str | int | None
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,12 @@ def class_labels(names: Sequence[str], target: Given, foil: Given) -> Labels:
     if len(names) == 1 and foil is not None:
         raise InputError("This model has one logit, so it has no foil. Leave the foil out for the target view alone.")
     labels = [(i,) for i in range(len(names))]
-    return Labels(*_choose(names, labels, target, foil), None, dict(zip(labels, names, strict=True)))
+    return Labels(*chosen(names, labels, target, foil), None, dict(zip(labels, names, strict=True)))
+
+
+def numbered(names: Sequence[str]) -> dict[str, str]:
+    """Each name by its id as text, unless names are numbers themselves."""
+    return {} if any(map(str.isdecimal, names)) else {str(index): name for index, name in enumerate(names)}
 
 
 def entailment_id(names: Sequence[str]) -> int | None:
@@ -53,9 +57,9 @@ class Vocabulary:
         if candidates:
             labels = self._told_apart(candidates)
             names = dict(zip(labels, candidates, strict=True))
-            return Labels(*_choose(candidates, labels, target, foil), tuple(labels), names)
-        given = [value for value in (target, foil) if value is not None]
-        _check_different(target, foil, target)
+            return Labels(*chosen(candidates, labels, target, foil), tuple(labels), names)
+        given = [named(value) for value in (target, foil) if value is not None]
+        check_different(target, foil, target)
         labels = self._told_apart(given)
         names = {label: value for label, value in zip(labels, given, strict=True) if isinstance(value, str)}
         return Labels(None if target is None else labels[0], None if foil is None else labels[-1], None, names)
@@ -110,20 +114,26 @@ class Vocabulary:
         return self.tokenizer.encode(text, add_special_tokens=False)
 
 
-def _choose(
+def chosen(
     names: Sequence[str], labels: Sequence[Label], target: Given, foil: Given
 ) -> tuple[Label | None, Label | None]:
-    first, second = (None if value is None else _index(names, value) for value in (target, foil))
-    _check_different(first, second, target)
+    first, second = (None if value is None else index_of(names, named(value)) for value in (target, foil))
+    check_different(first, second, target)
     return None if first is None else labels[first], None if second is None else labels[second]
 
 
-def _check_different(target: Given, foil: Given, shown: Given) -> None:
+def check_different(target: Given, foil: Given, shown: Given) -> None:
     if target is not None and target == foil:
         raise InputError(f"The target and the foil are both {shown!r}. Pass two different labels, or leave one out.")
 
 
-def _index(names: Sequence[str], value: str | int) -> int:
+def named(value: str | int | tuple[int, int]) -> str | int:
+    if isinstance(value, tuple):
+        raise InputError(f"This model's target or foil must be a label's name or a class id, not {list(value)}.")
+    return value
+
+
+def index_of(names: Sequence[str], value: str | int, what: str = "label") -> int:
     if isinstance(value, str):
         if value in names:
             return names.index(value)
@@ -132,8 +142,9 @@ def _index(names: Sequence[str], value: str | int) -> int:
             return alike[0]
         # Files and command lines can only give an id as text. Among names such as "1" to "5" it would be a guess.
         if not value.isdecimal() or any(name.isdecimal() for name in names):
-            check_choice("label", value, names)
+            check_choice(what, value, names)
         value = int(value)
     if not 0 <= value < len(names):
-        raise InputError(f"There is no class id {value}. The ids 0 to {len(names) - 1} stand for {list(names)[:50]}.")
+        number, listed = "class id" if what == "label" else what, [name[:60] for name in names[:50]]
+        raise InputError(f"There is no {number} {value}. The ids 0 to {len(names) - 1} stand for {listed}.")
     return value

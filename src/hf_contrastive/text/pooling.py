@@ -1,4 +1,4 @@
-"""Token scores to word scores."""
+"""Token scores to the scores of words or other units."""
 
 from collections.abc import Callable, Collection, Sequence
 from math import fsum
@@ -13,11 +13,11 @@ _POOLINGS: dict[str, Callable[[list[float]], float]] = {
 
 
 def pool(
-    scores: Sequence[float], token_words: Sequence[range], words: int, unseen: Collection[int], pooling: str
+    scores: Sequence[float], token_units: Sequence[range], units: int, unseen: Collection[int], pooling: str
 ) -> list[float | None]:
-    """A token that spans several words gives each an equal share. A word that the tokenizer drops scores 0."""
-    shares: list[list[float]] = [[] for _ in range(words)]
-    for score, owners in zip(scores, token_words, strict=True):
-        for word in owners:
-            shares[word].append(score / len(owners))
-    return [None if word in unseen else _POOLINGS[pooling](own or [0.0]) for word, own in enumerate(shares)]
+    """A token that spans several units gives each an equal share. A unit that the tokenizer drops scores 0."""
+    shares: list[list[float]] = [[] for _ in range(units)]
+    for score, owners in zip(scores, token_units, strict=True):
+        for unit in owners:
+            shares[unit].append(score / len(owners))
+    return [None if unit in unseen else _POOLINGS[pooling](parts or [0.0]) for unit, parts in enumerate(shares)]

@@ -21,8 +21,10 @@ _WORD = regex.compile(
 )
 
 
-class Word(NamedTuple):
-    segment: int  # 0 for the text, 1 for its pair
+class Span(NamedTuple):
+    """Characters of one of an input's texts."""
+
+    segment: int  # 0 for the text, then its pair, or each of its choices or documents
     start: int
     end: int
 
@@ -32,15 +34,15 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def split_words(texts: Sequence[str]) -> list[Word]:
+def split_words(texts: Sequence[str]) -> list[Span]:
     """Runs of letters, digits and marks with inner apostrophes, and each other visible character.
 
     In a script without spaces each character is a word, with its marks, so no word is coarser than a model's tokens.
     """
-    return [Word(segment, *match.span()) for segment, text in enumerate(texts) for match in _WORD.finditer(text)]
+    return [Span(segment, *match.span()) for segment, text in enumerate(texts) for match in _WORD.finditer(text)]
 
 
-def locate_words(texts: Sequence[str], words: Sequence[str]) -> list[Word]:
+def locate_words(texts: Sequence[str], words: Sequence[str]) -> list[Span]:
     """Place the caller's words in the texts, in order. They may leave parts out."""
     located = []
     segment = cursor = 0
@@ -53,7 +55,7 @@ def locate_words(texts: Sequence[str], words: Sequence[str]) -> list[Word]:
                     "`words` must be slices of the text, in order."
                 )
         cursor = start + len(word)
-        located.append(Word(segment, start, cursor))
+        located.append(Span(segment, start, cursor))
     return located
 
 

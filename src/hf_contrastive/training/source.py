@@ -7,8 +7,8 @@ from typing import Any
 import torch
 import transformers
 
-from hf_contrastive.checkpoints import quietly, random_weights
 from hf_contrastive.errors import InputError
+from hf_contrastive.heads.checkpoints import quietly, random_weights
 from hf_contrastive.loading import checkpoint_identity, loading_errors
 
 

@@ -11,13 +11,15 @@ import transformers
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from hf_contrastive.attribution.heads import decoder_start, position_limit, vocabulary_size
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Options
 from hf_contrastive.pipeline import SAVED_OPTIONS
+from hf_contrastive.runtime.limits import decoder_start, position_limit, vocabulary_size
+from hf_contrastive.text.cutting import Limit, fitted
 from hf_contrastive.text.encoding import encode
 from hf_contrastive.text.examples import read_example
 from hf_contrastive.text.labels import Vocabulary, class_names
+from hf_contrastive.text.prompts import prompt_of
 from hf_contrastive.text.tokenizers import check_embedded
 from hf_contrastive.text.words import folded
 from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, Settings
@@ -88,7 +90,8 @@ class Classification:
         for row in rows:
             try:
                 example = read_example({"text": row["text"], "text_pair": row.get("text_pair")}, Options())
-                encoding = encode(self.tokenizer, example, self.settings.template, limit, True, left)
+                prompt = prompt_of(example, self.settings.template)
+                encoding = fitted(encode(self.tokenizer, example, prompt), Limit(limit, from_left=left))
                 check_embedded(self.tokenizer, encoding.ids, vocabulary_size(self.model))
             except InputError as error:
                 raise InputError(f"{row['row']}: {error}") from None

@@ -1,4 +1,4 @@
-"""`pipeline("contrastive-attribution")`."""
+"""The pipeline: `preprocess` makes a question, `_forward` runs a method on its probe, `postprocess` the result."""
 
 import copy
 import os
@@ -8,25 +8,28 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from hf_contrastive.attribution.contrast import Answer, Question
-from hf_contrastive.attribution.engine import Engine
-from hf_contrastive.attribution.heads import Kind
-from hf_contrastive.checkpoints import LOADED_BY_NAME, Loader, Refusal
 from hf_contrastive.errors import InputError, TruncationWarning
-from hf_contrastive.jobs import Job, explanation_of
+from hf_contrastive.heads.base import Head
+from hf_contrastive.heads.checkpoints import LOADED_BY_NAME, Loader, Refusal
+from hf_contrastive.heads.questions import Question
+from hf_contrastive.heads.registry import Heads
+from hf_contrastive.methods.registry import scores_by
 from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
-from hf_contrastive.options import VIEWS, Options, checked_options
-from hf_contrastive.preparing import Preparer
-from hf_contrastive.results.explanation import Continuation, Explanation
+from hf_contrastive.options import Options, checked_options
+from hf_contrastive.pipeline.jobs import Job, explanation_of
+from hf_contrastive.probes.probe import Group, Probe
+from hf_contrastive.probes.runner import Answer, Runner
+from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 from hf_contrastive.runtime.shadow import unwrapped
-from hf_contrastive.steps import step_jobs
-from hf_contrastive.text.chat import is_chat
+from hf_contrastive.text.chat import as_input, is_chat
+from hf_contrastive.text.words import Span
 
 SAVED_OPTIONS = "contrastive_attribution"  # the key in a model's config that holds its `labels` and `template`
 WINDOW = 256  # how many inputs are read ahead and sorted by length
@@ -42,8 +45,9 @@ class AttributionPipeline(Pipeline):
     ```
 
     An input is a string, or a dict with `text` or `messages` and optionally `text_pair`, `target`, `foil` and
-    `words`. One input gives one `Explanation`, a list or tuple gives a list, and any other iterable gives a lazy
-    iterator. The options, here or in the call, are the fields of `hf_contrastive.options.Options`.
+    `words`; some kinds of model also take `at`, `question` and `context`, or `choices`. One input gives one
+    `Explanation`, a list or tuple gives a list, and any other iterable gives a lazy iterator. The options, here or in
+    the call, are the fields of `hf_contrastive.options.Options`.
     """
 
     _load_tokenizer: Any = True
@@ -72,8 +76,8 @@ class AttributionPipeline(Pipeline):
         self._preprocess_params.update(checked_options({"batch_size": batch_size}))
 
     def _adopt(self, model: Any, tokenizer: Any) -> None:
-        self._engine = Engine(model)
-        self._preparer = Preparer(model, tokenizer, self._engine.kind)
+        self._heads = Heads(model, tokenizer)
+        self._runners = {head: Runner(head) for head in self._heads.all}
 
     def __call__(self, inputs: Any, **options: Any) -> Any:  # type: ignore[override]
         options.pop("num_workers", None)
@@ -89,12 +93,16 @@ class AttributionPipeline(Pipeline):
     def options(self, **given: Any) -> Options:
         """The options that a call with these would run under: the call's, then the pipeline's, then the model's."""
         with self._lock:
-            if self.model is not self._engine.model or not self._preparer.reads_like(self.tokenizer):
+            if not self._heads.are_for(self.model, self.tokenizer):
                 self.model = unwrapped(self.model)
                 self._adopt(self.model, self.tokenizer)
         saved = checked_options(getattr(self.model.config, SAVED_OPTIONS, None) or {})
         options = Options(**{**saved, **self._preprocess_params, **checked_options(given)})
-        return self._preparer.settled(options)
+        return self._heads.settled(options)
+
+    def head(self, input_: Any, options: Options) -> Head:
+        """The head that reads this input, or for `{}` a plain one."""
+        return self._heads.reading(as_input(input_), options)
 
     def _stream(self, inputs: Iterable[Any], options: Options) -> Iterator[Explanation]:
         numbered = enumerate(inputs)
@@ -115,12 +123,16 @@ class AttributionPipeline(Pipeline):
 
     def count_tokens(self, texts: Sequence[str], options: Options) -> list[int]:
         """About how many tokens the model would read of each text. It is much quicker than `preprocess`."""
+        limit, template = self.head({}, options).limit(options).tokens, options.template or "{text}"
+        prompts = [template.replace("{text}", text).encode(errors="replace").decode() for text in texts]
         with self._lock:
-            return self._preparer.count_tokens(texts, options)
+            tokenizer = self.head({}, options).tokenizer
+            encoded = tokenizer(prompts, truncation=limit is not None, max_length=limit, verbose=False)
+        return [max(len(ids), 1) for ids in encoded["input_ids"]]
 
     def label_names(self, options: Options) -> list[str] | None:
         """The classes or candidate labels, or `None` for a model that chooses from its whole vocabulary."""
-        return self._preparer.label_names(options)
+        return self.head({}, options).label_names(options)
 
     def run_single(self, inputs: Any, preprocess_params: Any, forward_params: Any, postprocess_params: Any) -> Any:
         return self(inputs, **preprocess_params)
@@ -131,27 +143,56 @@ class AttributionPipeline(Pipeline):
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return checked_options(options), {}, {}
 
-    def preprocess(self, input_: Any, options: Options | None = None) -> Job:  # type: ignore[override]
+    def preprocess(  # type: ignore[override]
+        self, input_: Any, options: Options | None = None, units: Sequence[Span] | None = None
+    ) -> Job:
+        """`units` take the place of those that the input would be split into."""
+        given, options = as_input(input_), options or self.options()
         with self._lock:
-            return self._preparer.job(input_, options or self.options())
+            head = self.head(given, options)
+            if head is not self.head({}, options):
+                options = head.settled(options)
+            example = head.example(given, options)
+            example = example if units is None else replace(example, units=list(units))
+            return Job(replace(head.question(example, given, options), head=head), options)
 
     def _forward(self, jobs: Sequence[Job]) -> list[Job]:  # type: ignore[override]
-        if not jobs:
-            return []
-        options, questions = jobs[0].options, [job.question for job in jobs]
-        views = options.views or VIEWS
-        answers = self._engine.answer(questions, options.method, views, options.batch_size, options.steps)
-        return [replace(job, answer=answer) for job, answer in zip(jobs, answers, strict=True)]
+        finished = {}
+        for head in dict.fromkeys(job.head for job in jobs):
+            indices = [index for index, job in enumerate(jobs) if job.head is head]
+            group = Group(self._runner(head), [jobs[index].question for index in indices], jobs[indices[0]].options)
+            for member, index in enumerate(indices):
+                probe = Probe(group, member)
+                finished[index] = replace(jobs[index], probe=probe, scores=scores_by(group.options.method, probe))
+        return [finished[index] for index in range(len(jobs))]
 
     def postprocess(self, job: Job) -> Explanation:  # type: ignore[override]
-        return explanation_of(
-            job, self._preparer.tokenizer, self._preparer.vocabulary, self._engine.kind is Kind.CAUSAL
-        )
+        return explanation_of(job)
 
     def judge(self, questions: Sequence[Question], batch_size: int | None = None) -> list[Answer]:
         """The logits and probabilities for the questions of jobs, or for edits of them."""
+        answers: dict[int, Answer] = {}
         with self._lock, self.get_inference_context()():
-            return self._engine.judge(questions, batch_size)
+            for head in dict.fromkeys(question.head for question in questions):
+                indices = [index for index, question in enumerate(questions) if question.head is head]
+                found = self._runner(head).answer([questions[index] for index in indices], batch_size)
+                answers.update(zip(indices, found, strict=True))
+        return [answers[index] for index in range(len(questions))]
+
+    def _runner(self, head: Head) -> Runner:
+        return self._runners.get(head) or Runner(head)  # the second for a job from before the model was swapped
+
+    def entities(self, text: Any, **options: Any) -> Entities:
+        """Explain each entity that a token classifier finds in one input: a list that draws itself, in text order."""
+        given, settled = as_input(text), self.options(**options)
+        if settled.at is not None or given.get("at") is not None:
+            raise InputError("entities explains every entity, so leave `at` out, or call the pipeline.")
+        (job,) = _warned([self.preprocess(given, settled)])
+        with self._lock, self.get_inference_context()():
+            outputs = [self._runner(job.head).outputs([row])[0].cpu() for row in job.question.rows[:1]]
+        spans = job.head.entities(job.question, outputs)
+        jobs = [self.preprocess({**given, "at": (span.start, span.end)}, settled) for span in spans]
+        return Entities(job.example.texts[0], self.explain_jobs(jobs))
 
     def continuation(
         self,
@@ -169,25 +210,25 @@ class AttributionPipeline(Pipeline):
             continuation: the text to explain, taken as typed. By default, the model's greedy one.
             foil: one token for every step, or a list with one per step. By default, and for `None`, the best other.
         """
-        settled, vocabulary = self.options(**options), self._preparer.vocabulary
-        if vocabulary is None:
-            raise InputError("A classifier generates no continuation. Use a language model, or call the pipeline.")
+        given, settled = as_input(prompt), self.options(**options)
         if not isinstance(max_new_tokens, int) or max_new_tokens < 1:
             raise InputError(f"max_new_tokens must be a whole number of 1 or more, not {max_new_tokens!r}.")
         if not isinstance(continuation, str | None) or {"target", "labels"}.intersection(options):
             raise InputError("Each step's target is the continuation's token. Pass a string, and no target or labels.")
         settled = replace(settled, labels=None, target=None, foil=None)
         with self._lock, self.get_inference_context()():
-            tokens = () if continuation is None else vocabulary.encode(continuation)
-            (job,) = _warned([self._preparer.job(prompt, settled, reserved=len(tokens) or max_new_tokens)])
-            tokens = tokens or self._engine.generate(job.question.row, max_new_tokens)
-            steps = self.explain_jobs(step_jobs(job, tokens, foil, vocabulary, self._engine.kind is Kind.CAUSAL))
-            return Continuation(text=job.example.texts[0], continuation=vocabulary.decode(tokens), steps=steps)
+            head = self.head(given, settled)
+            text, questions = head.continuation(given, settled, continuation, foil, max_new_tokens)
+            jobs = [Job(replace(question, head=head), settled) for question in questions]
+            _warned(jobs[:1])
+            return Continuation(text=jobs[0].example.texts[0], continuation=text, steps=self.explain_jobs(jobs))
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         """Save the model and tokenizer, with this pipeline's `labels` and `template` as the folder's defaults."""
         super().save_pretrained(save_directory, **kwargs)
         options = self.options()
+        if os.path.isdir(save_directory):
+            self.head({}, options).save(Path(save_directory))
         if os.path.isdir(save_directory) and (options.labels or options.template):
             config = copy.deepcopy(self.model.config)
             setattr(
@@ -199,7 +240,7 @@ class AttributionPipeline(Pipeline):
 
 
 def _warned(jobs: Sequence[Job]) -> Sequence[Job]:
-    if cut := sum(job.encoding.truncated for job in jobs):
+    if cut := sum(job.truncated for job in jobs):
         warnings.warn(
             f"{cut} of {len(jobs)} texts did not fit and were truncated; words that the model did not see score "
             "None. Pass truncation=False to make this an error.",

@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from hf_contrastive.attribution.contrast import Answer
 from hf_contrastive.errors import InputError
-from hf_contrastive.jobs import Job
+from hf_contrastive.heads.questions import Question
+from hf_contrastive.pipeline.attribution import AttributionPipeline
+from hf_contrastive.probes.runner import Answer
+from hf_contrastive.runtime.rows import Listing
+from hf_contrastive.text.words import Span
 
 ERASER_PERCENTS = (1, 5, 10, 20, 50)
 CURVE_PERCENTS = range(10, 100, 10)  # at 0 and 100 the two curves meet
@@ -26,11 +29,16 @@ MEASURES = (
 TEXTS_AT_ONCE = 16
 
 Scores = Mapping[str, Sequence[float | None] | None]
-Deleted = frozenset[int]  # token positions
+Deleted = frozenset[range]  # tokens, by the units that they stand for
 
 
 def faithfulness(
-    explain: Any, explanations: Iterable[Mapping[str, Any]], *, per_example: bool = False, seed: int = 0, **options: Any
+    explain: AttributionPipeline,
+    explanations: Iterable[Mapping[str, Any]],
+    *,
+    per_example: bool = False,
+    seed: int = 0,
+    **options: Any,
 ) -> dict[str, Any]:
     """How true explanations are to the pipeline that gave them. Each key is a mean over the texts.
 
@@ -61,33 +69,31 @@ def faithfulness(
 class Deletions:
     """The model's answers for some texts with words deleted. Rankings that delete the same words share the work."""
 
-    def __init__(self, explain: Any, explanations: Sequence[Mapping[str, Any]], **options: Any) -> None:
+    def __init__(self, explain: AttributionPipeline, explanations: Sequence[Mapping[str, Any]], **options: Any) -> None:
         if not explanations or not all(isinstance(e, Mapping) and "scores" in e for e in explanations):
             raise InputError(
                 "Pass one or more results of the pipeline. For a continuation, faithfulness is not defined."
             )
         self.explain, self.options = explain, explain.options(**{**options, "all_foils": False})
         self.views = [view for view in ("target", "contrastive") if all(e["scores"][view] for e in explanations)]
-        self.jobs: list[Job] = []
+        self.questions: list[Question] = []
         self.known: dict[tuple[int, Deleted], Answer] = {}
         for index, explanation in enumerate(explanations):
-            job, self.known[index, frozenset()] = self._asked_again(index, explanation)
-            self.jobs.append(job)
+            answer = self.known[index, frozenset()] = self._asked_again(index, explanation)
+            self.questions.append(answer.question)
 
-    def _asked_again(self, index: int, explanation: Mapping[str, Any]) -> tuple[Job, Answer]:
-        """The job behind an explanation, with its contrast fixed. The logits show that it is the right one."""
+    def _asked_again(self, index: int, explanation: Mapping[str, Any]) -> Answer:
+        """The question behind an explanation, with its contrast fixed. The logits show that it is the right one."""
         stored = [logit for side in ("target", "foil") if (logit := explanation["logits"][side]) is not None]
         tolerance = max(1e-3, 16 * torch.finfo(self.explain.model.dtype).eps)
-        # The name of a token that a language model chose may not spell that token, so let it choose again.
-        for named in (("target", "foil"), (), ("target",), ("foil",)):
-            keys = ("text", "text_pair", "messages", "chat_template_kwargs", "words", *named)
-            given = {key: explanation.get(key) for key in keys}
+        places = zip(explanation["segments"], explanation["offsets"], strict=True)
+        units = [Span(segment, *offsets) for segment, offsets in places]
+        options = replace(self.options, unit=explanation.get("unit") or "word")
+        for given in self.explain.head(explanation, options).asked_again(explanation):
             with suppress(InputError):
-                job = self.explain.preprocess(given, self.options)
-                (answer,) = self.explain.judge([job.question])
+                (answer,) = self.explain.judge([self.explain.preprocess(given, options, units).question])
                 if len(answer.logits) == len(stored) and np.allclose(answer.logits, stored, tolerance, tolerance):
-                    target, foil = (*answer.contrast.sides, None)[:2]
-                    return replace(job, question=replace(job.question, target=target, foil=foil)), answer
+                    return answer
         raise InputError(
             f"Explanation {index} has other logits than this pipeline gives for its text. Pass the pipeline that made "
             "it, and the options of that call, such as template, labels and max_length."
@@ -95,7 +101,8 @@ class Deletions:
 
     def random_scores(self, seed: int) -> list[Scores]:
         draw = np.random.default_rng(seed)
-        return [dict.fromkeys(self.views, draw.random(len(job.example.words)).tolist()) for job in self.jobs]
+        sizes = [len(question.example.units) for question in self.questions]
+        return [dict.fromkeys(self.views, draw.random(size).tolist()) for size in sizes]
 
     def measure(self, scores: Sequence[Scores]) -> dict[str, list[float]]:
         """Per measure, each text's value. Only the views that every text has scores for are measured."""
@@ -113,17 +120,21 @@ class Deletions:
                     fall = whole - fmean(_probability(answer, view) for answer in answers[name])
                     found.setdefault(prefix + name, []).append(fall)
                 if view == "contrastive":
-                    least, most = (sum(a.logits[0] - a.logits[1] for a in answers[name]) for name in ("least", "most"))
+                    least, most = (sum(a.values[0] - a.values[1] for a in answers[name]) for name in ("least", "most"))
                     found.setdefault("deletion_area", []).append((least - most) * CURVE_PERCENTS.step / 100)
         return found
 
     def _plan(self, index: int, scores: Sequence[float | None], view: str) -> dict[str, list[Deleted]]:
         """What to delete. Words that the model did not see take no part, and ties go to the earlier word."""
-        groups = self.jobs[index].question.groups
-        ranking = sorted((word for word, own in enumerate(groups) if own), key=lambda word: -(scores[word] or 0))
+        question = self.questions[index]
+        groups: dict[int, set[range]] = {}
+        for units in Listing(question.head.rows(question)).units:
+            for unit in units:
+                groups.setdefault(unit, set()).add(units)
+        ranking = sorted(sorted(groups), key=lambda word: -(scores[word] or 0))
 
         def tokens(words: Sequence[int]) -> Deleted:
-            return frozenset(position for word in words for position in groups[word])
+            return frozenset(units for word in words for units in groups[word])
 
         def count(percent: int) -> int:
             return math.ceil(len(ranking) * percent / 100)
@@ -137,12 +148,12 @@ class Deletions:
 
     def _answer(self, wanted: Iterable[tuple[int, Deleted]]) -> None:
         missing = [key for key in dict.fromkeys(wanted) if key not in self.known]
-        questions = [self.jobs[index].question.without(deleted) for index, deleted in missing]
+        questions = [self.questions[index].head.without(self.questions[index], deleted) for index, deleted in missing]
         self.known.update(zip(missing, self.explain.judge(questions, self.options.batch_size), strict=True))
 
 
 def _probability(answer: Answer, view: str) -> float:
     """A regression model has no probability, so its output stands in."""
-    pairs = zip(answer.contrast.probabilities, answer.logits, strict=True)
+    pairs = zip(answer.probabilities, answer.logits, strict=True)
     values = [logit if probability is None else probability for probability, logit in pairs]
     return values[0] if view == "target" else values[0] - values[1]

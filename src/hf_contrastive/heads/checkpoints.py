@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import transformers
 
 from hf_contrastive.errors import UnsupportedModelError
+from hf_contrastive.heads.recipes import SOURCES, Files
 
 # Where the same weights fit several of these, the earlier is the likelier.
 AUTO_CLASSES = (
@@ -67,7 +68,11 @@ def _load(name: str, arguments: dict[str, Any]) -> Any:
     arguments |= {"trust_remote_code": trusted, "output_loading_info": True}
     architecture = (config.architectures or [None])[0]
     remote = {auto: path for auto, path in (getattr(config, "auto_map", None) or {}).items() if auto in AUTO_CLASSES}
-    if model_class := _named_class(config, architecture, remote if trusted else {}):
+    files, model_class = Files(name, **hub), _named_class(config, architecture, remote if trusted else {})
+    # Embedding checkpoints often keep the name of the language model that they were made from.
+    if str(architecture).endswith(("LM", "LMHeadModel", "PreTraining")) and "Pooling" in dict(files.modules()):
+        model_class = model_class and transformers.AutoModel
+    if model_class:
         if not model_class.__name__.startswith("Auto"):
             arguments.pop("code_revision", None)
         model, report = model_class.from_pretrained(name, **arguments)
@@ -76,6 +81,7 @@ def _load(name: str, arguments: dict[str, Any]) -> Any:
                 f"{name} lacks weights that {type(model).__name__} needs, such as {random[0]}, so a partly random "
                 "model would be explained. Use a checkpoint that was saved with its trained head."
             )
+        SOURCES[model] = files
         return model
     if remote and not trusted and architecture:
         raise UnsupportedModelError(
@@ -83,7 +89,9 @@ def _load(name: str, arguments: dict[str, Any]) -> Any:
             "trust_remote_code=True (--trust-remote-code)."
         )
     candidates = [auto for auto in AUTO_CLASSES if (trusted and auto in remote) or _local_class(auto, config)]
-    return _told_from_weights(name, architecture, candidates, arguments)
+    model = _told_from_weights(name, architecture, candidates, arguments)
+    SOURCES[model] = files
+    return model
 
 
 def _named_class(config: Any, architecture: str | None, remote: Mapping[str, str]) -> Any:

@@ -1,0 +1,1 @@
+"""One head for each kind of model. Nothing outside this package asks what kind a model is."""

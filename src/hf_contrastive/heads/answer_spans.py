@@ -1,0 +1,186 @@
+"""Extractive question answering. A side is an answer's start logit plus its end logit."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.heads.base import Head, is_named
+from hf_contrastive.heads.questions import Asked, Contrast, Question, sum_at
+from hf_contrastive.options import Given, Options
+from hf_contrastive.runtime.batch import Batch
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.text.cutting import windows
+from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
+from hf_contrastive.text.labels import Label, Labels
+from hf_contrastive.text.places import places_of
+from hf_contrastive.text.prompts import prompt_of
+from hf_contrastive.text.words import Span, folded, split_words
+
+CONTEXT = 1  # its segment
+LONGEST_ANSWER = 30  # in tokens, of those that the model chooses itself
+
+
+@dataclass(frozen=True)
+class Reading(Question):
+    """Its rows are windows on the context. A label is a window, and in it the answer's first and last token."""
+
+    named: tuple[Sequence[Label], ...] = ()  # for the target and the foil, each place of what the user named
+
+
+class AnswerSpans(Head[Reading]):
+    reads = "a question and its `context`"
+    keys = ("question", "context")
+
+    @classmethod
+    def accepts(cls, model: PreTrainedModel) -> bool:
+        return is_named(model, "ForQuestionAnswering", "ForQuestionAnsweringSimple")
+
+    def settled(self, options: Options) -> Options:
+        self.refuse(options, "labels", "all_foils", "tools", "chat_template_kwargs")
+        return super().settled(options)
+
+    def example(self, given: Input, options: Options) -> Example:
+        question = given["question"] if has(given, "question") else given.get("text")
+        is_paired = has(given, "text_pair") and not has(given, "context")
+        context = given["text_pair"] if is_paired else value_of("context", given, options)
+        if question is None or context is None:
+            missing = "question" if question is None else "context"
+            raise InputError(
+                f'This model answers questions, and the input has no {missing}. Pass {{"question": ..., "context": '
+                "...}, or on the command line the question with --context."
+            )
+        return example_of((checked_text("question", question), checked_text("context", context)), given, options)
+
+    def question(self, example: Example, given: Input, options: Options) -> Reading:
+        encoding = self.encode(example, prompt_of(example, options.template))
+        rows = tuple(map(self.row, windows(encoding, self.limit(options))))
+        named = tuple(_located(side, getattr(example, side), example, rows) for side in ("target", "foil"))
+        return Reading(example, rows, Labels(None, None, None, {}), named=named)
+
+    def trials(self, question: Reading) -> Sequence[Row]:
+        return question.rows if len(question.rows) > 1 and not question.contrast else ()
+
+    def choose(self, question: Reading, outputs: Sequence[Tensor]) -> Contrast:
+        def logit(label: Label) -> float:
+            return float(outputs[label[0]][label[1], 0]) + float(outputs[label[0]][label[2], 1])
+
+        def rival(other: Label | None) -> Label | None:
+            labels = (tuple(label.tolist()) for label in ranking)
+            return next((label for label in labels if not other or _differ(question, label, other)), None)
+
+        ranking = _ranking(question, outputs)
+        targets, foils = question.named
+        target, foil = max(targets, key=logit, default=None), max(foils, key=logit, default=None)
+        target = target or rival(foil)
+        if target is None:
+            raise InputError("The context holds no answer to explain. Pass a longer one, or name the target.")
+        foil = foil or rival(target)
+        sides = (target, foil) if foil else (target,)
+        prediction, *names = (question.example.slice(_span(question, x)) for x in (rival(None) or target, *sides))
+        return Contrast(prediction, sides, tuple(names))
+
+    def pinned(self, question: Reading, contrast: Contrast) -> Reading:
+        """Only the windows that hold an answer are kept."""
+        kept = sorted({window for window, _, _ in contrast.sides})
+        sides = tuple((kept.index(window), first, last) for window, first, last in contrast.sides)
+        rows = []
+        for index, window in enumerate(kept):
+            anchors = tuple(position for label in sides if label[0] == index for position in label[1:])
+            rows.append(replace(question.rows[window], anchors=anchors))
+        return replace(question, rows=tuple(rows), contrast=replace(contrast, sides=sides), named=())
+
+    def output(self, batch: Batch) -> Tensor:
+        """[rows, positions, start and end]."""
+        output = batch.call()
+        if output.get("start_logits") is None:
+            raise UnsupportedModelError(
+                f"{type(self.model).__name__} gives no start logits. Load it with AutoModelForQuestionAnswering."
+            )
+        return torch.stack([output["start_logits"], output["end_logits"]], -1)
+
+    def sides(self, asked: Sequence[Asked[Reading]], output: Tensor) -> Tensor:
+        def ends(rows: Sequence[Row], first: int, label: Label) -> list[tuple[int, int, int]]:
+            return [(first + label[0], rows[label[0]].position(anchor), end) for end, anchor in enumerate(label[1:])]
+
+        return sum_at(output, [[ends(rows, first, x) for x in question.sides] for question, rows, first in asked])
+
+    def probabilities(
+        self, question: Reading, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
+    ) -> Sequence[float | None]:
+        """That of the start times that of the end, among the window's context tokens and the one for no answer."""
+        found = []
+        for (window, _, _), logit in zip(question.sides, logits, strict=True):
+            row = question.rows[window]
+            spans = [row.encoding.spans[origin] for origin in row.origins or range(len(row.ids))]
+            among = [i for i, span in enumerate(spans) if i == 0 or (span and span.segment == CONTEXT)]
+            found.append((logit - outputs[window][among].double().logsumexp(0).sum()).exp().item())
+        return found
+
+    def side_details(self, question: Reading) -> dict[str, Sequence[Any]]:
+        return {"spans": [list(_span(question, label)) for label in question.sides]}
+
+    def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
+        spans = {side: span and span[1:] for side, span in (explanation.get("spans") or {}).items()}
+        yield {"question": explanation["text"], "context": explanation["text_pair"], **spans}
+
+    def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
+        return {"question": "a", "context": "b"}, replace(options, target=None, foil=None)
+
+
+def _located(side: str, answer: Given, example: Example, rows: Sequence[Row]) -> list[Label]:
+    if answer is None:
+        return []
+    context = example.texts[CONTEXT]
+    places = places_of(answer, context, f"The {side}", "context")
+    if side == "foil" and example.target is not None and places == places_of(example.target, context, "", ""):
+        raise InputError(f"The target and the foil are both {answer!r}. Pass two different answers, or leave one out.")
+    labels: list[Label] = []
+    for window, row in enumerate(rows):
+        held = [span for span in row.encoding.spans if span and span.segment == CONTEXT]
+        low = held[0].start if held and window else 0
+        high = held[-1].end if held and window < len(rows) - 1 else len(context)
+        for start, end in places:
+            if low <= start and end <= high and (tokens := row.encoding.tokens_of(Span(CONTEXT, start, end))):
+                labels.append((window, tokens[0], tokens[-1]))
+    if not labels:
+        raise InputError(f"The {side} {answer!r:.80} lies whole in no window of the model. Pass a shorter answer.")
+    return labels
+
+
+def _span(question: Question, label: Label) -> Span:
+    """The answer's characters, without a space that its first token holds."""
+    window, first, last = label
+    spans = question.rows[window].encoding.spans
+    start, end = (spans[first] or Span(CONTEXT, 0, 0)).start, (spans[last] or Span(CONTEXT, 0, 0)).end
+    return Span(CONTEXT, end - len(question.example.texts[CONTEXT][start:end].lstrip()), end)
+
+
+def _differ(question: Question, one: Label, other: Label) -> bool:
+    """A part of an answer, or the same words elsewhere, would be no rival to it."""
+    a, b = _span(question, one), _span(question, other)
+    return (a.end <= b.start or b.end <= a.start) and folded(question.example.slice(a)) != folded(
+        question.example.slice(b)
+    )
+
+
+def _ranking(question: Question, outputs: Sequence[Tensor]) -> np.ndarray:
+    """The label of every run of whole words that is short enough, the best first."""
+    words = split_words(["", question.example.texts[CONTEXT]])
+    labels, logits = [], []
+    for window, (row, output) in enumerate(zip(question.rows, outputs, strict=True)):
+        held = [span for span in row.encoding.spans if span and span.segment == CONTEXT] or [Span(CONTEXT, 0, 0)]
+        inside = words[bisect_left(words, held[0][:2]) : bisect_left(words, (CONTEXT, held[-1].end))]
+        tokens = [found for word in inside if word.end <= held[-1].end and (found := row.encoding.tokens_of(word))]
+        firsts, lasts = (torch.tensor([found[end] for found in tokens], dtype=torch.long) for end in (0, -1))
+        lengths = lasts - firsts[:, None]
+        starts, ends = ((lengths >= 0) & (lengths < LONGEST_ANSWER)).nonzero().T
+        labels.append(torch.stack([torch.full_like(starts, window), firsts[starts], lasts[ends]], 1))
+        logits.append(output[firsts[starts], 0].double() + output[lasts[ends], 1].double())
+    return torch.cat(labels)[torch.cat(logits).argsort(descending=True, stable=True)].numpy()

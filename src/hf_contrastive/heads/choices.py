@@ -1,0 +1,157 @@
+"""Multiple choice and rerankers. A side is the logit of the text with one choice."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.heads.base import Head, is_named
+from hf_contrastive.heads.questions import (
+    Asked,
+    Contrast,
+    Question,
+    best_logits,
+    contrast_among,
+    link_of,
+    linked,
+    sum_at,
+)
+from hf_contrastive.options import VIEWS, DefaultViews, Options, checked_choices
+from hf_contrastive.runtime.batch import Batch, logits_in
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.text.cutting import fitted
+from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
+from hf_contrastive.text.labels import Labels, index_of, named
+from hf_contrastive.text.prompts import prompt_of
+
+
+class Choices(Head[Question]):
+    """Choice `i` is the label `(i,)` and the segment `i + 1`. A subclass says how the model scores it."""
+
+    reads = "a text and its `choices`"
+    keys = ("question", "choices")
+
+    def settled(self, options: Options) -> Options:
+        self.refuse(options, "labels", "tools", "chat_template_kwargs")
+        is_default = options.views is None or isinstance(options.views, DefaultViews)
+        return replace(options, views=DefaultViews(VIEWS)) if is_default else options
+
+    def example(self, given: Input, options: Options) -> Example:
+        text, choices = (
+            given["text"] if has(given, "text") else given.get("question"),
+            value_of("choices", given, options),
+        )
+        if choices is None or has(given, "text_pair") or has(given, "messages"):
+            raise InputError(
+                f'This {type(self.model).__name__} compares a text with choices. Pass {{"text": ..., "choices": '
+                "[...]} with no text_pair or messages, or on the command line --choices. To classify texts, fine-tune "
+                "it first."
+            )
+        texts = [checked_text(f"choice {i}", choice) for i, choice in enumerate(checked_choices("choices", choices))]
+        return example_of((checked_text("text", text), *texts), given, options)
+
+    def question(self, example: Example, given: Input, options: Options) -> Question:
+        choices = example.texts[1:]
+        target, foil = (None if x is None else (_index(choices, named(x)),) for x in (example.target, example.foil))
+        if target and target == foil:
+            raise InputError(f"The target and the foil are both choice {target[0]}. Pass two, or leave one out.")
+        labels = Labels(target, foil, None, {(index,): choice for index, choice in enumerate(choices)})
+        return Question(example, tuple(self.all_rows(example, options)), labels, options.all_foils)
+
+    def all_rows(self, example: Example, options: Options) -> Iterator[Row]:
+        """One for each choice."""
+        for segment in range(1, len(example.texts)):
+            encoding = self.encode(example, prompt_of(example, options.template, (0, segment)))
+            yield self.row(fitted(encoding, self.limit(options)))
+
+    def trials(self, question: Question) -> Sequence[Row]:
+        return () if question.contrast or _needs_all(question) else question.rows
+
+    def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
+        return contrast_among(question, best_logits(torch.stack(list(outputs)), question.all_foils))
+
+    def rows(self, question: Question) -> Sequence[Row]:
+        return [question.rows[index] for index in in_play(question)]
+
+    def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
+        return sum_at(output, [[[(first + row,)] for row in side_rows(question)] for question, _, first in asked])
+
+    def listed_units(self, question: Question) -> Sequence[int]:
+        segments = {0, *(index + 1 for index in in_play(question))}
+        return [index for index, unit in enumerate(question.example.units) if unit.segment in segments]
+
+    def details(self, question: Question) -> dict[str, Any]:
+        return {"text_pair": None, "choices": list(question.example.texts[1:])}
+
+    def side_details(self, question: Question) -> dict[str, Sequence[Any]]:
+        return {"spans": [[index + 1, 0, len(question.example.texts[index + 1])] for (index,) in question.sides]}
+
+    def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
+        indices = {side: span[0] - 1 for side, span in (explanation.get("spans") or {}).items()}
+        yield {"text": explanation["text"], "choices": explanation.get("choices"), **indices}
+
+    def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
+        if options.choices:
+            return {"text": "a"}, options
+        return {"text": "a", "choices": ["b", "c"]}, replace(options, target=None, foil=None)
+
+
+class MultipleChoice(Choices):
+    @classmethod
+    def accepts(cls, model: PreTrainedModel) -> bool:
+        return is_named(model, "ForMultipleChoice")
+
+    def trials(self, question: Question) -> Sequence[Row]:
+        return () if _needs_all(question) else question.rows  # also once settled, for the softmax
+
+    def output(self, batch: Batch) -> Tensor:
+        """Each row is a question with one choice, as the model scores each choice by itself."""
+        inputs = {name: x[:, None] if isinstance(x, Tensor) else x for name, x in batch.inputs.items()}
+        return logits_in(batch.shadow(**inputs))[:, 0]
+
+    def probabilities(
+        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
+    ) -> Sequence[float | None]:
+        return linked("softmax", torch.stack(list(trials or outputs)), [index for (index,) in question.sides])
+
+
+class Reranker(Choices):
+    @classmethod
+    def accepts(cls, model: PreTrainedModel) -> bool:
+        return is_named(model, "ForSequenceClassification") and model.config.num_labels == 1
+
+    def takes(self, given: Input, options: Options) -> bool:
+        return value_of("choices", given, options) is not None
+
+    def output(self, batch: Batch) -> Tensor:
+        return batch.logits()[:, 0]
+
+    def probabilities(
+        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
+    ) -> Sequence[float | None]:
+        return linked(link_of(self.model.config), torch.tensor(logits), range(len(logits)))
+
+
+def in_play(question: Question) -> Sequence[int]:
+    """The choices that are explained, in their order."""
+    return range(len(question.labels.names)) if _needs_all(question) else sorted(index for (index,) in question.sides)
+
+
+def side_rows(question: Question) -> list[int]:
+    """Each side's place among those."""
+    places = {index: place for place, index in enumerate(in_play(question))}
+    return [places[index] for (index,) in question.sides]
+
+
+def _needs_all(question: Question) -> bool:
+    return question.all_foils or len(question.labels.names) == 2
+
+
+def _index(choices: Sequence[str], given: str | int) -> int:
+    if isinstance(given, str) and choices.count(given) > 1:
+        raise InputError(f"{given!r:.80} is {choices.count(given)} of the choices. Pass the index of one.")
+    return index_of(choices, given, "choice")

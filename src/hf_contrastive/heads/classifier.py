@@ -1,0 +1,72 @@
+"""Sequence classifiers. A side is a class's logit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.heads.base import Head, is_named
+from hf_contrastive.heads.questions import (
+    Asked,
+    Contrast,
+    Question,
+    best_logits,
+    contrast_among,
+    link_of,
+    linked,
+    sum_at,
+)
+from hf_contrastive.options import DefaultViews, Options
+from hf_contrastive.text.cutting import fitted
+from hf_contrastive.text.examples import Example, Input
+from hf_contrastive.text.labels import class_labels, class_names, entailment_id, numbered
+from hf_contrastive.text.prompts import prompt_of
+
+
+class Classifier(Head[Question]):
+    @classmethod
+    def accepts(cls, model: PreTrainedModel) -> bool:
+        return is_named(model, "ForSequenceClassification")
+
+    def settled(self, options: Options) -> Options:
+        names = self.label_names(options)
+        if options.labels and sorted(options.labels) != sorted(names):
+            raise InputError(
+                "`labels` is for generative models, and for those with an entailment class. This classifier has its "
+                f"own, {names}: leave it out."
+            )
+        if len(names) == 1 and options.views is None:
+            return replace(options, views=DefaultViews(["target"]))
+        return super().settled(options)
+
+    def question(self, example: Example, given: Input, options: Options) -> Question:
+        names = self.label_names(options)
+        if len(names) == 1 and options.views != ("target",):
+            raise InputError('This model has one logit, so it has only views=["target"], unless you pass `choices`.')
+        labels = class_labels(names, example.target, example.foil)
+        encoding = fitted(self.encode(example, prompt_of(example, options.template)), self.limit(options))
+        return Question(example, (self.row(encoding),), labels, options.all_foils)
+
+    def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
+        return contrast_among(question, best_logits(outputs[0], question.all_foils))
+
+    def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
+        return sum_at(output, [[[(first, *label)] for label in question.sides] for question, _, first in asked])
+
+    def probabilities(
+        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
+    ) -> Sequence[float | None]:
+        return linked(link_of(self.model.config), outputs[0], [column for (column,) in question.sides])
+
+    def label_names(self, options: Options) -> list[str]:
+        return class_names(self.model.config)
+
+    def candidates(self, labels: Sequence[str], as_typed: bool, options: Options) -> list[str] | None:
+        is_zero_shot = entailment_id(self.label_names(options)) is not None and entailment_id(labels) is None
+        return list(labels) if is_zero_shot else None
+
+    def aliases(self, names: Sequence[str]) -> dict[str, str]:
+        return numbered(names)

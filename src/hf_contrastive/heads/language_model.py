@@ -1,0 +1,76 @@
+"""What the heads of generative models share: the prompt, what follows it, and the logits at its end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.heads.base import Head, Q, is_named
+from hf_contrastive.options import Options
+from hf_contrastive.runtime.batch import Batch
+from hf_contrastive.runtime.limits import decoder_start
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.runtime.shadow import shadow_of
+from hf_contrastive.text.cutting import fitted
+from hf_contrastive.text.examples import Example
+from hf_contrastive.text.labels import Label, Vocabulary
+from hf_contrastive.text.prompts import prompt_of
+
+
+class LanguageModel(Head[Q]):
+    generates = True
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        super().__init__(model, tokenizer)
+        self.is_causal = not model.config.is_encoder_decoder
+        self.vocabulary = Vocabulary(tokenizer, model.config, continues=self.is_causal)
+
+    @classmethod
+    def accepts(cls, model: PreTrainedModel) -> bool:
+        generates = hasattr(model, "can_generate") and model.can_generate() and model.main_input_name == "input_ids"
+        return generates and not is_named(model, "ForSequenceClassification", "ForMaskedLM")
+
+    def settled(self, options: Options) -> Options:
+        if options.all_foils:
+            raise InputError("all_foils is for classifiers. With a generative model, ask for one foil at a time.")
+        return super().settled(options)
+
+    def prompt_row(self, example: Example, options: Options, reserved: int) -> Row:
+        """`reserved` tokens are left free after a causal model's prompt."""
+        limit = self.limit(options)
+        if self.is_causal:
+            is_bare = options.template in (None, "{text}")  # then the end of the text is what is continued
+            limit = replace(limit.less(reserved), from_left=limit.from_left or is_bare)
+        encoding = self.encode(example, prompt_of(example, options.template), continues=self.is_causal)
+        decoder = () if self.is_causal else decoder_start(self.model)
+        return replace(self.row(fitted(encoding, limit)), type_ids=None, decoder=decoder)
+
+    def after(self, row: Row, tokens: Label) -> Row:
+        """The row once the model has generated these tokens."""
+        return row.followed_by(tokens) if self.is_causal else replace(row, decoder=row.decoder + tokens)
+
+    def output(self, batch: Batch) -> Tensor:
+        """[rows, steps, vocabulary], where the last step is each row's end."""
+        ends = torch.tensor([len(row.decoder or row.ids) for row in batch.rows])
+        steps = max(row.steps for row in batch.rows)
+        return batch.logits_at((ends[:, None] + torch.arange(-steps, 0)).clamp_min(0))
+
+    @torch.no_grad()
+    def generate(self, row: Row, count: int) -> Label:
+        """The greedy continuation, up to and with the token that ends it."""
+        batch = Batch(shadow_of(self.model), [row])
+        inputs = {name: batch.inputs[name] for name in ("input_ids", "attention_mask")}
+        # Nothing else of the checkpoint's settings: a penalty or a stop string would change what is chosen.
+        kept = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id", "forced_bos_token_id")
+        tokens = {name: getattr(self.model.generation_config, name) for name in kept}
+        batch.shadow.generation_config = GenerationConfig(**tokens)
+        forced = max(len(row.decoder) - 1, 0)
+        generated = batch.shadow.generate(**inputs, max_new_tokens=count + forced)  # type: ignore[operator]
+        return tuple(generated[0, len(row.decoder or row.ids) :].tolist())
+
+    def candidates(self, labels: Sequence[str], as_typed: bool, options: Options) -> list[str] | None:
+        spaced = [f" {label}" for label in labels] if self.is_causal and not as_typed else labels
+        return super().candidates(spaced, as_typed, options)

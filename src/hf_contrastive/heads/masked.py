@@ -1,0 +1,139 @@
+"""Masked language models. A side is a word's logit at the mask."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.heads.base import Head, is_named
+from hf_contrastive.heads.questions import (
+    Asked,
+    Contrast,
+    Question,
+    best_first,
+    best_logits,
+    linked,
+    sides_among,
+    sum_at,
+)
+from hf_contrastive.options import Options
+from hf_contrastive.runtime.batch import Batch
+from hf_contrastive.text.cutting import fitted
+from hf_contrastive.text.encoding import NO_UNIT
+from hf_contrastive.text.examples import Example, Input
+from hf_contrastive.text.labels import Label, Labels, Vocabulary, chosen, named
+from hf_contrastive.text.prompts import prompt_of
+from hf_contrastive.text.words import Span
+
+
+class MaskedLanguageModel(Head[Question]):
+    reads = "a text with one mask"
+
+    @classmethod
+    def accepts(cls, model: PreTrainedModel) -> bool:
+        return is_named(model, "ForMaskedLM")
+
+    def settled(self, options: Options) -> Options:
+        if options.all_foils and not options.labels:
+            raise InputError("With a masked language model, all_foils needs `labels`: the words to choose from.")
+        return super().settled(options)
+
+    def example(self, given: Input, options: Options) -> Example:
+        """The mask is the question, so it is no word and is never deleted."""
+        example, mask = super().example(given, options), self._mask()
+        masks = [
+            Span(i, text.find(mask), text.find(mask) + len(mask))
+            for i, text in enumerate(example.texts)
+            if mask in text
+        ]
+        units = [unit for unit in example.units if not any(_is_within(unit, span) for span in masks)]
+        if not units:
+            raise InputError(f"The text is only {mask}, so there is nothing to score. Pass words around it.")
+        return replace(example, units=units)
+
+    def question(self, example: Example, given: Input, options: Options) -> Question:
+        prompt, mask, mask_id = prompt_of(example, options.template), self._mask(), self.tokenizer.mask_token_id
+        encoding = self.encode(example, prompt)
+        if (count := encoding.ids.count(mask_id)) != 1:
+            raise InputError(
+                f"This is a masked language model, and the text holds its mask token {mask} {count} times. Put one "
+                f"{mask} where the word to explain goes. To classify texts, fine-tune the model first."
+            )
+        encoding = fitted(encoding, self.limit(options), [encoding.ids.index(mask_id)])
+        position, row = encoding.ids.index(mask_id), self.row(encoding)
+        row = replace(row, units=(*row.units[:position], NO_UNIT, *row.units[position + 1 :]), anchors=(position,))
+        before = next(string for string in prompt.strings if mask in string).partition(mask)[0]
+        return Question(example, (row,), self._labels(example, options, before), options.all_foils)
+
+    def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
+        candidates, logits = question.labels.candidates, outputs[0]
+        ranking = best_first({x: logits[x].item() for x in candidates}) if candidates else best_logits(logits, False)
+        sides = sides_among(question, ranking)
+        prediction, *names = (question.labels.names.get(label) or self._name(label) for label in (ranking[0], *sides))
+        return Contrast(prediction, sides, tuple(names))
+
+    def output(self, batch: Batch) -> Tensor:
+        return batch.logits_at(torch.tensor([[row.position(row.anchors[0])] for row in batch.rows]))[:, 0]
+
+    def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
+        return sum_at(output, [[[(first, *label)] for label in question.sides] for question, _, first in asked])
+
+    def probabilities(
+        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
+    ) -> Sequence[float | None]:
+        if candidates := question.labels.candidates:
+            among = outputs[0][[token for (token,) in candidates]]
+            return linked("softmax", among, [candidates.index(label) for label in question.sides])
+        return linked("softmax", outputs[0], [token for (token,) in question.sides])
+
+    def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
+        given, options = super().sample(options, is_pair)
+        return given if self._mask() in (options.template or "") else {**given, "text": f"a {self._mask()}"}, options
+
+    def _mask(self) -> str:
+        if self.tokenizer.mask_token is None:
+            raise UnsupportedModelError("The tokenizer has no mask token. Use the masked language model's own.")
+        return self.tokenizer.mask_token
+
+    def _name(self, label: Label) -> str:
+        return (
+            Vocabulary(self.tokenizer, self.model.config, continues=False).name(label[0]).strip() or self._raw(label)[0]
+        )
+
+    def _raw(self, label: Label) -> list[str]:
+        return list(self.tokenizer.convert_ids_to_tokens(list(label)))
+
+    def _labels(self, example: Example, options: Options, before: str) -> Labels:
+        given = options.labels or [named(side) for side in (example.target, example.foil) if side is not None]
+        tokens = [self._token(word, before) for word in given]
+        if len(set(tokens)) < len(tokens):
+            raise InputError(f"The tokenizer reads two of {list(given)} as the same token. Pass different words.")
+        names = {token: word for token, word in zip(tokens, given, strict=True) if isinstance(word, str)}
+        if options.labels:
+            return Labels(*chosen(options.labels, tokens, example.target, example.foil), tuple(tokens), names)
+        target, foil = None if example.target is None else tokens[0], None if example.foil is None else tokens[-1]
+        return Labels(target, foil, None, names)
+
+    def _token(self, word: str | int, before: str) -> Label:
+        """The word as it would be read in the mask's place, where a space before it may be part of its token."""
+        vocabulary = Vocabulary(self.tokenizer, self.model.config, continues=False)
+        if isinstance(word, int):
+            return vocabulary.encode(word)
+        label = vocabulary.encode(word.strip())
+        if before[-1:] == " ":
+            label = vocabulary.encode(f"a {word.strip()}")[len(vocabulary.encode("a")) :]
+        if len(label) != 1 and not word.isalnum() and (token := self.tokenizer.backend_tokenizer.token_to_id(word)):
+            return vocabulary.encode(token)  # the token's own name, such as ##ing
+        if len(label) != 1:
+            raise InputError(
+                f"The mask stands for one token, and {word!r} is {self._raw(label)}. Pass a word of one token."
+            )
+        return label
+
+
+def _is_within(unit: Span, span: Span) -> bool:
+    return unit.segment == span.segment and span.start <= unit.start and unit.end <= span.end

@@ -1,0 +1,79 @@
+"""Which heads there are, and which of them reads an input to a model."""
+
+import copy
+
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.heads.answer_spans import AnswerSpans
+from hf_contrastive.heads.base import Head
+from hf_contrastive.heads.choices import MultipleChoice, Reranker
+from hf_contrastive.heads.classifier import Classifier
+from hf_contrastive.heads.embeddings import Embeddings
+from hf_contrastive.heads.generative import Generative
+from hf_contrastive.heads.masked import MaskedLanguageModel
+from hf_contrastive.heads.token_classifier import TokenClassifier
+from hf_contrastive.heads.zero_shot import ZeroShot
+from hf_contrastive.options import Options
+from hf_contrastive.text.examples import Input
+from hf_contrastive.text.tokenizers import settings_of
+
+# The first that accepts the model and takes the input reads it.
+HEADS: list[type[Head]] = [
+    ZeroShot,
+    Reranker,
+    Classifier,
+    TokenClassifier,
+    AnswerSpans,
+    MultipleChoice,
+    MaskedLanguageModel,
+    Generative,
+    Embeddings,
+]
+_KEYS_AS_OPTIONS = {"at": "token classifiers", "context": "question answering", "choices": "models that rank choices"}
+
+
+def register_head(head: type[Head]) -> None:
+    """Let pipelines that are made from now on try this subclass of `Head` before all others."""
+    if not (isinstance(head, type) and issubclass(head, Head)):
+        raise InputError(f"A head is a subclass of hf_contrastive.heads.base.Head, and {head!r} is not.")
+    HEADS.insert(0, head)
+
+
+class Heads:
+    """Those of one model. For one thread at a time."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        accepting = [head for head in HEADS if head.accepts(model)]
+        if not accepting:
+            raise UnsupportedModelError(
+                f"{type(model).__name__} has no head that is known here, so there is no decision to explain. Use a "
+                "classifier of texts or tokens, a language model, or a model for question answering, multiple choice "
+                "or embeddings. If this is a classifier of your own, give its class a name that ends in "
+                "ForSequenceClassification."
+            )
+        if not getattr(tokenizer, "is_fast", False):
+            raise UnsupportedModelError(
+                f"Scores are put on words by character offsets, which {type(tokenizer).__name__} does not give. "
+                "Pass a tokenizer backed by the `tokenizers` library (one with a tokenizer.json)."
+            )
+        # Calling a tokenizer resets its truncation and padding, so we call a copy.
+        self.model, self._copied, private = model, settings_of(tokenizer), copy.deepcopy(tokenizer)
+        self.all = [head(model, private) for head in accepting]
+
+    def are_for(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> bool:
+        """Whether they are still up to date."""
+        return model is self.model and settings_of(tokenizer) == self._copied
+
+    def reading(self, given: Input, options: Options) -> Head:
+        for head in self.all:
+            if head.takes(given, options):
+                return head
+        raise InputError(f"This model reads {self.all[-1].reads}, which this input is not.")
+
+    def settled(self, options: Options) -> Options:
+        head = self.reading({}, options)
+        for name, users in _KEYS_AS_OPTIONS.items():
+            if getattr(options, name) is not None and name not in head.keys:
+                raise InputError(f"`{name}` is for {users}, and this model reads {head.reads}. Leave it out.")
+        return head.settled(options)

@@ -1,0 +1,52 @@
+"""The steps of a continuation: each one's foil, and the tokens before it as part of the input."""
+
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Any
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.options import checked_label
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.text.encoding import UnitFinder
+from hf_contrastive.text.examples import Example
+from hf_contrastive.text.labels import Label, Vocabulary, named
+from hf_contrastive.text.units import split_units
+from hf_contrastive.text.words import Span
+
+
+def step_foils(foil: Any, tokens: Label, vocabulary: Vocabulary) -> list[Label | None]:
+    """`None` where the model is to choose, as where the foil is the step's own token."""
+    foils = list(foil) if isinstance(foil, (list, tuple)) else [foil] * len(tokens)
+    if len(foils) != len(tokens):
+        steps = [vocabulary.name(token) for token in tokens]
+        raise InputError(
+            f"There are {len(foils)} foils for the {len(tokens)} steps {steps}. Pass one, or one per step."
+        )
+    labels = [_one_token(given, vocabulary) for given in foils]
+    return [None if label == (token,) else label for label, token in zip(labels, tokens, strict=True)]
+
+
+def _one_token(foil: Any, vocabulary: Vocabulary) -> Label | None:
+    given = checked_label("foil", foil)
+    label = None if given is None else vocabulary.encode(named(given))
+    if label and len(label) > 1:
+        parts = [vocabulary.name(token) for token in label]
+        raise InputError(f"A step's foil is one token, and {foil!r} is {parts}. Pass one of those.")
+    return label
+
+
+def extended(example: Example, prompt: Row, tokens: Label, vocabulary: Vocabulary, unit: str) -> tuple[Example, Row]:
+    """The example with the tokens as its second text, and their row."""
+    text = vocabulary.decode(tokens)
+    example = replace(example, texts=(example.texts[0], text), units=[*example.units, *split_units(["", text], unit)])
+    finder = UnitFinder(example, Span(1, 0, len(text)))
+    units = tuple(finder.find(start, end) for start, end in character_spans(tokens, vocabulary))
+    return example, replace(prompt, ids=prompt.ids + tokens, units=prompt.units + units)
+
+
+def character_spans(tokens: Label, vocabulary: Vocabulary) -> list[tuple[int, int]]:
+    """Where each token lies in what they all decode to."""
+    # The first bytes of a character can decode to more than the whole does.
+    lengths = (len(vocabulary.decode(tokens[:count])) for count in range(len(tokens), -1, -1))
+    ends = list(accumulate(lengths, min))[::-1]
+    return [(min(start, end - 1), end) for start, end in pairwise(ends)]

@@ -1,0 +1,69 @@
+"""Zero-shot classification. A side is the entailment logit of the text with a label's hypothesis."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.heads.base import Head
+from hf_contrastive.heads.classifier import Classifier
+from hf_contrastive.heads.questions import Asked, Contrast, Question, best_logits, contrast_among, linked, sum_at
+from hf_contrastive.options import Options
+from hf_contrastive.runtime.batch import Batch
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.text.cutting import fitted
+from hf_contrastive.text.examples import Example, Input
+from hf_contrastive.text.labels import class_labels, class_names, entailment_id, numbered
+from hf_contrastive.text.prompts import Prompt, prompt_of
+
+
+class ZeroShot(Head[Question]):
+    @classmethod
+    def accepts(cls, model: PreTrainedModel) -> bool:
+        return Classifier.accepts(model)
+
+    def takes(self, given: Input, options: Options) -> bool:
+        names = class_names(self.model.config)
+        return (
+            bool(options.labels) and entailment_id(names) is not None and sorted(options.labels or ()) != sorted(names)
+        )
+
+    def question(self, example: Example, given: Input, options: Options) -> Question:
+        if len(example.texts) > 1:
+            raise InputError("In zero-shot classification the hypothesis is the second text. Leave text_pair out.")
+        labels = class_labels(options.labels or (), example.target, example.foil)
+        premise, limit = prompt_of(example, options.template), self.limit(options)
+        hypotheses = [options.hypothesis_template.replace("{}", label) for label in options.labels or ()]
+        sizes = [len(self.tokenizer.encode(hypothesis, add_special_tokens=False)) for hypothesis in hypotheses]
+        rows, longest = [], max(sizes)
+        for hypothesis, size in zip(hypotheses, sizes, strict=True):
+            encoding = self.encode(example, Prompt((*premise.strings, hypothesis), premise.places, premise.is_chat))
+            rows.append(self.row(fitted(encoding, limit.less(longest - size))))  # each reads as much of the text
+        if len(set(rows)) < len(rows):
+            raise InputError(f"The tokenizer reads two of {options.labels} as the same tokens. Use other labels.")
+        return Question(example, tuple(rows), labels, options.all_foils)
+
+    def trials(self, question: Question) -> Sequence[Row]:
+        return question.rows
+
+    def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
+        return contrast_among(question, best_logits(torch.stack(list(outputs)), question.all_foils))
+
+    def rows(self, question: Question) -> Sequence[Row]:
+        return [question.rows[index] for (index,) in question.sides]
+
+    def output(self, batch: Batch) -> Tensor:
+        return batch.logits()[:, entailment_id(class_names(self.model.config))]
+
+    def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
+        return sum_at(output, [[[(first + side,)] for side in range(len(rows))] for _, rows, first in asked])
+
+    def probabilities(
+        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
+    ) -> Sequence[float | None]:
+        return linked("softmax", torch.stack(list(trials)), [index for (index,) in question.sides])
+
+    def aliases(self, names: Sequence[str]) -> dict[str, str]:
+        return numbered(names)

@@ -1,0 +1,91 @@
+"""The methods by name, and what is made of their results."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.methods import gradients
+from hf_contrastive.methods.erasure import erasure
+from hf_contrastive.methods.integrated_gradients import integrated_gradients
+from hf_contrastive.methods.lime import lime
+from hf_contrastive.methods.shapley import shapley
+from hf_contrastive.options import METHOD_NAMES, known_methods
+from hf_contrastive.probes.probe import Probe, Scores
+from hf_contrastive.storage import digest
+
+Method = Callable[[Probe], Tensor | Scores]
+
+METHODS: dict[str, Method] = {}
+
+
+def register_method(name: str, method: Method) -> None:
+    """Make `method=name` work wherever a built-in method does.
+
+    ```python
+    def drop_one(probe):
+        return probe.values(torch.ones(1, probe.units)) - probe.values(1 - torch.eye(probe.units))
+
+    register_method("drop_one", drop_one)
+    ```
+
+    Args:
+        name: letters, digits, `_` and `-`. Registering it again replaces the function.
+        method: from a `probes.probe.Probe` to scores of the shape [units, views], or to `probes.probe.Scores`.
+    """
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w-]{0,63}", name) or name.lower() == "random":
+        raise InputError(f'A method\'s name is up to 64 letters, digits, _ and -, and not "random". {name!r} is not.')
+    if name.lower() in METHOD_NAMES and name.lower() in METHODS:
+        raise InputError(f"{name} is a built-in method. Choose another name.")
+    if not callable(method):
+        raise InputError(f"A method is a function of a probe, and {method!r:.60} is not.")
+    METHODS[name], known_methods[name] = method, None
+
+
+def method_identity(name: str) -> str | None:
+    """A digest of a user's function, so that stored work is not taken for that of an edited one."""
+    if name in METHOD_NAMES:
+        return None
+    method = METHODS[name]
+    function = getattr(method, "func", method)  # of a partial
+    function = function if inspect.isroutine(function) else type(function).__call__
+    try:
+        source = inspect.getsource(function)
+    except (OSError, TypeError):  # typed at a prompt
+        code = getattr(function, "__code__", None)
+        source = repr(code and (code.co_code, code.co_names, [x for x in code.co_consts if not inspect.iscode(x)]))
+    closure = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+    bound = [*closure, *getattr(method, "args", ()), *getattr(method, "keywords", {}).items()]
+    return digest([source, [value for value in bound if isinstance(value, (str, int, float, tuple))]])[:12]
+
+
+def scores_by(name: str, probe: Probe) -> Scores:
+    """The method's scores, checked, and with those of the tokens filled in."""
+    found = METHODS[name](probe)
+    found = found if isinstance(found, Scores) else Scores(units=found)
+    if found.units is not None or found.tokens is None:
+        units = _checked(name, found.units, "units", probe.units, len(probe.views))
+        found = replace(found, units=units, tokens=probe.spread(units) if found.tokens is None else found.tokens)
+    return replace(found, tokens=_checked(name, found.tokens, "tokens", len(probe.listing.ids), len(probe.views)))
+
+
+def _checked(name: str, scores: Any, what: str, *shape: int) -> Tensor:
+    if (found := getattr(scores, "shape", None)) is None or tuple(found) != shape:
+        given = f"{scores!r:.60}" if found is None else list(found)
+        raise InputError(f"The method {name} must return a tensor of [{what}, views], here {list(shape)}, not {given}.")
+    scores = torch.as_tensor(scores).detach().cpu().double()
+    if not scores.isfinite().all():
+        raise InputError(f"The method {name} gave scores that are NaN or infinite. Check it for a division by zero.")
+    return scores
+
+
+for _method in (
+    *(gradients.lrp, gradients.attnlrp, gradients.gradient_x_input, gradients.gradient_norm),
+    *(erasure, integrated_gradients, shapley, lime),
+):
+    register_method(_method.__name__, _method)

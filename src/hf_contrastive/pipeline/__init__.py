@@ -1,0 +1,5 @@
+"""`pipeline("contrastive-attribution")`. Importing this registers the task."""
+
+from hf_contrastive.pipeline.attribution import SAVED_OPTIONS, WINDOW, AttributionPipeline
+
+__all__ = ["SAVED_OPTIONS", "WINDOW", "AttributionPipeline"]

@@ -1,0 +1,33 @@
+"""Some models let padding leak into the result, and can only batch rows of one length. A trial tells."""
+
+from dataclasses import replace
+
+import torch
+
+from hf_contrastive.heads.base import Head
+from hf_contrastive.lrp.recording import Recording
+from hf_contrastive.lrp.trace import Trace
+from hf_contrastive.runtime.batch import Batch
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.runtime.shadow import shadow_of
+
+
+def ignores_padding(head: Head, row: Row) -> bool:
+    """Whether a few tokens of the row give the same beside a longer row, with no gradient from padding or from it."""
+    special, size = set(head.tokenizer.all_special_ids), len(row.ids)
+    filler = next((position for position, units in enumerate(row.units) if units), max(size - 2, 0))
+    marks = [position for position, token in enumerate(row.ids) if token in special][:8]  # some heads count them
+    kept = {*range(size)[:4], *range(size)[-2:], *marks, filler, *map(row.position, row.anchors)}
+    row = replace(row, steps=1, blend=None)
+    short, longer = row.kept(sorted(kept)), row.kept(sorted([*kept, filler, filler, filler]))
+    with torch.no_grad(), Recording():
+        alone = head.output(Batch(shadow_of(head.model), [short]))[0].cpu().float().flatten()
+    trace = Trace(head.model, head.output, [short, longer], None)
+    beside = trace.output[0].detach().cpu().float().flatten()[: len(alone)]  # any positions of padding come last
+    first = trace.aim(lambda output: output[0].flatten()[:1])
+    reach = trace.per_token([gradient.abs().sum(-1) for gradient in trace.gradients(torch.ones_like(first), False)])
+    precision = max(torch.finfo(dtype).eps for dtype in (head.model.dtype, trace.output.dtype))
+    tolerance = max(1e-4, 8 * precision) * alone.abs().max().clamp_min(1 if len(alone) == 1 else 0)
+    return (
+        bool((beside - alone).abs().max() <= tolerance) and not reach[0, len(short.ids) :].any() and not reach[1].any()
+    )

@@ -1,0 +1,154 @@
+"""One input on one head, as a method sees it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.heads.questions import Question
+from hf_contrastive.lrp.rules import WEIGHTS_ARE_CONSTANT
+from hf_contrastive.options import VIEWS, Options, check_choice
+from hf_contrastive.probes.runner import Answer, Runner
+from hf_contrastive.probes.scoring import Score, Scoring
+from hf_contrastive.probes.views import View, views_of, weights_of
+from hf_contrastive.runtime.rows import Blend, Listing
+
+EDITS_AT_ONCE = 256  # so that the edited copies of a long text are not all in memory
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What a method found. Where one of `tokens` and `units` is left out, it is worked out from the other."""
+
+    tokens: Tensor | None = None  # [tokens, views]
+    units: Tensor | None = None  # [units, views]
+    completeness_error: Tensor | None = None  # [views]
+
+
+class Group:
+    """Inputs that are explained together. The first to ask for a pass has it run for all, in batches."""
+
+    def __init__(self, runner: Runner, questions: Sequence[Question], options: Options) -> None:
+        self.runner, self.options = runner, options
+        self.questions = list(questions)
+        self._answers: list[Answer] = []
+        self._scored: dict[str | None, tuple[Score, list[Answer]]] = {}
+
+    def answer(self, index: int) -> Answer:
+        self._answers = self._answers or self.runner.answer(self.questions, self.options.batch_size)
+        return self._answers[index]
+
+    def scored(self, index: int, scoring: Scoring) -> Answer:
+        if scoring.rules not in self._scored:
+            if self._answers:
+                found = self.runner.measure([x.question for x in self._answers], self.options.batch_size, scoring)
+            else:
+                found = self._answers = self.runner.answer(self.questions, self.options.batch_size, scoring)
+            self._scored[scoring.rules] = scoring.score, found
+        score, found = self._scored[scoring.rules]
+        if score == scoring.score:
+            return found[index]
+        # A function that is made anew for each input may know things of that input alone.
+        return self.runner.measure([self.answer(index).question], None, scoring)[0]
+
+
+class Probe:
+    """What a method may ask of the model about one input. All results are on the CPU."""
+
+    def __init__(self, group: Group, index: int) -> None:
+        self._group, self._index, self._head = group, index, group.runner.head
+        self.options = group.options
+
+    @property
+    def answer(self) -> Answer:
+        """For the input as it stands."""
+        return self._group.answer(self._index)
+
+    @cached_property
+    def views(self) -> list[View]:
+        """What the last dimension of each result stands for."""
+        return views_of(self.options.views or VIEWS, len(self.answer.logits))
+
+    @cached_property
+    def listing(self) -> Listing:
+        return Listing(self._head.rows(self.answer.question))
+
+    @cached_property
+    def positions(self) -> dict[int, list[int]]:
+        """For each unit that the model reads, by its number in the input, its tokens in the listing."""
+        found: dict[int, list[int]] = {}
+        for position, units in enumerate(self.listing.units):
+            for unit in units:
+                found.setdefault(unit, []).append(position)
+        return dict(sorted(found.items()))
+
+    @property
+    def units(self) -> int:
+        """How many units the model reads. Those that were cut off take no part."""
+        return len(self.positions)
+
+    def generator(self) -> torch.Generator:
+        """A source of random numbers that starts from the `seed` option, whatever else is explained."""
+        return torch.Generator().manual_seed(self.options.seed % 2**64)
+
+    def values(self, masks: Any) -> Tensor:
+        """[n, views]: each view's value with only the units that are 1 in each of the [n, units] masks.
+
+        A token that spans several units goes when any of them does.
+        """
+        masks = torch.as_tensor(masks).cpu()
+        if masks.ndim != 2 or masks.shape[1] != self.units or not ((masks == 0) | (masks == 1)).all():
+            raise InputError(
+                f"Masks must hold only 0 and 1 and have the shape [n, {self.units}]. These are {list(masks.shape)}."
+            )
+        touching = [{self.listing.units[position] for position in tokens} for tokens in self.positions.values()]
+        found = []
+        for chunk in masks.split(EDITS_AT_ONCE) if len(masks) else ():
+            edits = [frozenset().union(*(touching[i] for i in (mask == 0).nonzero()[:, 0].tolist())) for mask in chunk]
+            wanted = [edit for edit in dict.fromkeys(edits) if edit]
+            answers = self._measure(self._head.without(self.answer.question, edit) for edit in wanted)
+            known = {frozenset(): self.answer, **dict(zip(wanted, answers, strict=True))}
+            found += [known[edit].values for edit in edits]
+        return self.in_views(found)
+
+    def gradients(self, score: Score, rules: str | None = None) -> Tensor:
+        """[tokens, views]: `score(embeddings, gradients)`, from two [rows, tokens, features] to [rows, tokens].
+
+        With `rules`, "lrp" or "attnlrp", the gradients follow those rules.
+        """
+        if rules is not None:
+            check_choice("set of rules", rules, WEIGHTS_ARE_CONSTANT)
+        scores = self._group.scored(self._index, Scoring(score, rules, self.options.views or VIEWS)).scores
+        assert scores is not None
+        return scores
+
+    def path(self, score: Score, shares: Sequence[float]) -> tuple[Tensor, Tensor]:
+        """The views, [n, views], and `gradients`, [n, tokens, views], on the line from blank tokens to the input.
+
+        Each of the `shares` is a point on it, from 0 to 1. `score` gets the whole way in place of the embeddings.
+        """
+        question, blends = self.answer.question, [Blend(self._head.blank, share) for share in shares]
+        points = (replace(question, rows=tuple(replace(row, blend=blend) for row in question.rows)) for blend in blends)
+        answers = self._measure(points, Scoring(score, None, self.options.views or VIEWS))
+        scores = [answer.scores for answer in answers if answer.scores is not None]
+        return self.in_views([answer.logits for answer in answers]), torch.stack(scores)
+
+    def spread(self, scores: Tensor) -> Tensor:
+        """[units, views] as [tokens, views]: a unit's tokens share its score equally."""
+        pairs = [(unit, position) for unit, tokens in enumerate(self.positions.values()) for position in tokens]
+        units, positions = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
+        shares = scores[units] / units.bincount()[units, None]
+        return shares.new_zeros(len(self.listing.ids), scores.shape[1]).index_add(0, positions, shares)
+
+    def in_views(self, sides: Sequence[Sequence[float]]) -> Tensor:
+        """[n, sides] as [n, views]."""
+        table = torch.tensor(sides, dtype=torch.float64).view(-1, len(self.answer.logits))
+        found = table @ weights_of(self.views, table.shape[1]).double()
+        return found.to(torch.promote_types(self._head.model.dtype, torch.float32))
+
+    def _measure(self, questions: Iterable[Question], scoring: Scoring | None = None) -> list[Answer]:
+        return self._group.runner.measure(list(questions), self.options.batch_size, scoring)

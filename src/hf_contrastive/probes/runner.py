@@ -1,0 +1,150 @@
+"""Answering questions in batches: settle each contrast, read its sides, and if asked score its tokens."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from math import isfinite
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.heads.base import Head
+from hf_contrastive.heads.questions import Asked, Question
+from hf_contrastive.lrp.recording import Recording
+from hf_contrastive.lrp.trace import Trace
+from hf_contrastive.probes.padding import ignores_padding
+from hf_contrastive.probes.scoring import Scoring, token_scores
+from hf_contrastive.runtime import batching
+from hf_contrastive.runtime.batch import Batch
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.runtime.shadow import shadow_of
+
+T = TypeVar("T")
+R = TypeVar("R")
+Work = tuple[Question, Sequence[Any] | None]  # with the summaries of its trials, if probabilities are wanted
+
+# Long-context models switch their position encoding with the batch's width, from 4,096 tokens on.
+LONGEST_PADDED = 2048
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: Question  # with its contrast settled
+    logits: list[float]  # one per side
+    values: list[float]  # what methods that delete text measure; mostly the logits
+    probabilities: Sequence[float | None]
+    scores: Tensor | None = None  # [tokens, views]
+
+
+class Runner:
+    """Its callers have switched gradients on."""
+
+    def __init__(self, head: Head) -> None:
+        self.head = head
+        self.ignores_padding: bool | None = None
+
+    def answer(
+        self, questions: Sequence[Question], batch_size: int | None, scoring: Scoring | None = None
+    ) -> list[Answer]:
+        """One answer per question, in order."""
+        work = []
+        for question, trials in zip(questions, self._trials(questions, batch_size), strict=True):
+            work.append((self._settled(question, trials) if trials else question, trials))
+        return self._run(work, batch_size, scoring)
+
+    def measure(
+        self, questions: Sequence[Question], batch_size: int | None, scoring: Scoring | None = None
+    ) -> list[Answer]:
+        """For questions that are settled, and without probabilities, which may cost passes of their own."""
+        return self._run([(question, None) for question in questions], batch_size, scoring)
+
+    def outputs(self, rows: Sequence[Row]) -> Tensor:
+        with torch.no_grad(), Recording():
+            return self.head.output(Batch(shadow_of(self.head.model), rows))
+
+    def _trials(self, questions: Sequence[Question], batch_size: int | None) -> list[list[Any]]:
+        def summarise(trials: Sequence[tuple[int, int, Row]]) -> list[Any]:
+            outputs = self.outputs([row for _, _, row in trials]).cpu()
+            pairs = zip(trials, outputs, strict=True)
+            return [self.head.summary(questions[owner], index, output) for (owner, index, _), output in pairs]
+
+        trials = [
+            (i, *trial) for i, question in enumerate(questions) for trial in enumerate(self.head.trials(question))
+        ]
+        summaries = self._in_batches(summarise, trials, [[row] for _, _, row in trials], batch_size)
+        found: list[list[Any]] = [[] for _ in questions]
+        for (owner, _, _), summary in zip(trials, summaries, strict=True):
+            found[owner].append(summary)
+        return found
+
+    def _settled(self, question: Question, outputs: Sequence[Any]) -> Question:
+        return question if question.contrast else self.head.pinned(question, self.head.choose(question, outputs))
+
+    def _run(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[Answer]:
+        rows = [self.head.rows(question) for question, _ in work]
+        return self._in_batches(partial(self._pass, scoring), work, rows, batch_size)
+
+    def _pass(self, scoring: Scoring | None, work: Sequence[Work]) -> list[Answer]:
+        head, owned = self.head, [self.head.rows(question) for question, _ in work]
+        rows, firsts = [row for part in owned for row in part], [0, *accumulate(map(len, owned))]
+        trace = scoring and Trace(head.model, head.output, rows, scoring.rules)
+        output = trace.output.detach() if trace else self.outputs(rows)
+        outputs = output.cpu().split(list(map(len, owned)))
+        questions = [self._settled(question, found) for (question, _), found in zip(work, outputs, strict=True)]
+        asked = [Asked(*parts) for parts in zip(questions, owned, firsts, strict=False)]
+        sides = trace.aim(partial(head.sides, asked)) if trace else head.sides(asked, output)
+        scores = token_scores(trace, asked, scoring) if trace and scoring else [None] * len(work)
+        values = head.values(asked, output)
+        all_logits = sides.tolist()
+        all_values = all_logits if values is None else values.tolist()
+        answers = []
+        for index, (question, (_, trials)) in enumerate(zip(questions, work, strict=True)):
+            logits, found = all_logits[index][: len(question.sides)], scores[index]
+            if not all(map(isfinite, logits)) or not (found is None or found.isfinite().all()):
+                raise InputError(
+                    f"The model's logits or gradients for a text are not finite in {head.model.dtype}. Load it with "
+                    'dtype="float32" or "bfloat16"; if it is so already, check its weights for NaN.'
+                )
+            probabilities = () if trials is None else head.probabilities(question, logits, outputs[index], trials)
+            answers.append(Answer(question, logits, all_values[index][: len(logits)], probabilities, found))
+        return answers
+
+    def _in_batches(
+        self,
+        run: Callable[[Sequence[T]], list[R]],
+        items: Sequence[T],
+        owned: Sequence[Sequence[Row]],
+        batch_size: int | None,
+    ) -> list[R]:
+        """`owned` has the rows of each item, which stay in one batch."""
+        rows = [row for part in owned for row in part]
+        ragged = any(len({row.shape for row in part}) > 1 for part in owned)
+        unpadded = (batch_size == 1 and not ragged) or len({row.shape for row in rows}) < 2
+        may_pad = unpadded or self._may_pad(rows)
+        if ragged and not may_pad:
+            raise UnsupportedModelError(
+                "Padding changes this model's results, so hypotheses or choices of different lengths cannot be "
+                "compared. Use another model, or ones with the same number of tokens."
+            )
+        lengths = [len(part) * max(sum(row.shape) for row in part) for part in owned]
+        groups = [self._group(part[0], may_pad) for part in owned]
+        results: dict[int, R] = {}
+        for batch in batching.plan(lengths, groups, batching.token_budget(self.head.model), batch_size):
+            results.update(zip(batch, batching.run_in_halves(run, [items[i] for i in batch]), strict=True))
+        return [results[index] for index in range(len(items))]
+
+    def _group(self, row: Row, may_pad: bool) -> Hashable:
+        return self.head.batch_key(row), None if may_pad and len(row.ids) <= LONGEST_PADDED else row.shape
+
+    def _may_pad(self, rows: Sequence[Row]) -> bool:
+        if self.ignores_padding is None:
+            try:
+                self.ignores_padding = ignores_padding(self.head, min(rows, key=lambda row: row.shape))
+            except (RuntimeError, MemoryError) as error:
+                if not batching.is_out_of_memory(error):
+                    raise
+                return False
+        return self.ignores_padding

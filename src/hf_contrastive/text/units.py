@@ -1,0 +1,54 @@
+"""The units that get a score each: words, or longer spans of the texts."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import regex
+import sentencex
+
+from hf_contrastive.text.words import Span, split_words
+
+Bounds = Iterable[tuple[int, int]]
+
+_BREAK = r"(?>\r\n|[\n\v\f\r\x85\u2028])"
+_LINE_END = regex.compile(rf"{_BREAK}|\u2029")
+_PARAGRAPH_END = regex.compile(rf"{_BREAK}[\t\p{{Zs}}]*+{_BREAK}|\u2029")
+_VISIBLE = regex.compile(r"[^\s\p{Z}\p{Cc}\p{Cf}]")
+_LAST_VISIBLE = regex.compile(_VISIBLE.pattern, regex.REVERSE)
+
+
+def split_units(texts: Sequence[str], unit: str) -> list[Span]:
+    """The units in order, without the blank space around them. None reaches from one text into the next."""
+    if unit == "word":
+        return split_words(texts)
+    units = []
+    for segment, text in enumerate(texts):
+        for start, end in _SPLITTERS[unit](text):
+            if first := _VISIBLE.search(text, start, end):
+                units.append(Span(segment, first.start(), (_LAST_VISIBLE.search(text, start, end) or first).end()))
+    return units
+
+
+def _sentences(text: str) -> Bounds:
+    """English abbreviations are known, and the full stops of all scripts."""
+    return [(found["start_index"], found["end_index"]) for found in sentencex.get_sentence_boundaries("en", text)]
+
+
+def _between(separator: regex.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for match in separator.finditer(text):
+        yield start, match.start()
+        start = match.end()
+    yield start, len(text)
+
+
+def _whole(text: str) -> Bounds:
+    return [(0, len(text))]
+
+
+_SPLITTERS: dict[str, Callable[[str], Bounds]] = {
+    "sentence": _sentences,
+    "line": lambda text: _between(_LINE_END, text),
+    "paragraph": lambda text: _between(_PARAGRAPH_END, text),
+    "message": _whole,
+    "document": _whole,
+}
