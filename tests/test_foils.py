@@ -30,15 +30,16 @@ def test_probabilities_are_those_of_transformers_own_pipeline(family):
         assert list(found["probabilities"].values()) == pytest.approx(own["scores"][:2], abs=1e-4)
 
 
-@pytest.mark.parametrize("method", [name for name in METHOD_NAMES if name != "integrated_gradients"])
+@pytest.mark.parametrize("method", METHOD_NAMES)
 @pytest.mark.parametrize("family", ["bert", "bart"])
 def test_each_side_is_the_explanation_of_its_entailment(family, method):
-    explain = zero_shot(family, method=method, hypothesis_template="She is {}!")
+    explain = zero_shot(family, method=method, hypothesis_template="She is {}!", steps=3, samples=4)
     for text, found in zip(TEXTS, explain(TEXTS, target="zebra", foil="a nurse"), strict=True):
         sides = {}
         for side in ("target", "foil"):
-            pair = explain({"text": text, "text_pair": f"She is {found[side]}!"}, labels=list(NLI.values()), target=2)
-            sides[side] = np.array(pair["scores"]["target"][: pair["segments"].count(0)])
+            given = {"text": text, "text_pair": f"She is {found[side]}!", "words": found["words"]}
+            pair = explain(given, labels=list(NLI.values()), target=2)
+            sides[side] = np.array(pair["scores"]["target"])
             assert_close(found["scores"][side], sides[side], 1e-3)
             assert found["logits"][side] == pytest.approx(pair["logits"]["target"], abs=1e-4)
         if method != "gradient_norm":

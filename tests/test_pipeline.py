@@ -33,7 +33,8 @@ def test_the_result_is_plain_data(explain):
     assert " ".join(found) == (
         "text method prediction target foil logits probabilities words offsets scores tokens token_scores "
         "token_words compared_tokens text_pair segments truncated messages completeness_error foils "
-        "chat_template_kwargs"
+        "chat_template_kwargs "
+        "unit at tags choices spans"
     )
     assert json.loads(json.dumps(found)) == pa.Table.from_pylist([found]).to_pylist()[0] == found
     assert found["token_words"] == [None, 0, 1, 2, 3, None]
@@ -221,11 +222,11 @@ def test_bad_inputs(explain, given, message):
 
 
 @pytest.mark.parametrize("architecture", [transformers.BertForMaskedLM, transformers.BertModel])
-def test_a_checkpoint_without_a_trained_head_is_refused(tmp_path, architecture):
+def test_a_checkpoint_without_a_classifier_does_not_classify(tmp_path, architecture):
     architecture(tiny.model().config).save_pretrained(tmp_path)
-    tiny.tokenizer().save_pretrained(tmp_path)
-    with pytest.raises(UnsupportedModelError, match="fine-tuned first"):
-        transformers.pipeline("contrastive-attribution", tmp_path)
+    tiny.tokenizer(mask_token="<mask>").save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"To classify texts, fine-tune"):
+        transformers.pipeline("contrastive-attribution", tmp_path)("A dog runs.")
 
 
 def test_a_tokenizer_without_offsets_is_refused():

@@ -11,11 +11,18 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoModelF
 import hf_contrastive  # noqa: F401
 
 LABELS = ["nurse", "physician", "surgeon"]
+TAGS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
 VOCABULARY = 400
 AUTO = {
     "classifier": AutoModelForSequenceClassification,
     "causal": AutoModelForCausalLM,
     "seq2seq": AutoModelForSeq2SeqLM,
+    "tokens": transformers.AutoModelForTokenClassification,
+    "masked": transformers.AutoModelForMaskedLM,
+    "spans": transformers.AutoModelForQuestionAnswering,
+    "choices": transformers.AutoModelForMultipleChoice,
+    "reranker": AutoModelForSequenceClassification,
+    "embeddings": transformers.AutoModel,
 }
 CORPUS = [
     "She works as a nurse on a ward , and he works as a physician or a surgeon .",
@@ -102,7 +109,8 @@ def config(family, **settings):
 
 
 def model(family="bert", kind="classifier", **settings):
-    labels = {"id2label": dict(enumerate(LABELS))} if kind == "classifier" and "num_labels" not in settings else {}
+    names = {"classifier": LABELS, "tokens": TAGS, "reranker": ["LABEL_0"]}.get(kind)
+    labels = {"id2label": dict(enumerate(names))} if names and "num_labels" not in settings else {}
     small = config(family, **labels | settings)
     with torch.device("meta"):
         size = AUTO[kind].from_config(copy.deepcopy(small)).num_parameters()
@@ -152,19 +160,20 @@ def _backend(style):
     return backend
 
 
-def tokenizer(style="bytes"):
+def tokenizer(style="bytes", **more):
     """ "bytes" is like RoBERTa's, "uncased" like BERT's, and "bare" like GPT-2's: no special tokens, no padding."""
     names = ["input_ids", *(["token_type_ids"] if style == "uncased" else []), "attention_mask"]
     tokens = {} if style == "bare" else {"bos_token": "<s>", "pad_token": "<pad>", "unk_token": "<unk>"}
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=copy.deepcopy(_backend(style)), eos_token="</s>", model_input_names=names, **tokens
+        tokenizer_object=copy.deepcopy(_backend(style)), eos_token="</s>", model_input_names=names, **tokens, **more
     )
 
 
 def explainer(family="bert", kind="classifier", style=None, built=None, **options):
     style = style or ("bare" if kind == "causal" or family == "gpt2" else "bytes")
     built = model(family, kind) if built is None else built
-    return transformers.pipeline("contrastive-attribution", model=built, tokenizer=tokenizer(style), **options)
+    reader = tokenizer(style, **({"mask_token": "<mask>"} if kind == "masked" else {}))
+    return transformers.pipeline("contrastive-attribution", model=built, tokenizer=reader, **options)
 
 
 def plain_logits(explain, *texts, start=()):

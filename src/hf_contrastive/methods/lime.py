@@ -1,7 +1,6 @@
 """LIME (Ribeiro et al. 2016): a linear model of the output, fitted on random deletions."""
 
 import torch
-from sklearn.linear_model import Ridge
 from torch import Tensor
 
 from hf_contrastive.probes.probe import Probe
@@ -12,11 +11,13 @@ KERNEL_WIDTH = 0.25  # on the cosine distance from the whole input, as LIME has 
 
 def lime(probe: Probe) -> Tensor:
     """The first sample is the whole input. Each other keeps each unit with a chance of one half."""
+    from sklearn.linear_model import LinearRegression, Ridge  # slow to import, and only needed here
+
     samples = probe.options.samples or SAMPLES
     masks = torch.rand(samples, probe.units, generator=probe.generator()) < 0.5
     masks[0] = True
     # With samples to spare, a penalty would only shrink the scores.
-    fit = Ridge(alpha=1e-6 if samples >= 2 * probe.units else 1.0)
+    fit = LinearRegression() if samples >= 2 * probe.units else Ridge(alpha=1.0)
     fit.fit(masks.double().numpy(), probe.values(masks).double().numpy(), closeness(masks).numpy())
     return torch.from_numpy(fit.coef_).reshape(-1, probe.units).T
 

@@ -15,7 +15,7 @@ from hf_contrastive.runtime.shadow import shadow_of
 def ignores_padding(head: Head, row: Row) -> bool:
     """Whether a few tokens of the row give the same beside a longer row, with no gradient from padding or from it."""
     special, size = set(head.tokenizer.all_special_ids), len(row.ids)
-    filler = next((position for position, units in enumerate(row.units) if units), max(size - 2, 0))
+    filler = next((position for position, token in enumerate(row.ids) if token not in special), 0)
     marks = [position for position, token in enumerate(row.ids) if token in special][:8]  # some heads count them
     kept = {*range(size)[:4], *range(size)[-2:], *marks, filler, *map(row.position, row.anchors)}
     row = replace(row, steps=1, blend=None)

@@ -142,7 +142,7 @@ class Runner:
     def _may_pad(self, rows: Sequence[Row]) -> bool:
         if self.ignores_padding is None:
             try:
-                self.ignores_padding = ignores_padding(self.head, min(rows, key=lambda row: row.shape))
+                self.ignores_padding = ignores_padding(self.head, max(rows, key=lambda row: row.shape))
             except (RuntimeError, MemoryError) as error:
                 if not batching.is_out_of_memory(error):
                     raise

@@ -60,7 +60,8 @@ class Row:
         return replace(self, ids=ids).kept(positions) if positions else replace(self.kept([0]), ids=(blank,))
 
     def followed_by(self, tokens: tuple[int, ...]) -> "Row":
-        return replace(self, ids=self.ids + tokens, type_ids=None, units=self.units + (NO_UNIT,) * len(tokens))
+        units, origins = self.units + (NO_UNIT,) * len(tokens), self.origins and self.origins + (-1,) * len(tokens)
+        return replace(self, ids=self.ids + tokens, type_ids=None, units=units, origins=origins)
 
 
 def shared_start(rows: Sequence[Row]) -> int:

@@ -16,7 +16,8 @@ from hf_contrastive.training.settings import WARMUP
 from hf_contrastive.training.tasks import Classification
 
 SAVE_SECONDS = 300
-NOT_PREDICTIONS = ["past_key_values"]  # a multimodal config may not list the cache of its text model
+# A multimodal config may not list the cache of its text model, whose name depends on the version of transformers.
+NOT_PREDICTIONS = ["cache", "past_key_values"]
 
 
 class _SaveNowAndThen(transformers.TrainerCallback):
