@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import agreement_words, memory, methods, precision, scale, speed
+from benchmarks import agreement_words, heads, memory, methods, precision, releases, scale, speed
 
 PARTS = {
     "speed": speed.corpus,
@@ -19,10 +19,14 @@ PARTS = {
     "scale": scale.many_rows,
 }
 METHOD_PARTS = {"sst2": methods.sst2, "bios": methods.medical_bios, "blimp": agreement_words.blimp}
+METHOD_PARTS |= {"entities": heads.entities, "questions": heads.questions, "sentences": heads.sentences}
+
+OTHER_PARTS = {"commit": releases.against_commit}
+ALL_PARTS = PARTS | METHOD_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
-    "--only", nargs="+", choices=PARTS | METHOD_PARTS, default=list(PARTS), help="default: those on speed and memory"
+    "--only", nargs="+", choices=ALL_PARTS, default=list(PARTS), help="default: those on speed and memory"
 )
 parser.add_argument(
     "--methods", dest="only", action="store_const", const=list(METHOD_PARTS), help="the tables of docs/methods.md"
@@ -30,6 +34,7 @@ parser.add_argument(
 parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier from `hf-contrastive train`")
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")
 parser.add_argument("--models", nargs="+", choices=speed.MODELS, default=list(speed.MODELS), help="for `speed`")
+parser.add_argument("--commit", default="HEAD", help="for `commit`: the one to compare this checkout with")
 parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
 parser.add_argument("--repeats", type=int, default=3, help="rounds of timing, of which the median counts")
 settings = parser.parse_args()
@@ -43,7 +48,7 @@ hardware = torch.cuda.get_device_name(settings.device) if on_gpu else torch.cpu.
 print(f"{hardware or platform.machine()}, {torch.get_num_threads()} threads")
 print(f"torch {torch.__version__}, transformers {transformers.__version__}")
 for name in settings.only:
-    part = (PARTS | METHOD_PARTS)[name]
+    part = ALL_PARTS[name]
     rows = list(part(settings))
     table = Table(*rows[0], box=box.MARKDOWN)
     for row in rows:

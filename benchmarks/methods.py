@@ -2,7 +2,7 @@
 
 import random
 from argparse import Namespace
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import datasets
@@ -11,11 +11,13 @@ from captum.attr import IntegratedGradients, LayerIntegratedGradients
 
 from hf_contrastive import scoring
 from hf_contrastive.loading import Loading, as_pipeline
-from hf_contrastive.options import METHOD_NAMES, POOLINGS
+from hf_contrastive.options import POOLINGS
 from hf_contrastive.pipeline.deletion import Deletions
+from hf_contrastive.runtime.rows import Listing
 from hf_contrastive.text.pooling import pool
 
 DEFAULT, TUNED = "Captum, default", "Captum, tuned"
+METHODS = ("lrp", "attnlrp", "gradient_x_input", "gradient_norm", "erasure", "integrated_gradients")
 
 
 def sst2(settings: Namespace) -> Iterator[dict[str, Any]]:
@@ -36,17 +38,14 @@ def _table(model: str | None, dataset: Any, settings: Namespace, size: int) -> I
     rows = random.Random(0).sample(list(dataset), min(settings.texts or size, len(dataset)))
     inputs = [{"text": row["text"], "words": row["words"]} for row in rows]
     explain = as_pipeline(model, Loading(device=settings.device))
-    found = {method: explain(inputs, method=method, views=["contrastive"]) for method in METHOD_NAMES}
+    found = {method: explain(inputs, method=method, views=["contrastive"]) for method in METHODS}
     deletions = Deletions(explain, found["lrp"])
 
     def pooled(token_scores: Sequence[Sequence[float]], pooling: str) -> list[Any]:
-        pairs = zip(token_scores, deletions.jobs, strict=True)
-        return [
-            pool(x, job.encoding.token_words, len(job.example.words), job.encoding.unseen, pooling) for x, job in pairs
-        ]
+        return [_pooled(*pair, pooling) for pair in zip(token_scores, deletions.questions, strict=True)]
 
     rankings = {
-        (name, "sum"): pooled([_captum(explain, job, tuned=name == TUNED) for job in deletions.jobs], "sum")
+        (name, "sum"): [captum_scores(explain, question, class_gap, name == TUNED) for question in deletions.questions]
         for name in (DEFAULT, TUNED)
     }
     for method, own in found.items():
@@ -72,23 +71,32 @@ def _table(model: str | None, dataset: Any, settings: Namespace, size: int) -> I
         }
 
 
-def _captum(explain: Any, job: Any, tuned: bool) -> list[float]:
+def _pooled(token_scores: Sequence[float], question: Any, pooling: str) -> list[float | None]:
+    listing = Listing(question.rows)
+    return pool(token_scores, listing.units, len(question.example.units), listing.unseen, pooling)
+
+
+def class_gap(question: Any, output: Any) -> torch.Tensor:
+    (target,), (foil,) = question.sides
+    return output.logits[:, target] - output.logits[:, foil]
+
+
+def captum_scores(explain: Any, question: Any, read: Callable[..., torch.Tensor], tuned: bool) -> list[float | None]:
     """Integrated gradients in 50 steps. Captum's default baseline is zeros, here in place of the token embeddings.
 
     Tuned, it starts from padding between the special tokens, and integrates after the whole embedding layer.
     """
-    model, ((target,), (foil,)) = explain.model, (job.question.target, job.question.foil)
-    ids = torch.tensor([job.encoding.ids], device=model.device)
+    model, (row,) = explain.model, question.rows
+    ids = torch.tensor([row.ids], device=model.device)
     steps: dict[str, Any] = {"n_steps": 50, "internal_batch_size": 10}
 
     def gap(given: torch.Tensor) -> torch.Tensor:
-        logits = model(**{"input_ids" if tuned else "inputs_embeds": given}).logits
-        return logits[:, target] - logits[:, foil]
+        return read(question, model(**{"input_ids" if tuned else "inputs_embeds": given}))
 
     if tuned:
-        is_word = torch.tensor([bool(words) for words in job.encoding.token_words], device=model.device)
+        is_word = torch.tensor([bool(units) for units in row.units], device=model.device)
         baseline = torch.where(is_word, explain.tokenizer.pad_token_id, ids)
         found: Any = LayerIntegratedGradients(gap, model.base_model.embeddings).attribute(ids, baseline, **steps)
     else:
         found = IntegratedGradients(gap).attribute(model.get_input_embeddings()(ids).detach(), **steps)
-    return found[0].sum(-1).tolist()
+    return _pooled(found[0].sum(-1).tolist(), question, "sum")

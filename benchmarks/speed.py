@@ -27,7 +27,7 @@ def corpus(settings: Namespace) -> Iterator[dict[str, Any]]:
         contrasts = plain.forward(texts)
         explain(texts[:4])
         sizes = (4, 8, 16) if settings.device == "cpu" else (16, 32, 64)
-        trial = _timed({size: partial(plain.captum, texts, contrasts, size, views=1) for size in sizes}, 1)
+        trial = timed({size: partial(plain.captum, texts, contrasts, size, views=1) for size in sizes}, 1)
         best = min(trial, key=trial.__getitem__)
         contenders = {
             "plain": partial(plain.forward, texts, 8 if settings.device == "cpu" else 64),
@@ -36,7 +36,7 @@ def corpus(settings: Namespace) -> Iterator[dict[str, Any]]:
             "Captum": partial(plain.captum, texts, contrasts, best),
             "three views, no oneDNN": partial(_without_onednn, explain, texts),
         }
-        seconds = _timed(contenders, settings.repeats)
+        seconds = timed(contenders, settings.repeats)
         yield {
             "model": MODELS[key],
             "plain (s)": seconds["plain"],
@@ -54,7 +54,7 @@ def short_text(settings: Namespace) -> Iterator[dict[str, Any]]:
     def plain() -> None:
         explain.model(**explain.tokenizer(SHORT_TEXT, return_tensors="pt").to(settings.device)).logits.tolist()
 
-    seconds = _timed({"plain": plain, "ours": partial(explain, SHORT_TEXT)}, 30 * settings.repeats)
+    seconds = timed({"plain": plain, "ours": partial(explain, SHORT_TEXT)}, 30 * settings.repeats)
     yield {"plain (s)": seconds["plain"], "in plain forward passes": seconds["ours"] / seconds["plain"]}
 
 
@@ -72,7 +72,7 @@ def _without_onednn(explain: Any, texts: list[str]) -> None:
     torch.backends.mkldnn.enabled = True  # type: ignore[assignment]
 
 
-def _timed(contenders: Mapping[Any, Callable[[], Any]], repeats: int) -> dict[Any, float]:
+def timed(contenders: Mapping[Any, Callable[[], Any]], repeats: int) -> dict[Any, float]:
     """They take turns, so that a slow spell of the machine falls on all. Each waits for its results on the CPU."""
     seconds: dict[Any, list[float]] = {name: [] for name in contenders}
     for _ in range(repeats):
