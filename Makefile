@@ -28,6 +28,7 @@ test-oldest:
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy src
 	$(BIN)/mypy --explicit-package-bases metrics dataset_scripts benchmarks
 

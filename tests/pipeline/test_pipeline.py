@@ -240,3 +240,22 @@ def test_a_saved_pipeline_reloads_with_its_labels_and_template_and_no_remote_cod
     assert not list(tmp_path.glob("*.py"))
     assert not hasattr(explain.model.config, "contrastive_attribution")
     assert_same_scores(transformers.pipeline("contrastive-attribution", tmp_path)(TEXTS), explain(TEXTS))
+
+
+@pytest.mark.parametrize(("family", "kind"), [("bert", "classifier"), ("llama", "causal"), ("t5", "seq2seq")])
+def test_erasure_deletes_whole_units(family, kind):
+    explain = tiny.explainer(family, kind, target=1, foil=2)
+    found = explain("A dog runs. A dull film.", unit="sentence", method="erasure")
+    whole, less = (tiny.plain_logits(explain, text)[1].item() for text in ("A dog runs. A dull film.", "A dog runs."))
+    assert found["words"] == ["A dog runs.", "A dull film."]
+    assert found["scores"]["target"][1] == pytest.approx(whole - less, abs=1e-4)
+
+
+def test_the_top_units():
+    found = tiny.explainer()({"text": "A dog runs.", "text_pair": "An animal sleeps."})
+    best = int(np.argmax(found["scores"]["contrastive"]))
+    places = {"segment": found["segments"][best], "offsets": found["offsets"][best]}
+    assert found.top(1) == [{"text": found["words"][best], "score": found["scores"]["contrastive"][best], **places}]
+    assert [unit["score"] for unit in found.top(99, "foil")] == sorted(found["scores"]["foil"], reverse=True)
+    with pytest.raises(InputError, match="whole number"):
+        found.top(0)

@@ -5,12 +5,13 @@ import tiny
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from hf_contrastive.options import Options
+from hf_contrastive.options import UNITS, Options
 from hf_contrastive.text.cutting import Limit, fitted
 from hf_contrastive.text.encoding import encode
 from hf_contrastive.text.examples import read_example
 from hf_contrastive.text.pooling import pool
 from hf_contrastive.text.prompts import prompt_of
+from hf_contrastive.text.units import split_units
 from hf_contrastive.text.words import locate_words, split_words
 
 TOKENIZER = tiny.tokenizer()
@@ -58,3 +59,24 @@ def test_pairs_are_cut_as_transformers_cuts_them(first, second, limit):
     example = read_example({"text": texts[0], "text_pair": texts[1]}, Options())
     found = fitted(encode(TOKENIZER, example, prompt_of(example, None)), Limit(limit))
     assert list(found.ids) == TOKENIZER(*texts, truncation=True, max_length=limit)["input_ids"]
+
+
+@pytest.mark.parametrize(
+    ("unit", "expected"),
+    [
+        ("sentence", ["Dr. Zoë 🦑 paid 3.5 in the U.S. today.", "Why?", "她很累。", "好。", "End"]),
+        ("line", ["Dr. Zoë 🦑 paid 3.5 in the U.S. today. Why?", "她很累。好。", "End"]),
+        ("paragraph", ["Dr. Zoë 🦑 paid 3.5 in the U.S. today. Why?\r\n她很累。好。", "End"]),
+    ],
+)
+def test_longer_units(unit, expected):
+    text = " Dr. Zoë 🦑 paid 3.5 in the U.S. today. Why?\r\n她很累。好。\r\n \r\nEnd\n"
+    assert [text[start:end] for _, start, end in split_units([text], unit)] == expected
+
+
+@given(st.text(st.sampled_from('ab Z.!?"()\n\r\u200b。é🦑')), st.sampled_from(UNITS))
+def test_units_hold_every_visible_character_once(text, unit):
+    def visible(part):
+        return "".join(part.replace("\u200b", "").split())
+
+    assert visible("".join(text[start:end] for _, start, end in split_units([text], unit))) == visible(text)

@@ -148,9 +148,7 @@ class Head(ABC, Generic[Q]):
         self, given: Input, options: Options, text: str | None, foil: Any, max_new_tokens: int
     ) -> tuple[str, list[Q]]:
         """A generated text, and a question for each of its tokens."""
-        raise InputError(
-            "A classifier or ranker generates no continuation. Use a language model, or call the pipeline."
-        )
+        raise InputError("Like a classifier, this model generates no continuation. Call the pipeline instead.")
 
     def entities(self, question: Q, outputs: Sequence[Tensor]) -> list[Span]:
         raise InputError("This model finds no entities. Use a token classifier, or call the pipeline.")
