@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import transformers
 from safetensors import SafetensorError
+from transformers.utils import find_adapter_config_file, is_peft_available
 
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.heads.checkpoints import conversion_command
@@ -19,6 +20,7 @@ from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.options import Options
 from hf_contrastive.pipeline import AttributionPipeline
 from hf_contrastive.runtime.team import join_team
+from hf_contrastive.runtime.wrappers import adapter_settings
 from hf_contrastive.storage import digest
 
 # What transformers says of a folder, of a repository, and of a repository that the Hub could not convert.
@@ -64,7 +66,8 @@ def as_pipeline(model: Any, loading: Loading) -> AttributionPipeline:
         if not loading.device_map:
             # Not through `device=`, which transformers ignores once torch.distributed has started.
             explain.device = torch.device(loading.device or team.device)
-            explain.model.to(explain.device)
+            if explain.model.device != explain.device:  # 8-bit weights refuse even a move to where they are
+                explain.model.to(explain.device)
         explain.revision = None if Path(name).is_dir() else checkpoint_identity(name, revision)
     return explain
 
@@ -82,6 +85,8 @@ def loading_errors(name: str) -> Iterator[None]:
                 f"{name} has no safetensors weights, and the other format is a pickle, which is never loaded. If you "
                 f"trust it, run this once and then pass --model converted:\n{conversion_command(name)}"
             ) from error
+        if Path(name, "adapter_config.json").is_file() and not is_peft_available():
+            raise InputError(f"{name} is a PEFT adapter. Install hf-contrastive[adapters] to load it.") from error
         cause = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
         raise InputError(
             f"Could not load the model {name!r}: {cause}\n"
@@ -92,7 +97,8 @@ def loading_errors(name: str) -> Iterator[None]:
 def checkpoint_identity(name: str, revision: str | None) -> str:
     """A Hub model's commit, or a digest of a folder's files."""
     if not Path(name).is_dir():
-        return Path(str(transformers.utils.cached_file(name, "config.json", revision=revision))).parent.name
+        config = find_adapter_config_file(name, revision=revision) if is_peft_available() else None
+        return Path(str(config or transformers.utils.cached_file(name, "config.json", revision=revision))).parent.name
     sums = []
     for path in sorted(path for path in Path(name).iterdir() if path.is_file()):
         with path.open("rb") as file:
@@ -110,9 +116,9 @@ def pipeline_identity(explain: AttributionPipeline) -> dict[str, Any]:
     on_disk = checkpoint_identity(model.name_or_path, explain.revision) if is_offloaded else None
     config = json.loads(model.config.to_json_string(use_diff=True)) | {"transformers_version": None}
     backend = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
-    particular = explain.head({}, Options()).identity()
+    particular = [found for found in (explain.head({}, Options()).identity(), adapter_settings(model)) if found]
     return {
-        "model": digest([weights.hexdigest(), on_disk, config, *([particular] if particular else [])]),
+        "model": digest([weights.hexdigest(), on_disk, config, *particular]),
         "tokenizer": digest([backend, tokenizer.model_max_length, tokenizer.truncation_side, tokenizer.chat_template]),
     }
 

@@ -4,7 +4,7 @@ import difflib
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -18,6 +18,7 @@ METHOD_NAMES = (
 )
 VIEWS = ("target", "foil", "contrastive")
 POOLINGS = ("sum", "max", "mean", "absmax")
+ANSWERS = ("first_token", "whole")
 UNITS = ("word", "sentence", "line", "paragraph", "message", "document")
 
 known_methods = dict.fromkeys(METHOD_NAMES)  # `register_method` adds to it
@@ -49,12 +50,17 @@ class Options:
     unit: str = "word"
     samples: int | None = None  # of shapley and lime
     seed: int = 0
-    at: Given = None  # these three stand in where an input lacks the key
+    answer: str | None = None  # "whole" for an input with documents, and else "first_token"
+    max_new_tokens: int | None = None  # of the model's own whole answer
+    recompute: bool | None = None  # on if a text would not fit otherwise
+    at: Given = None  # this and the rest stand in where an input lacks the key
     choices: tuple[str, ...] | None = None
     context: str | None = None
+    documents: list[Any] | None = None
+    focus: Given = None
 
     def recorded(self) -> dict[str, Any]:
-        return recorded(self, always=_IN_FORMAT_1)
+        return recorded(replace(self, recompute=None), always=_IN_FORMAT_1)  # it changes no score
 
 
 _IN_FORMAT_1 = (
@@ -77,7 +83,7 @@ def checked_label(name: str, value: Any) -> Given:
         return value
     if isinstance(value, (list, tuple)) and len(value) == 2 and all(map(_is_whole, value)):
         return int(value[0]), int(value[1])
-    wanted = "a word of the text" if name == "at" else "a label's name or a class id"
+    wanted = {"at": "a word of the text", "focus": "a part of the target"}.get(name, "a label's name or a class id")
     raise InputError(f"The {name} must be {wanted}, or for a span [start, end], not {value!r}.")
 
 
@@ -185,13 +191,14 @@ def _checked_labels(name: str, value: Any) -> tuple[str, ...]:
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    **dict.fromkeys(("target", "foil", "at"), checked_label),
-    **dict.fromkeys(("max_length", "batch_size", "steps", "samples"), _checked_count),
-    **dict.fromkeys(("truncation", "all_foils"), _checked_switch),
-    **dict.fromkeys(("tools", "chat_template_kwargs"), checked_chat_argument),
+    **dict.fromkeys(("target", "foil", "at", "focus"), checked_label),
+    **dict.fromkeys(("max_length", "batch_size", "steps", "samples", "max_new_tokens"), _checked_count),
+    **dict.fromkeys(("truncation", "all_foils", "recompute"), _checked_switch),
+    **dict.fromkeys(("tools", "documents", "chat_template_kwargs"), checked_chat_argument),
     "method": partial(_checked_name, known_methods),
     "pooling": partial(_checked_name, POOLINGS),
     "unit": partial(_checked_name, UNITS),
+    "answer": partial(_checked_name, ANSWERS),
     "views": _checked_views,
     "labels": _checked_labels,
     "template": _checked_template,

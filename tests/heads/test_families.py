@@ -31,10 +31,8 @@ NOT_TEXT = (
 )
 # Every other family must conserve. A family that leaves one of these lists fails its test until it is struck out.
 REFUSED = (
-    "bailing_hybrid bamba canine cpmant falcon_h1 falcon_mamba gemma3n_text granitemoehybrid ibert inkling2_loop_text "
-    "inkling2_text jamba kimi_linear lara_mini lfm2_moe lfm3 mamba mamba2 minimax nemotron_h olmo_hybrid qwen3_5 "
-    "qwen3_5_moe qwen3_5_moe_text qwen3_5_text qwen3_next qwen4 qwen4_moe qwen4_moe_text qwen4_text recurrent_gemma "
-    "reformer rwkv xlstm yoso"
+    "canine cpmant gemma3n_text ibert inkling2_loop_text inkling2_text lfm2_moe lfm3 minimax recurrent_gemma reformer "
+    "rwkv xlstm yoso"
 )
 NOT_BUILT = "blt dots3_note_text perceiver qwen4_exp qwen4_exp_text zamba zamba2"  # `tiny` cannot shrink their configs
 if transformers.__version__.startswith("5.17."):  # the floor, where these two need other configs

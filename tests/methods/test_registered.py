@@ -20,7 +20,6 @@ from hf_contrastive.heads.questions import Contrast, Question
 from hf_contrastive.methods import registry, shapley
 from hf_contrastive.options import known_methods
 from hf_contrastive.text.labels import Labels
-from hf_contrastive.text.prompts import prompt_of
 
 WORDS = ["Wow", " zebra", " runs", "!", " film"]
 CONTRAST = {"target": 0, "foil": 2}
@@ -155,7 +154,7 @@ class Halves(Head):
         return isinstance(model, transformers.BertModel)
 
     def question(self, example, given, options):
-        row = self.row(self.encode(example, prompt_of(example, options.template)))
+        row = self.row(self.encode(example, example.prompt(options.template)))
         return Question(example, (row,), Labels(None, None, None, {}))
 
     def choose(self, question, outputs):

@@ -10,7 +10,6 @@ from hf_contrastive.text.cutting import Limit, fitted
 from hf_contrastive.text.encoding import encode
 from hf_contrastive.text.examples import read_example
 from hf_contrastive.text.pooling import pool
-from hf_contrastive.text.prompts import prompt_of
 from hf_contrastive.text.units import split_units
 from hf_contrastive.text.words import locate_words, split_words
 
@@ -46,7 +45,7 @@ def test_pooling(pooling, first):
 def test_every_word_has_a_token_and_sum_pooling_loses_nothing(text, template):
     assume(text.strip() and split_words([text]))
     example = read_example({"text": text}, Options())
-    encoding = encode(TOKENIZER, example, prompt_of(example, template))
+    encoding = encode(TOKENIZER, example, example.prompt(template))
     assert {word for words in encoding.units for word in words} == set(range(len(example.units)))
     if template is None:
         scores = pool([1.0] * len(encoding.ids), encoding.units, len(example.units), (), "sum")
@@ -57,7 +56,7 @@ def test_every_word_has_a_token_and_sum_pooling_loses_nothing(text, template):
 def test_pairs_are_cut_as_transformers_cuts_them(first, second, limit):
     texts = " dog" * first, " film" * second
     example = read_example({"text": texts[0], "text_pair": texts[1]}, Options())
-    found = fitted(encode(TOKENIZER, example, prompt_of(example, None)), Limit(limit))
+    found = fitted(encode(TOKENIZER, example, example.prompt(None)), Limit(limit))
     assert list(found.ids) == TOKENIZER(*texts, truncation=True, max_length=limit)["input_ids"]
 
 

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.cli import flags, models, reading
-from hf_contrastive.data.table import Reading
+from hf_contrastive.data.decoding import text_opener
+from hf_contrastive.data.records import read_json as read_records
+from hf_contrastive.data.table import BadRow, Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import METHOD_NAMES, POOLINGS, UNITS, VIEWS, Options, checked_options
+from hf_contrastive.options import ANSWERS, METHOD_NAMES, POOLINGS, UNITS, VIEWS, Options, checked_options
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
-from hf_contrastive.storage import write_text
+from hf_contrastive.storage import read_json, write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--max-length", type=int, help="tokens per text (default: the model's limit)")
     group.add_argument("--no-truncation", action="store_true", help="make an over-long text an error")
     group.add_argument("--batch-size", type=int, help="texts per batch (default: by a token budget)")
+    group.add_argument(
+        "--recompute", action=argparse.BooleanOptionalAction, help="trade time for memory (default: if needed)"
+    )
     group.add_argument("--all-foils", action="store_true", help="contrast the target with every other class")
     group.add_argument("--steps", type=int, help=f"of integrated_gradients (default: {Options.steps})")
     group.add_argument("--samples", type=int, help=flags.SAMPLES)
@@ -54,11 +59,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     words.add_argument("--entities", action="store_true", help="for a token classifier: every entity of one TEXT")
     group.add_argument("--context", help="for question answering, where TEXT is the question")
     group.add_argument("--choices", nargs="+", metavar="CHOICE", help="for multiple choice, rerankers and embeddings")
-    group = parser.add_argument_group("one TEXT on a language model")
-    group.add_argument("--chat", action="store_true", help="send the text as a user's message")
+    group = parser.add_argument_group("language models")
+    group.add_argument("--answer", choices=ANSWERS, help="how much of it to explain (default: whole with documents)")
+    group.add_argument("--focus", help="the part of a whole answer to explain")
+    group.add_argument("--documents", nargs="+", type=Path, metavar="FILE", help="a text each, or a .json(l) of them")
+    group.add_argument("--tools", type=Path, metavar="FILE", help="a JSON list of tool definitions")
+    group.add_argument("--chat", action="store_true", help="send one TEXT as a user's message")
     steps = group.add_mutually_exclusive_group()
     steps.add_argument("--continuation", help="explain this continuation token by token")
-    steps.add_argument("--max-new-tokens", type=int, metavar="N", help="explain the model's own, token by token")
+    steps.add_argument(
+        "--max-new-tokens",
+        type=int,
+        metavar="N",
+        help="explain the model's own token by token, or limit its whole answer",
+    )
     models.add_arguments(parser)
     reading.add_arguments(parser, labelled=False)
 
@@ -90,7 +104,7 @@ def _explain_text(arguments: argparse.Namespace) -> int:
         explanation = explain.entities(given, **options)
     elif arguments.continuation is not None:
         explanation = explain.continuation(given, arguments.continuation, **options)
-    elif arguments.max_new_tokens is not None:
+    elif arguments.max_new_tokens is not None and "max_new_tokens" not in options:
         explanation = explain.continuation(given, max_new_tokens=arguments.max_new_tokens, **options)
     else:
         explanation = explain(given, **options)
@@ -105,7 +119,7 @@ def _explain_text(arguments: argparse.Namespace) -> int:
 def _explain_corpus(arguments: argparse.Namespace) -> int:
     if not arguments.output:
         raise InputError("--input needs --output, a .jsonl, .parquet or .html file.")
-    for name in ("text_pair", "chat", "continuation", "max_new_tokens", "entities", "top"):
+    for name in ("text_pair", "chat", "continuation", "entities", "top"):
         if getattr(arguments, name):
             raise InputError(
                 f"--{name.replace('_', '-')} goes with one TEXT. A corpus gives pairs in a text_pair column, and chats "
@@ -134,4 +148,27 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
         flags.items(arguments.choices[0]) if len(arguments.choices) == 1 else arguments.choices
     )
     read = {"views": views, "choices": choices, "truncation": not arguments.no_truncation}
+    read["documents"] = arguments.documents and [x for path in arguments.documents for x in _documents(path)]
+    read["tools"] = arguments.tools and _tools(arguments.tools)
+    if arguments.input is None and (arguments.answer or ("whole" if arguments.documents else None)) != "whole":
+        read["max_new_tokens"] = None  # it is then a continuation's
     return checked_options(flags.given(arguments, Options) | read)
+
+
+def _documents(path: Path) -> list[Any]:
+    if not path.is_file():
+        raise InputError(f"--documents takes files, and there is none at {path}.")
+    if path.suffix.lower() not in (".json", ".jsonl"):
+        with text_opener(path, None)() as file:
+            return [file.read().replace("\r\n", "\n").strip()]
+    rows = list(read_records(path, Reading()).rows())
+    for number, row in enumerate(rows, 1):
+        if isinstance(row, BadRow):
+            raise InputError(f"Row {number} of {path}: {row.reason}")
+    return rows
+
+
+def _tools(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(f"--tools takes a JSON file, and there is none at {path}.")
+    return read_json(path)

@@ -57,7 +57,7 @@ def explain_corpus(
         raise InputError(f"{output} is the input, and would be lost. Choose another output.")
     workspace = Workspace(output, overwrite)
     table = open_table(input, how)
-    fields = Fields(table, how, keys=["question"])  # for what can be refused before a model is loaded
+    fields = Fields(table, how, keys=["question", "documents"])  # for what can be refused before a model is loaded
     if output.suffix.lower() == ".html":
         _check_page(fields)
     rows, content = checksum(table)
@@ -140,7 +140,8 @@ def _text(given: dict[str, Any] | str) -> str:
     if isinstance(given, str):
         return ""
     texts = [given["text"], given.get("text_pair"), given.get("context"), str(given.get("messages") or "")]
-    texts += given["choices"] if isinstance(given.get("choices"), list) else []
+    for listed in (given.get("choices"), given.get("documents")):
+        texts += [x.get("text") if isinstance(x, dict) else x for x in listed] if isinstance(listed, list) else []
     return " ".join(text for text in texts if text and isinstance(text, str) and len(text) <= MAX_CHARACTERS)
 
 

@@ -93,14 +93,16 @@ class Fields:
         free = [column for column in table.columns if column_key(column) not in {*NEVER_TEXT, *keys}]
         self.table, self.lists = table, [*lists, "choices"]
         groups = [*TEXT_NAMES[:1], ["messages"], *TEXT_NAMES[1:], free if len(free) == 1 else []]
+        if "documents" in keys and table.column("documents"):
+            groups.insert(2, ["question", "query"])
         if "question" in keys:
             groups = [["question"], *groups] if "context" in keys else [groups[0], ["question", "query"], *groups[1:]]
-        found = [key for key in keys if key != "question"]
+        found = [key for key in keys if key != "question" and table.column(key)]
         self.columns = {
             "text": table.required("text", reading.text_column, groups),
             **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists, *others, *found)},
         }
-        if column_key(self.columns["text"] or "") == "messages":
+        if column_key(self.columns["text"] or "") == "messages" or self.columns.keys() & {"documents", "tools"}:
             self.columns |= {name: column for name in CHAT_KEYS if (column := table.column(name))}
         if reading.text_pair_column:
             self.columns["text_pair"] = table.required("text_pair", reading.text_pair_column)
@@ -117,7 +119,9 @@ class Fields:
         for name, column in self.columns.items():
             if name != "text" and column is not None and (value := self.cell(row, column)) is not None:
                 picked[name] = _as_list(name, value) if name in self.lists else value
-                if name in CHAT_KEYS and isinstance(value, str):
+                if name == "documents" and isinstance(value, str) and not value.lstrip().startswith("["):
+                    picked[name] = [value]
+                elif name in CHAT_KEYS and isinstance(value, str):
                     picked[name] = _parsed(name, value.strip().lower() if name == "enable_thinking" else value)
         return picked
 

@@ -3,7 +3,7 @@ const [search, prediction, contrast, count] = ["search", "prediction", "contrast
 );
 const cards = [...document.querySelectorAll("article")].map((card) => ({
   card,
-  text: card.querySelector("dd").textContent.toLowerCase(),
+  text: card.querySelector("dd, .texts").textContent.toLowerCase(),
 }));
 
 function update() {

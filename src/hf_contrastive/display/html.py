@@ -9,7 +9,9 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
-from hf_contrastive.display import layout
+from hf_contrastive.display import layout, sources
+from hf_contrastive.display.html_sources import answer_and_sources
+from hf_contrastive.display.html_words import coloured
 from hf_contrastive.errors import InputError
 
 MAX_TEXTS = 5_000
@@ -92,31 +94,14 @@ def card(result: Mapping[str, Any], marks: Mapping[str, Sequence[int]] | None = 
 
 def _heat_map(explanation: Mapping[str, Any], marks: Mapping[str, Sequence[int]]) -> str:
     notes = ([f"row {explanation['row']}"] if "row" in explanation else []) + layout.notes(explanation)
+    if sources.has_sources(explanation):
+        return f"<header>{escape(' · '.join(notes))}</header>{answer_and_sources(explanation)}"
     rows = "".join(
         f'<dt><small>{line.view}</small>{escape(line.title)}</dt><dd dir="auto" data-view="{escape(line.view)}">'
-        f"{_words(line, marks.get(line.view, ()))}</dd>"
+        f"{coloured(line, marks.get(line.view, ()))}</dd>"
         for line in layout.lines(explanation)
     )
     return f"<header>{escape(' · '.join(notes))}</header><dl>{rows}</dl>"
-
-
-def _words(line: layout.Line, mask: Sequence[int]) -> str:
-    marked = iter(mask)
-    return "".join(_piece(line, piece, piece.is_word and bool(next(marked, 0))) for piece in line.pieces)
-
-
-def _piece(line: layout.Line, piece: layout.Piece, marked: bool) -> str:
-    text = f'<b class="marked">{escape(piece.text)}</b>' if marked else escape(piece.text)
-    text = f"<u>{text}</u>" if piece.is_asked else text
-    if not piece.is_word:
-        return f"<small>{text}</small>" if piece.is_heading else text
-    if piece.score is None:
-        return f'<s data-score="cut off">{text}</s>'
-    side = "for" if piece.score >= 0 else "against"
-    return (
-        f'<span class="{side}" style="--a:{line.strength(piece.score):.2f}" data-score="{piece.score:+.3g}">'
-        f"{text}</span>"
-    )
 
 
 def legend(signed: bool) -> str:

@@ -1,10 +1,13 @@
 """What a heat map says, whatever it is drawn on."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import regex
+
+Scored = tuple[Sequence[int], float | None]  # a unit's offsets and its score
 
 NO_ENTITY = "The model finds no entity in this text."
 LONGEST_NAME = 60  # characters
@@ -49,7 +52,7 @@ def panes(result: Mapping[str, Any]) -> list[Pane]:
         has_foils = len(found) > len(result["entities"])
         return [Pane(f"{_asked_word(x)}: {contrast(x) if has_foils else label(x['target'])}", x) for x in found]
     foils = [against(result, entry) for entry in result.get("foils") or ()]
-    return [Pane(_side(explanation, "foil"), explanation) for explanation in foils] or [Pane("", result)]
+    return [Pane(side_title(explanation, "foil"), explanation) for explanation in foils] or [Pane("", result)]
 
 
 def picked(result: Mapping[str, Any]) -> str | None:
@@ -68,13 +71,14 @@ def against(explanation: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[st
     return found
 
 
-def ranked(explanation: Mapping[str, Any], view: str | None = None) -> list[dict[str, Any]]:
-    """The units that the model saw, the highest score first. By default in the contrastive view, if there is one."""
+def main_view(explanation: Mapping[str, Any]) -> str:
     scores = explanation["scores"]
-    view = view or next((name for name in ("contrastive", "target", "foil") if scores[name] is not None), "target")
-    columns = zip(
-        explanation["words"], scores[view] or (), explanation["segments"], explanation["offsets"], strict=False
-    )
+    return next((name for name in ("contrastive", "target", "foil") if scores[name] is not None), "target")
+
+
+def ranked(explanation: Mapping[str, Any], scores: Sequence[float | None] | None) -> list[dict[str, Any]]:
+    """The units that the model saw, the highest of these scores first."""
+    columns = zip(explanation["words"], scores or (), explanation["segments"], explanation["offsets"], strict=False)
     units = [dict(zip(("text", "score", "segment", "offsets"), unit, strict=True)) for unit in columns]
     return sorted((unit for unit in units if unit["score"] is not None), key=lambda unit: -unit["score"])
 
@@ -84,7 +88,9 @@ def plain(text: str) -> str:
     return _UNSAFE.sub(lambda match: match.group().encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
-def label(name: str) -> str:
+def label(name: str | None) -> str:
+    if name is None:
+        return "none"
     return shortened(plain(name.strip()), LONGEST_NAME) or repr(name)
 
 
@@ -97,7 +103,7 @@ def lines(explanation: Mapping[str, Any]) -> Iterator[Line]:
         scores = explanation["scores"][view]
         if scores is not None:
             scale = max((abs(score) for score in scores if score is not None), default=0.0)
-            title = contrast(explanation) if view == "contrastive" else _side(explanation, view)
+            title = contrast(explanation) if view == "contrastive" else side_title(explanation, view)
             yield Line(view, title, list(_pieces(explanation, view)), scale)
 
 
@@ -116,7 +122,7 @@ def title(result: Mapping[str, Any]) -> str:
 def question(explanation: Mapping[str, Any]) -> str:
     if explanation.get("at"):
         return f"Why is “{_asked_word(explanation)}” {contrast(explanation)}?"
-    if explanation["foil"] is None:
+    if explanation["foil"] is None and explanation.get("answer") != "whole" and not explanation.get("spans"):
         return f"Why is {contrast(explanation)} {explanation['logits']['target']:.3g}?"
     return f"Why {contrast(explanation)}?"
 
@@ -126,7 +132,9 @@ def _named(explanation: Mapping[str, Any], side: str) -> str:
     name, compared = explanation[side], explanation["compared_tokens"]
     if explanation.get("choices"):
         return f"choice {explanation['spans'][side][0] - 1}"
-    if explanation.get("spans"):
+    if explanation.get("focus") and side == "target":
+        return f"“{label(name[slice(*explanation['focus'])])}” in “{label(name)}”"
+    if explanation.get("spans") or explanation.get("answer") == "whole":
         return f"“{label(name)}”"
     if explanation["foil"] is None and not explanation.get("at"):
         return "the score" if name == "LABEL_0" else f"the {label(name)} score"
@@ -143,15 +151,17 @@ def notes(explanation: Mapping[str, Any]) -> list[str]:
     answer = f"prediction: {label(explanation['prediction'])}"
     if explanation["foil"] is None and not explanation.get("spans"):
         answer = f"score: {explanation['logits']['target']:.3g}"
-    found = [answer, f"method: {plain(explanation['method'])}"]
+    found = [answer] * (explanation.get("answer") != "whole") + [f"method: {plain(explanation['method'])}"]
     if errors := [error for error in (explanation.get("completeness_error") or {}).values() if error is not None]:
         found.append(f"completeness error: up to {max(errors):.2g}")
     if explanation["truncated"]:
         found.append("truncated: the model did not see the struck-out words")
+    if cut := explanation.get("cut_documents"):
+        found.append(f"cut: document {', '.join(map(str, cut))}")
     return found
 
 
-def _side(explanation: Mapping[str, Any], side: str) -> str:
+def side_title(explanation: Mapping[str, Any], side: str) -> str:
     probability = explanation["probabilities"][side]
     if probability is None:
         return f"{_named(explanation, side)} (output {explanation['logits'][side]:.3g})"
@@ -182,18 +192,28 @@ def _asked(explanation: Mapping[str, Any], view: str) -> list[list[int]]:
 
 
 def _pieces(explanation: Mapping[str, Any], view: str) -> Iterator[Piece]:
-    units = list(zip(explanation["segments"], explanation["offsets"], explanation["scores"][view], strict=True))
-    asked = _asked(explanation, view)
+    units, asked = units_by_segment(explanation, view), _asked(explanation, view)
     for segment, heading, text in _segments(explanation):
         if segment:
             yield Piece("\n")
         if heading:
             yield Piece(heading, is_heading=True)
-        cursor = 0
-        for owner, (start, end), score in units:
-            if owner == segment:
-                is_asked = any(span[0] == segment and span[1] < end and start < span[2] for span in asked)
-                yield Piece(plain(text[cursor:start]))
-                yield Piece(plain(text[start:end]), True, score, is_asked)
-                cursor = end
-        yield Piece(plain(text[cursor:]))
+        yield from pieces_of(text, units[segment], [span[1:] for span in asked if span[0] == segment])
+
+
+def units_by_segment(explanation: Mapping[str, Any], view: str) -> defaultdict[int, list[Scored]]:
+    units = defaultdict(list)
+    for segment, offsets, score in zip(
+        explanation["segments"], explanation["offsets"], explanation["scores"][view] or (), strict=False
+    ):
+        units[segment].append((offsets, score))
+    return units
+
+
+def pieces_of(text: str, units: Sequence[Scored], asked: Sequence[Sequence[int]] = ()) -> Iterator[Piece]:
+    cursor = 0
+    for (start, end), score in units:
+        yield Piece(plain(text[cursor:start]))
+        yield Piece(plain(text[start:end]), True, score, any(low < end and start < high for low, high in asked))
+        cursor = end
+    yield Piece(plain(text[cursor:]))

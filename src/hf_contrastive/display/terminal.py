@@ -9,7 +9,7 @@ from rich.style import Style
 from rich.table import Column, Table
 from rich.text import Text
 
-from hf_contrastive.display import layout
+from hf_contrastive.display import layout, sources
 
 STRONGEST = 5
 
@@ -24,6 +24,8 @@ def show(result: Mapping[str, Any], console: Console | None = None, top: int | N
             console.rule(Text(pane.title, "bold"))
         if top:
             _show_top(pane.explanation, console, top)
+        elif sources.has_sources(pane.explanation):
+            _show_sources(pane.explanation, console)
         else:
             _show(pane.explanation, console)
 
@@ -32,10 +34,30 @@ def _show_top(explanation: Mapping[str, Any], console: Console, top: int) -> Non
     console.print(Text(" | ".join(layout.notes(explanation))))
     console.print(Text(layout.question(explanation), "bold"))
     table = Table(Column("score", justify="right"), "segment", "offsets", explanation.get("unit") or "word", box=None)
-    for unit in layout.ranked(explanation)[:top]:
+    for unit in layout.ranked(explanation, explanation["scores"][layout.main_view(explanation)])[:top]:
         cells = f"{unit['score']:+.3g}", str(unit["segment"]), str(unit["offsets"]), layout.plain(unit["text"])
         table.add_row(*map(Text, cells))
     console.print(table)
+
+
+def _show_sources(explanation: Mapping[str, Any], console: Console) -> None:
+    console.print(Text(" | ".join(layout.notes(explanation))))
+    for side, text, chance in sources.answers(explanation):
+        console.print(Text.assemble(f"{side}: ", (layout.plain(text.strip()), "bold"), (f" ({chance})", "dim")))
+    console.print(_ranking(explanation, explanation["scores"][layout.main_view(explanation)], sources.RANKED))
+    for part in explanation.get("parts") or ():
+        console.print(Text.assemble("\n", (layout.plain(explanation["target"][slice(*part["focus"])]), "bold")))
+        console.print(_ranking(explanation, part["scores"], 2))
+
+
+def _ranking(explanation: Mapping[str, Any], scores: Any, count: int) -> Table:
+    table = Table("", Column("score", justify="right"), "from", explanation.get("unit") or "word", box=None)
+    for heading, listed in sources.strongest(explanation, scores, count).items():
+        for index, source in enumerate(listed):
+            score = Text(f"{source.score:+.3g}", _tint(layout.RED if source.score > 0 else layout.BLUE, 0.6))
+            text = Text.assemble((source.before, "dim"), source.text, (source.after, "dim"))
+            table.add_row("" if index else heading, score, Text(source.where), text)
+    return table
 
 
 def _show(explanation: Mapping[str, Any], console: Console) -> None:

@@ -20,7 +20,6 @@ from hf_contrastive.text.cutting import windows
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
 from hf_contrastive.text.labels import Label, Labels
 from hf_contrastive.text.places import places_of
-from hf_contrastive.text.prompts import prompt_of
 from hf_contrastive.text.words import Span, folded, split_words
 
 CONTEXT = 1  # its segment
@@ -59,7 +58,7 @@ class AnswerSpans(Head[Reading]):
         return example_of((checked_text("question", question), checked_text("context", context)), given, options)
 
     def question(self, example: Example, given: Input, options: Options) -> Reading:
-        encoding = self.encode(example, prompt_of(example, options.template))
+        encoding = self.encode(example, example.prompt(options.template))
         rows = tuple(map(self.row, windows(encoding, self.limit(options))))
         named = tuple(_located(side, getattr(example, side), example, rows) for side in ("target", "foil"))
         return Reading(example, rows, Labels(None, None, None, {}), named=named)

@@ -35,6 +35,7 @@ class Head(ABC, Generic[Q]):
 
     reads = "a text"  # for messages: "This model reads ..."
     keys: tuple[str, ...] = ()  # the input keys that it takes beside the common ones
+    options: tuple[str, ...] = ()  # those that only some heads take, beside `keys`
     generates = False
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
@@ -114,6 +115,10 @@ class Head(ABC, Generic[Q]):
         """The units that the result lists."""
         return range(len(question.example.units))
 
+    def measured(self, question: Q, values: Sequence[float]) -> dict[str, Sequence[Any]]:
+        """The result's keys that hold the `values`, one for each side and part."""
+        return {}
+
     def details(self, question: Q) -> dict[str, Any]:
         """The result's keys that are particular to this head."""
         return {}
@@ -124,7 +129,7 @@ class Head(ABC, Generic[Q]):
 
     def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
         """Inputs that may give a stored result again, the likeliest first."""
-        keys = ("text", "text_pair", "messages", "chat_template_kwargs", *self.keys)
+        keys = ("text", "text_pair", "messages", "chat_template_kwargs", "documents", *self.keys)
         # The name of a token that a language model chose may not spell that token, so let it choose again.
         for named in (("target", "foil"), (), ("target",), ("foil",)):
             yield {key: explanation.get(key) for key in (*keys, *named)}

@@ -26,7 +26,6 @@ from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
 from hf_contrastive.text.labels import Labels, index_of, named
-from hf_contrastive.text.prompts import prompt_of
 
 
 class Choices(Head[Question]):
@@ -65,7 +64,7 @@ class Choices(Head[Question]):
     def all_rows(self, example: Example, options: Options) -> Iterator[Row]:
         """One for each choice."""
         for segment in range(1, len(example.texts)):
-            encoding = self.encode(example, prompt_of(example, options.template, (0, segment)))
+            encoding = self.encode(example, example.prompt(options.template, (0, segment)))
             yield self.row(fitted(encoding, self.limit(options)))
 
     def trials(self, question: Question) -> Sequence[Row]:

@@ -23,7 +23,6 @@ from hf_contrastive.options import DefaultViews, Options
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import class_labels, class_names, entailment_id, numbered
-from hf_contrastive.text.prompts import prompt_of
 
 
 class Classifier(Head[Question]):
@@ -47,7 +46,7 @@ class Classifier(Head[Question]):
         if len(names) == 1 and options.views != ("target",):
             raise InputError('This model has one logit, so it has only views=["target"], unless you pass `choices`.')
         labels = class_labels(names, example.target, example.foil)
-        encoding = fitted(self.encode(example, prompt_of(example, options.template)), self.limit(options))
+        encoding = fitted(self.encode(example, example.prompt(options.template)), self.limit(options))
         return Question(example, (self.row(encoding),), labels, options.all_foils)
 
     def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:

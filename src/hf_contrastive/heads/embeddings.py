@@ -20,7 +20,7 @@ from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import Limit, fitted
 from hf_contrastive.text.examples import Example
-from hf_contrastive.text.prompts import Place, Prompt, prompt_of
+from hf_contrastive.text.prompts import Place, Prompt
 
 
 class Embeddings(Choices):
@@ -47,7 +47,7 @@ class Embeddings(Choices):
         for segment, text in enumerate(example.texts):
             prompt = Prompt((self.recipe.prompt + text,), (Place(0, before, before + len(text), segment, before),))
             if options.template and not segment:
-                prompt = prompt_of(example, options.template, [0])
+                prompt = example.prompt(options.template, [0])
             row = self.row(fitted(self.encode(example, prompt), self.limit(options)))
             if prompt.places[0].start and not self.recipe.pools_prompt:
                 first = next((position for position, span in enumerate(row.encoding.spans) if span), 0)

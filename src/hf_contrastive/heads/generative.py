@@ -1,5 +1,6 @@
 """Causal and sequence-to-sequence models. A side is the logit of the first token in which target and foil differ."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -31,6 +32,12 @@ class _Ranked(NamedTuple):
 class Generative(LanguageModel[NextToken]):
     def question(self, example: Example, given: Input, options: Options) -> NextToken:
         labels = self.vocabulary.labels(options.labels, example.target, example.foil)
+        if any(isinstance(side, str) and len(side.split()) > 1 for side in (example.target, example.foil)):
+            warnings.warn(
+                'Of an answer of several words, only one token is explained. Pass answer="whole" (--answer whole) to '
+                "explain all of it.",
+                stacklevel=2,
+            )
         row = self.prompt_row(example, options, reserved=max(map(len, labels.names), default=1) - 1)
         starts: dict[Label, list[Label]] = {}
         for label in labels.candidates or (labels.target, labels.foil):
@@ -74,6 +81,9 @@ class Generative(LanguageModel[NextToken]):
         total = torch.tensor(list(found.values()) if candidates else [0.0], dtype=torch.float64).logsumexp(0)
         return [(found[label] - total).exp().item() for label in question.sides]
 
+    def details(self, question: NextToken) -> dict[str, Any]:
+        return {"answer": "first_token"}
+
     def side_details(self, question: NextToken) -> dict[str, Sequence[Any]]:
         return {"compared_tokens": [self.vocabulary.name(token) for token in _compared(question)]}
 
@@ -82,6 +92,8 @@ class Generative(LanguageModel[NextToken]):
     ) -> tuple[str, list[NextToken]]:
         """To a causal model the earlier tokens are input like the prompt, so they are scored, as its `text_pair`."""
         example = self.example({**given, "target": None, "foil": None}, options)
+        if example.documents:
+            raise InputError('To explain an answer from documents, call the pipeline: it takes answer="whole".')
         if len(example.texts) > 1:
             raise InputError("A continuation follows one text. Join text and text_pair into one prompt.")
         tokens = () if text is None else self.vocabulary.encode(text)

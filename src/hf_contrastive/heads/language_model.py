@@ -14,13 +14,17 @@ from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.limits import decoder_start
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import shadow_of
+from hf_contrastive.text.chat import is_chat, read_chat
 from hf_contrastive.text.cutting import fitted
-from hf_contrastive.text.examples import Example
+from hf_contrastive.text.documents import read_with_documents
+from hf_contrastive.text.examples import Example, Input, has, value_of
 from hf_contrastive.text.labels import Label, Vocabulary
-from hf_contrastive.text.prompts import prompt_of
 
 
 class LanguageModel(Head[Q]):
+    reads = "a prompt"
+    keys: tuple[str, ...] = ("documents", "tools")
+    options: tuple[str, ...] = ("answer",)
     generates = True
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
@@ -38,13 +42,24 @@ class LanguageModel(Head[Q]):
             raise InputError("all_foils is for classifiers. With a generative model, ask for one foil at a time.")
         return super().settled(options)
 
+    def example(self, given: Input, options: Options) -> Example:
+        has_documents, has_tools = (bool(value_of(key, given, options)) for key in ("documents", "tools"))
+        if has_tools or (has_documents and self.tokenizer.chat_template):
+            return read_chat(given, options, self.tokenizer, generates=True)
+        if has_documents and not is_chat(given):
+            if has(given, "text_pair") or options.chat_template_kwargs:
+                raise InputError("Documents stand before one text. Leave text_pair and chat_template_kwargs out.")
+            return read_with_documents(given, options)
+        return super().example(given, options)
+
     def prompt_row(self, example: Example, options: Options, reserved: int) -> Row:
         """`reserved` tokens are left free after a causal model's prompt."""
         limit = self.limit(options)
         if self.is_causal:
-            is_bare = options.template in (None, "{text}")  # then the end of the text is what is continued
+            # The end of a bare text is what is continued.
+            is_bare = options.template in (None, "{text}") and not example.documents
             limit = replace(limit.less(reserved), from_left=limit.from_left or is_bare)
-        encoding = self.encode(example, prompt_of(example, options.template), continues=self.is_causal)
+        encoding = self.encode(example, example.prompt(options.template), continues=self.is_causal)
         decoder = () if self.is_causal else decoder_start(self.model)
         return replace(self.row(fitted(encoding, limit)), type_ids=None, decoder=decoder)
 

@@ -26,7 +26,6 @@ from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.encoding import NO_UNIT
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import Label, Labels, Vocabulary, chosen, named
-from hf_contrastive.text.prompts import prompt_of
 from hf_contrastive.text.words import Span
 
 
@@ -56,7 +55,7 @@ class MaskedLanguageModel(Head[Question]):
         return replace(example, units=units)
 
     def question(self, example: Example, given: Input, options: Options) -> Question:
-        prompt, mask, mask_id = prompt_of(example, options.template), self._mask(), self.tokenizer.mask_token_id
+        prompt, mask, mask_id = example.prompt(options.template), self._mask(), self.tokenizer.mask_token_id
         encoding = self.encode(example, prompt)
         if (count := encoding.ids.count(mask_id)) != 1:
             raise InputError(

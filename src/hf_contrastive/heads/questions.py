@@ -18,7 +18,7 @@ Index = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Contrast:
-    prediction: str
+    prediction: str | None
     sides: tuple[Label, ...]  # the target, then the foil if there is one, then any further foils
     names: tuple[str, ...]
 
@@ -32,6 +32,7 @@ class Question:
     labels: Labels
     all_foils: bool = False
     contrast: Contrast | None = None
+    parts: tuple[tuple[int, int], ...] = ()  # spans of the target that are explained too, as sides after the foils
     head: Any = None  # the one that made it, which the pipeline notes
 
     @property

@@ -1,6 +1,7 @@
 """Which heads there are, and which of them reads an input to a model."""
 
 import copy
+from collections.abc import Sequence
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
@@ -13,8 +14,10 @@ from hf_contrastive.heads.embeddings import Embeddings
 from hf_contrastive.heads.generative import Generative
 from hf_contrastive.heads.masked import MaskedLanguageModel
 from hf_contrastive.heads.token_classifier import TokenClassifier
+from hf_contrastive.heads.whole_answers import WholeAnswers
 from hf_contrastive.heads.zero_shot import ZeroShot
 from hf_contrastive.options import Options
+from hf_contrastive.runtime.wrappers import adapted
 from hf_contrastive.text.examples import Input
 from hf_contrastive.text.tokenizers import settings_of
 
@@ -27,10 +30,20 @@ HEADS: list[type[Head]] = [
     AnswerSpans,
     MultipleChoice,
     MaskedLanguageModel,
+    WholeAnswers,
     Generative,
     Embeddings,
 ]
-_KEYS_AS_OPTIONS = {"at": "token classifiers", "context": "question answering", "choices": "models that rank choices"}
+# The options that only some heads take, and whom each is for.
+_PARTICULAR = {
+    "at": "token classifiers",
+    "context": "question answering",
+    "choices": "models that rank choices",
+    "answer": "generative models",
+    "documents": "generative models",
+    "focus": 'generative models with answer="whole"',
+    "max_new_tokens": 'generative models with answer="whole"',
+}
 
 
 def register_head(head: type[Head]) -> None:
@@ -44,6 +57,7 @@ class Heads:
     """Those of one model. For one thread at a time."""
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.given, model = model, adapted(model)
         accepting = [head for head in HEADS if head.accepts(model)]
         if not accepting:
             raise UnsupportedModelError(
@@ -58,12 +72,12 @@ class Heads:
                 "Pass a tokenizer backed by the `tokenizers` library (one with a tokenizer.json)."
             )
         # Calling a tokenizer resets its truncation and padding, so we call a copy.
-        self.model, self._copied, private = model, settings_of(tokenizer), copy.deepcopy(tokenizer)
+        self._copied, private = settings_of(tokenizer), copy.deepcopy(tokenizer)
         self.all = [head(model, private) for head in accepting]
 
     def are_for(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> bool:
         """Whether they are still up to date."""
-        return model is self.model and settings_of(tokenizer) == self._copied
+        return model is self.given and settings_of(tokenizer) == self._copied
 
     def reading(self, given: Input, options: Options) -> Head:
         for head in self.all:
@@ -72,8 +86,15 @@ class Heads:
         raise InputError(f"This model reads {self.all[-1].reads}, which this input is not.")
 
     def settled(self, options: Options) -> Options:
-        head = self.reading({}, options)
-        for name, users in _KEYS_AS_OPTIONS.items():
-            if getattr(options, name) is not None and name not in head.keys:
-                raise InputError(f"`{name}` is for {users}, and this model reads {head.reads}. Leave it out.")
+        """Checked against all the model's heads, as the input may yet choose among them."""
+        self._check(options, self.all)
+        return self.reading({}, options).settled(options)
+
+    def settled_for(self, head: Head, options: Options) -> Options:
+        self._check(options, [head])
         return head.settled(options)
+
+    def _check(self, options: Options, heads: Sequence[Head]) -> None:
+        for name, users in _PARTICULAR.items():
+            if getattr(options, name) is not None and not any(name in (*x.keys, *x.options) for x in heads):
+                raise InputError(f"`{name}` is for {users}, and this model reads {heads[-1].reads}. Leave it out.")

@@ -18,7 +18,6 @@ from hf_contrastive.text.encoding import Encoding
 from hf_contrastive.text.examples import Example, Input, value_of
 from hf_contrastive.text.labels import Label, Labels, class_names, index_of, named
 from hf_contrastive.text.places import one_place
-from hf_contrastive.text.prompts import prompt_of
 from hf_contrastive.text.words import Span, folded, split_words
 
 OUTSIDE = "O"
@@ -49,7 +48,7 @@ class TokenClassifier(Head[Tagging]):
     def question(self, example: Example, given: Input, options: Options) -> Tagging:
         labels, at = self._labels(example.target, example.foil), checked_label("at", value_of("at", given, options))
         words = [word for word in _words(example, options) if word.segment == 0]
-        encoding, focus = self.encode(example, prompt_of(example, options.template)), []
+        encoding, focus = self.encode(example, example.prompt(options.template)), []
         if at is not None:
             start, end = one_place(at, example.texts[0], "`at`", "text")
             words = [word for word in words if word.start < end and word.end > start]

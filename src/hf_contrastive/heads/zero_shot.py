@@ -16,7 +16,7 @@ from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import class_labels, class_names, entailment_id, numbered
-from hf_contrastive.text.prompts import Prompt, prompt_of
+from hf_contrastive.text.prompts import Prompt
 
 
 class ZeroShot(Head[Question]):
@@ -34,7 +34,7 @@ class ZeroShot(Head[Question]):
         if len(example.texts) > 1:
             raise InputError("In zero-shot classification the hypothesis is the second text. Leave text_pair out.")
         labels = class_labels(options.labels or (), example.target, example.foil)
-        premise, limit = prompt_of(example, options.template), self.limit(options)
+        premise, limit = example.prompt(options.template), self.limit(options)
         hypotheses = [options.hypothesis_template.replace("{}", label) for label in options.labels or ()]
         sizes = [len(self.tokenizer.encode(hypothesis, add_special_tokens=False)) for hypothesis in hypotheses]
         rows, longest = [], max(sizes)

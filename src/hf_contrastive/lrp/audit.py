@@ -26,6 +26,8 @@ def is_linear(node: Node) -> bool:
     name = operation_name(node)
     if name in PRODUCTS:
         return sum(parent is not None for parent, _ in node.next_functions[PRODUCTS[name]]) < 2
+    if name == "LinalgSolveTriangular":  # in its right-hand side
+        return node.next_functions[0][0] is None
     if name == "Div":
         rounded = getattr(node, "_saved_rounding_mode", None) is not None
         return not rounded and all(parent is None for parent, _ in node.next_functions[1:])

@@ -60,19 +60,23 @@ class Rewired(torch.autograd.Function):
     """See `with_backward`."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, parts: tuple[Tensor, Callable[[Tensor], Tensor]]) -> Tensor:
+    def forward(ctx: Any, x: Tensor, parts: tuple[Tensor, Callable[..., Tensor], tuple[Tensor, ...]]) -> Tensor:
         # The value comes inside a tuple, as autograd forbids later in-place changes to an argument that is returned.
-        value, ctx.rule = parts
+        value, ctx.rule, saved = parts
+        ctx.save_for_backward(*saved)
         return value
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return ctx.rule(gradient), None
+        return ctx.rule(gradient, *ctx.saved_tensors), None
 
 
-def with_backward(x: Tensor, value: Tensor, backward: Callable[[Tensor], Tensor]) -> Tensor:
-    """`value` as a function of `x` with the given backward pass. Only what `backward` closes over stays in memory."""
-    return Rewired.apply(x, (value, backward))
+def with_backward(x: Tensor, value: Tensor, backward: Callable[..., Tensor], *saved: Tensor) -> Tensor:
+    """`value` as a function of `x` with the backward pass `backward(gradient, *saved)`.
+
+    What `backward` closes over always stays in memory, while `saved` can be dropped and recomputed.
+    """
+    return Rewired.apply(x, (value, backward, saved))
 
 
 def scale_gradient(x: Tensor, factor: float) -> Tensor:

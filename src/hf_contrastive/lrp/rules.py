@@ -84,14 +84,16 @@ def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> 
     def function(value: Tensor) -> Tensor:
         return _call_with(operation, args, kwargs, {id(x): value})
 
-    zero = x.new_zeros([1] * x.ndim, requires_grad=True)
-    probe = zero.clone()
-    at_zero = function(probe)
-    in_place = at_zero is probe
-    if at_zero.numel() > 1:  # it has a parameter per feature
-        zero = torch.zeros_like(at_zero, requires_grad=True)
-        at_zero = function(zero.clone())
-    (limit,) = torch.autograd.grad(at_zero.sum(), zero)
+    # With hooks of its own, so that this small backward pass sets off no recomputation of the block around it.
+    with torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved):
+        zero = x.new_zeros([1] * x.ndim, requires_grad=True)
+        probe = zero.clone()
+        at_zero = function(probe)
+        in_place = at_zero is probe
+        if at_zero.numel() > 1:  # it has a parameter per feature
+            zero = torch.zeros_like(at_zero, requires_grad=True)
+            at_zero = function(zero.clone())
+        (limit,) = torch.autograd.grad(at_zero.sum(), zero)
     offset = bool(at_zero.any())
 
     inputs = x.detach()
@@ -99,7 +101,7 @@ def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> 
     slope = (value - at_zero.detach() if offset else value) / inputs
     # A stabiliser such as x + 1e-6 would only move the pole. 0 / 0 is the one way to NaN here.
     slope = slope.nan_to_num_(limit.item()) if limit.numel() == 1 else torch.where(inputs == 0, limit, slope)
-    result = with_backward(x, value, lambda gradient: gradient * slope)
+    result = with_backward(x, value, torch.mul, slope)
     _set_role(result, Role.WEIGHT if offset else Role.CAP if (limit == 1).all() else Role.ACTIVATION)
     return x.copy_(result) if in_place else result
 

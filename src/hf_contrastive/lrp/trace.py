@@ -11,6 +11,7 @@ from hf_contrastive.errors import MissingRuleError, UnsupportedModelError
 from hf_contrastive.lrp.audit import unruled_operation
 from hf_contrastive.lrp.entries import Entry, Watcher
 from hf_contrastive.lrp.graph import nodes_of, walk
+from hf_contrastive.lrp.recompute import recompute_blocks
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rulebook import Relevance
 from hf_contrastive.runtime.batch import Batch
@@ -26,10 +27,14 @@ class Trace:
     `aim` then says what is explained, and `gradients` pulls that back to the tokens.
     """
 
-    def __init__(self, model: nn.Module, forward: Forward, rows: Sequence[Row], rules: str | None) -> None:
+    def __init__(
+        self, model: nn.Module, forward: Forward, rows: Sequence[Row], rules: str | None, recompute: bool = False
+    ) -> None:
         self._model, self._forward, self._rules = model, forward, rules
         self.batch = Batch(shadow_of(model), rows)
         self._mode = Relevance(self.batch.shadow, rules) if rules else Recording()
+        if recompute:
+            recompute_blocks(self.batch.shadow, self._mode)
         watcher = Watcher(self.batch)
         try:
             with self._mode:

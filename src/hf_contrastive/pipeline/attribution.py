@@ -27,7 +27,7 @@ from hf_contrastive.pipeline.jobs import Job, explanation_of
 from hf_contrastive.probes.probe import Group, Probe
 from hf_contrastive.probes.runner import Answer, Runner
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
-from hf_contrastive.runtime.shadow import unwrapped
+from hf_contrastive.runtime.wrappers import unwrapped
 from hf_contrastive.text.chat import as_input, is_chat
 from hf_contrastive.text.words import Span
 
@@ -150,8 +150,7 @@ class AttributionPipeline(Pipeline):
         given, options = as_input(input_), options or self.options()
         with self._lock:
             head = self.head(given, options)
-            if head is not self.head({}, options):
-                options = head.settled(options)
+            options = self._heads.settled_for(head, options)
             example = head.example(given, options)
             example = example if units is None else replace(example, units=list(units))
             return Job(replace(head.question(example, given, options), head=head), options)
@@ -215,7 +214,9 @@ class AttributionPipeline(Pipeline):
             raise InputError(f"max_new_tokens must be a whole number of 1 or more, not {max_new_tokens!r}.")
         if not isinstance(continuation, str | None) or {"target", "labels"}.intersection(options):
             raise InputError("Each step's target is the continuation's token. Pass a string, and no target or labels.")
-        settled = replace(settled, labels=None, target=None, foil=None)
+        if settled.answer == "whole" or settled.focus is not None:
+            raise InputError('A continuation is explained token by token. For answer="whole", call the pipeline.')
+        settled = replace(settled, labels=None, target=None, foil=None, answer="first_token")
         with self._lock, self.get_inference_context()():
             head = self.head(given, settled)
             text, questions = head.continuation(given, settled, continuation, foil, max_new_tokens)
@@ -241,9 +242,11 @@ class AttributionPipeline(Pipeline):
 
 def _warned(jobs: Sequence[Job]) -> Sequence[Job]:
     if cut := sum(job.truncated for job in jobs):
+        documents = [f"{x.cut_documents} of text {i}" for i, x in enumerate(jobs) if x.cut_documents]
+        named = f" Cut were the documents {', '.join(documents[:10])}, counted from 0." if documents else ""
         warnings.warn(
             f"{cut} of {len(jobs)} texts did not fit and were truncated; words that the model did not see score "
-            "None. Pass truncation=False to make this an error.",
+            f"None.{named} Pass truncation=False to make this an error.",
             TruncationWarning,
             stacklevel=3,
         )

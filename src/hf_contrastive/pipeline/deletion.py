@@ -89,10 +89,12 @@ class Deletions:
         places = zip(explanation["segments"], explanation["offsets"], strict=True)
         units = [Span(segment, *offsets) for segment, offsets in places]
         options = replace(self.options, unit=explanation.get("unit") or "word")
+        options = replace(options, answer=explanation.get("answer") or options.answer)
         for given in self.explain.head(explanation, options).asked_again(explanation):
             with suppress(InputError):
                 (answer,) = self.explain.judge([self.explain.preprocess(given, options, units).question])
-                if len(answer.logits) == len(stored) and np.allclose(answer.logits, stored, tolerance, tolerance):
+                logits = answer.logits[: len(answer.question.sides)]
+                if len(logits) == len(stored) and np.allclose(logits, stored, tolerance, tolerance):
                     return answer
         raise InputError(
             f"Explanation {index} has other logits than this pipeline gives for its text. Pass the pipeline that made "
@@ -154,6 +156,6 @@ class Deletions:
 
 def _probability(answer: Answer, view: str) -> float:
     """A regression model has no probability, so its output stands in."""
-    pairs = zip(answer.probabilities, answer.logits, strict=True)
+    pairs = zip(answer.probabilities, answer.logits, strict=False)
     values = [logit if probability is None else probability for probability, logit in pairs]
     return values[0] if view == "target" else values[0] - values[1]

@@ -40,6 +40,13 @@ class Job:
     def truncated(self) -> bool:
         return any(row.encoding.truncated for row in self.question.rows)
 
+    @property
+    def cut_documents(self) -> list[int] | None:
+        if not self.example.documents:
+            return None
+        segments = {self.example.units[unit].segment for row in self.question.rows for unit in row.encoding.unseen}
+        return sorted(segment - 1 for segment in segments if segment)
+
 
 def explanation_of(job: Job) -> Explanation:
     assert job.probe and job.scores and job.scores.tokens is not None
@@ -56,7 +63,8 @@ def explanation_of(job: Job) -> Explanation:
         "token_scores": token_scores,
         "completeness_error": None if errors is None else dict(zip(probe.views, errors.tolist(), strict=True)),
     }
-    details = head.side_details(question)
+    count, measured = len(contrast.sides), head.measured(question, answer.values)
+    details = head.side_details(question) | {key: values[:count] for key, values in measured.items()}
 
     def shown(names: Sequence[str], foil: int = 1) -> dict[str, Any]:
         return {
@@ -69,24 +77,31 @@ def explanation_of(job: Job) -> Explanation:
         particulars = {key: values[side] for key, values in details.items()}
         return dict.fromkeys(FOIL_FIELDS) | basics | shown(VIEWS[1:], side) | particulars
 
+    def part(index: int) -> dict[str, Any]:
+        found = {"focus": list(question.parts[index]), "scores": shown(["part"], index)["scores"]["part"]}
+        return found | {"logit": answer.logits[count + index], "log_probability": answer.values[count + index]}
+
     explanation = Explanation(dict.fromkeys(FIELDS))
     explanation.update(
         text=example.texts[0],
         method=job.options.method,
         prediction=contrast.prediction,
-        logits=_sides(answer.logits),
+        logits=_sides(answer.logits[:count]),
         probabilities=_sides(answer.probabilities),
         words=list(map(example.slice, units)),
         offsets=[[unit.start, unit.end] for unit in units],
         tokens=head.tokenizer.convert_ids_to_tokens(listing.ids),
         token_words=[numbers[owners[0]] if owners else None for owners in listing.units],
-        text_pair=example.texts[1] if len(example.texts) > 1 else None,
+        text_pair=example.texts[1] if len(example.texts) > 1 and not example.documents else None,
         segments=[unit.segment for unit in units],
         truncated=job.truncated,
         messages=example.messages,
         foils=[against(side) for side in range(1, len(contrast.sides)) if job.options.all_foils] or None,
         chat_template_kwargs=example.chat_template_kwargs,
         unit=job.options.unit,
+        documents=example.documents,
+        cut_documents=job.cut_documents,
+        parts=list(map(part, range(len(question.parts)))) or None,
     )
     explanation.update(_sides(contrast.names) | shown(VIEWS) | {key: _sides(x) for key, x in details.items()})
     explanation.update(head.details(question))

@@ -27,6 +27,8 @@ def ignores_padding(head: Head, row: Row) -> bool:
     first = trace.aim(lambda output: output[0].flatten()[:1])
     reach = trace.per_token([gradient.abs().sum(-1) for gradient in trace.gradients(torch.ones_like(first), False)])
     precision = max(torch.finfo(dtype).eps for dtype in (head.model.dtype, trace.output.dtype))
+    # 8-bit layers choose by the whole batch which features to round. A real leak still shows in the gradient.
+    precision = 0.02 if getattr(head.model, "is_loaded_in_8bit", False) else precision
     tolerance = max(1e-4, 8 * precision) * alone.abs().max().clamp_min(1 if len(alone) == 1 else 0)
     return (
         bool((beside - alone).abs().max() <= tolerance) and not reach[0, len(short.ids) :].any() and not reach[1].any()

@@ -14,7 +14,7 @@ from hf_contrastive.lrp.rules import WEIGHTS_ARE_CONSTANT
 from hf_contrastive.options import VIEWS, Options, check_choice
 from hf_contrastive.probes.runner import Answer, Runner
 from hf_contrastive.probes.scoring import Score, Scoring
-from hf_contrastive.probes.views import View, views_of, weights_of
+from hf_contrastive.probes.views import View, views_of
 from hf_contrastive.runtime.rows import Blend, Listing
 
 EDITS_AT_ONCE = 256  # so that the edited copies of a long text are not all in memory
@@ -71,7 +71,7 @@ class Probe:
     @cached_property
     def views(self) -> list[View]:
         """What the last dimension of each result stands for."""
-        return views_of(self.options.views or VIEWS, len(self.answer.logits))
+        return views_of(self.options.views or VIEWS, self.answer.question)
 
     @cached_property
     def listing(self) -> Listing:
@@ -122,7 +122,7 @@ class Probe:
         """
         if rules is not None:
             check_choice("set of rules", rules, WEIGHTS_ARE_CONSTANT)
-        scores = self._group.scored(self._index, Scoring(score, rules, self.options.views or VIEWS)).scores
+        scores = self._group.scored(self._index, self._scoring(score, rules)).scores
         assert scores is not None
         return scores
 
@@ -133,7 +133,7 @@ class Probe:
         """
         question, blends = self.answer.question, [Blend(self._head.blank, share) for share in shares]
         points = (replace(question, rows=tuple(replace(row, blend=blend) for row in question.rows)) for blend in blends)
-        answers = self._measure(points, Scoring(score, None, self.options.views or VIEWS))
+        answers = self._measure(points, self._scoring(score, None))
         scores = [answer.scores for answer in answers if answer.scores is not None]
         return self.in_views([answer.logits for answer in answers]), torch.stack(scores)
 
@@ -147,8 +147,12 @@ class Probe:
     def in_views(self, sides: Sequence[Sequence[float]]) -> Tensor:
         """[n, sides] as [n, views]."""
         table = torch.tensor(sides, dtype=torch.float64).view(-1, len(self.answer.logits))
-        found = table @ weights_of(self.views, table.shape[1]).double()
+        weights = [view.weights(self.answer.question, table.shape[1]) for view in self.views]
+        found = table @ table.new_tensor(weights).view(-1, table.shape[1]).T
         return found.to(torch.promote_types(self._head.model.dtype, torch.float32))
+
+    def _scoring(self, score: Score, rules: str | None) -> Scoring:
+        return Scoring(score, rules, self.options.views or VIEWS, self.options.recompute)
 
     def _measure(self, questions: Iterable[Question], scoring: Scoring | None = None) -> list[Answer]:
         return self._group.runner.measure(list(questions), self.options.batch_size, scoring)

@@ -17,7 +17,7 @@ from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.trace import Trace
 from hf_contrastive.probes.padding import ignores_padding
 from hf_contrastive.probes.scoring import Scoring, token_scores
-from hf_contrastive.runtime import batching
+from hf_contrastive.runtime import batching, memory
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import shadow_of
@@ -33,7 +33,7 @@ LONGEST_PADDED = 2048
 @dataclass(frozen=True)
 class Answer:
     question: Question  # with its contrast settled
-    logits: list[float]  # one per side
+    logits: list[float]  # one per side, and then per part
     values: list[float]  # what methods that delete text measure; mostly the logits
     probabilities: Sequence[float | None]
     scores: Tensor | None = None  # [tokens, views]
@@ -85,12 +85,19 @@ class Runner:
 
     def _run(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[Answer]:
         rows = [self.head.rows(question) for question, _ in work]
-        return self._in_batches(partial(self._pass, scoring), work, rows, batch_size)
+        frugal = (
+            partial(self._pass, scoring._replace(recompute=True)) if scoring and scoring.recompute is None else None
+        )
+        return self._in_batches(partial(self._pass, scoring), work, rows, batch_size, frugal)
+
+    def _recomputes(self, scoring: Scoring, rows: Sequence[Row]) -> bool:
+        tokens = len(rows) * max(sum(row.shape) for row in rows)
+        return not memory.has_room(self.head.model, tokens) if scoring.recompute is None else scoring.recompute
 
     def _pass(self, scoring: Scoring | None, work: Sequence[Work]) -> list[Answer]:
         head, owned = self.head, [self.head.rows(question) for question, _ in work]
         rows, firsts = [row for part in owned for row in part], [0, *accumulate(map(len, owned))]
-        trace = scoring and Trace(head.model, head.output, rows, scoring.rules)
+        trace = scoring and Trace(head.model, head.output, rows, scoring.rules, self._recomputes(scoring, rows))
         output = trace.output.detach() if trace else self.outputs(rows)
         outputs = output.cpu().split(list(map(len, owned)))
         questions = [self._settled(question, found) for (question, _), found in zip(work, outputs, strict=True)]
@@ -102,7 +109,7 @@ class Runner:
         all_values = all_logits if values is None else values.tolist()
         answers = []
         for index, (question, (_, trials)) in enumerate(zip(questions, work, strict=True)):
-            logits, found = all_logits[index][: len(question.sides)], scores[index]
+            logits, found = all_logits[index][: len(question.sides) + len(question.parts)], scores[index]
             if not all(map(isfinite, logits)) or not (found is None or found.isfinite().all()):
                 raise InputError(
                     f"The model's logits or gradients for a text are not finite in {head.model.dtype}. Load it with "
@@ -118,6 +125,7 @@ class Runner:
         items: Sequence[T],
         owned: Sequence[Sequence[Row]],
         batch_size: int | None,
+        last_resort: Callable[[Sequence[T]], list[R]] | None = None,
     ) -> list[R]:
         """`owned` has the rows of each item, which stay in one batch."""
         rows = [row for part in owned for row in part]
@@ -126,14 +134,14 @@ class Runner:
         may_pad = unpadded or self._may_pad(rows)
         if ragged and not may_pad:
             raise UnsupportedModelError(
-                "Padding changes this model's results, so hypotheses or choices of different lengths cannot be "
-                "compared. Use another model, or ones with the same number of tokens."
+                "Padding changes this model's results, so hypotheses, choices or answers of different lengths cannot "
+                "be compared. Use another model, or ones with the same number of tokens."
             )
         lengths = [len(part) * max(sum(row.shape) for row in part) for part in owned]
         groups = [self._group(part[0], may_pad) for part in owned]
         results: dict[int, R] = {}
         for batch in batching.plan(lengths, groups, batching.token_budget(self.head.model), batch_size):
-            results.update(zip(batch, batching.run_in_halves(run, [items[i] for i in batch]), strict=True))
+            results.update(zip(batch, batching.run_in_halves(run, [items[i] for i in batch], last_resort), strict=True))
         return [results[index] for index in range(len(items))]
 
     def _group(self, row: Row, may_pad: bool) -> Hashable:

@@ -44,13 +44,13 @@ class Explanation(_Drawn, dict[str, Any]):
         Args:
             view: by default the contrastive one, if it was computed.
         """
-        from hf_contrastive.display.layout import ranked
+        from hf_contrastive.display.layout import main_view, ranked
 
         if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
             raise InputError(f"k must be a whole number of 1 or more, not {k!r}.")
         if view is not None:
             check_choice("computed view", view, [name for name, scores in self["scores"].items() if scores is not None])
-        return ranked(self, view)[:k]
+        return ranked(self, self["scores"][view or main_view(self)])[:k]
 
 
 class Continuation(_Drawn, dict[str, Any]):

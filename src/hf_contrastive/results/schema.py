@@ -53,4 +53,10 @@ FIELDS: dict[str, Any] = {
     "tags": _per_side([str]),
     "choices": [str],
     "spans": _per_side([int]),
+    "answer": str,
+    "focus": [int],
+    "log_probabilities": _per_side(float),
+    "documents": JSON,
+    "cut_documents": [int],
+    "parts": [{"focus": [int], "logit": float, "log_probability": float, "scores": [float]}],
 }

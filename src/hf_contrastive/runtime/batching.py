@@ -41,8 +41,12 @@ def _is_full(lengths: Sequence[int], budget: int) -> bool:
     return padded > budget or padded - sum(lengths) > PADDING_SHARE * budget
 
 
-def run_in_halves(run: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
-    """`run(items)`, halved and retried for as long as memory runs out."""
+def run_in_halves(
+    run: Callable[[Sequence[T]], list[R]],
+    items: Sequence[T],
+    last_resort: Callable[[Sequence[T]], list[R]] | None = None,
+) -> list[R]:
+    """`run(items)`, halved and retried for as long as memory runs out, and for one item then by `last_resort`."""
     try:
         return run(items)
     except (RuntimeError, MemoryError) as error:
@@ -51,13 +55,15 @@ def run_in_halves(run: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> 
     # Only out here has the traceback let go of the failed pass's tensors.
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
+    if len(items) == 1 and last_resort:
+        return run_in_halves(last_resort, items)
     if len(items) == 1:
         raise InputError(
             "One text alone does not fit in memory. Lower max_length, load the model with "
             'dtype="bfloat16", or spread it over devices with device_map="auto".'
         )
     middle = len(items) // 2
-    return run_in_halves(run, items[:middle]) + run_in_halves(run, items[middle:])
+    return run_in_halves(run, items[:middle], last_resort) + run_in_halves(run, items[middle:], last_resort)
 
 
 def is_out_of_memory(error: Exception) -> bool:

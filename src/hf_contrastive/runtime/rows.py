@@ -25,6 +25,7 @@ class Row:
     anchors: tuple[int, ...] = ()  # positions in `encoding` where the output is read, so a token must stay there
     decoder: tuple[int, ...] = ()  # what the decoder of a sequence-to-sequence model is given
     steps: int = 1  # at how many of its last positions a generative model's logits are needed
+    answer: tuple[int, ...] = ()  # the tokens whose logits are read there
     blend: Blend | None = None
 
     @classmethod

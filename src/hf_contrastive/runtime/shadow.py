@@ -5,36 +5,10 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
-from accelerate.utils import extract_model_from_parallel
 from torch import nn
 from transformers import PreTrainedConfig
 
 from hf_contrastive.errors import UnsupportedModelError
-
-
-def unwrapped(model: Any) -> Any:
-    """The model inside `torch.compile` or a data-parallel wrapper."""
-    if isinstance(model, nn.Module):
-        model = extract_model_from_parallel(model, keep_torch_compile=False)
-    name = type(model).__name__
-    if not isinstance(getattr(model, "config", None), PreTrainedConfig) or not hasattr(model, "get_input_embeddings"):
-        raise UnsupportedModelError(
-            f"{name} is not a transformers model, so its labels and token embeddings cannot be found. Pass the "
-            "transformers model inside it, or derive it from transformers.PreTrainedModel."
-        )
-    if getattr(model, "is_quantized", False) or any(".quantized" in type(m).__module__ for m in model.modules()):
-        raise UnsupportedModelError(
-            f"This {name} is quantised, and gradients through quantised weights are not supported. "
-            'Load it unquantised, with dtype="bfloat16" or device_map="auto" if memory is short.'
-        )
-    if hasattr(model, "merge_and_unload"):
-        raise UnsupportedModelError(f"{name} wraps a model in PEFT adapters. Pass `model.merge_and_unload()` instead.")
-    if "forward" in vars(model) and not isinstance(_plain_forward(model), (MethodType, partial)):
-        raise UnsupportedModelError(
-            f"The forward of this {name} was replaced by a function, which cannot be run on a private copy of the "
-            "model. Take it off with `del model.forward`."
-        )
-    return model
 
 
 def shadow_of(model: nn.Module) -> Any:
@@ -75,7 +49,10 @@ def shadow_of(model: nn.Module) -> Any:
         state["_backward_pre_hooks"].clear()
         state.pop("_compiled_call_impl", None)
         for name in state.keys() & {"forward", "_old_forward"}:  # the second is what an Accelerate hook calls
-            state[name] = redirect(_plain_forward(module, name))
+            state[name] = redirect(plain_forward(module, name))
+        if "support_avx512bf16_for_cpu" in state:  # bitsandbytes would repack the user's weights, for inference only
+            state["support_avx512bf16_for_cpu"] = False
+            _check_unpacked(module)
         if "_kernel_funcs" in state:
             state["_kernel_funcs"] = {name: type(function)() for name, function in state["_kernel_funcs"].items()}
 
@@ -85,7 +62,7 @@ def shadow_of(model: nn.Module) -> Any:
     return twins[id(model)]
 
 
-def _plain_forward(module: nn.Module, name: str = "forward") -> Any:
+def plain_forward(module: nn.Module, name: str = "forward") -> Any:
     """A `forward` that was set on the module itself, without mixed precision, compilation or a Hub kernel."""
     forward = vars(module)[name]
     if name == "forward":
@@ -96,6 +73,14 @@ def _plain_forward(module: nn.Module, name: str = "forward") -> Any:
     if is_borrowed and hasattr(type(module), "kernel_layer_name"):
         return MethodType(type(module).forward, module)
     return forward
+
+
+def _check_unpacked(layer: Any) -> None:
+    if getattr(layer.weight.quant_state, "packing_format_for_cpu", False):
+        raise UnsupportedModelError(
+            "bitsandbytes repacked this 4-bit model when it last ran on this CPU, and no gradient passes such weights. "
+            "Load it again, and explain with that copy only."
+        )
 
 
 def _frozen(weight: nn.Parameter | None) -> nn.Parameter | None:

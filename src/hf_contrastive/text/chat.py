@@ -1,10 +1,7 @@
-"""Chat messages as one prompt, in which only what the messages say counts as words."""
+"""Chat messages as one prompt, in which what the messages, tools and documents say counts as words."""
 
-import json
-import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,12 +10,15 @@ from jinja2 import TemplateError
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Options, checked_chat_argument
-from hf_contrastive.text.examples import Example, Input, checked_text, example_of
+from hf_contrastive.text.documents import Document, around, preamble, read_documents
+from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has
+from hf_contrastive.text.outline import MARK, Outline
+from hf_contrastive.text.prompts import Place, Prompt
+from hf_contrastive.text.tools import Message, tool_places
 from hf_contrastive.text.words import Span
 
-Message = dict[str, Any]
 CHAT_KEYS = ("tools", "documents", "enable_thinking", "chat_template_kwargs")  # of an input, beside `messages`
-_MARK = "\ue000{}\ue001"  # from Unicode's private use area, so that no template holds it
+Write = Callable[[str, int], str]  # what stands in a message for a text of some segment
 
 
 def is_chat(given: Any) -> bool:
@@ -37,31 +37,72 @@ def as_input(given: Any) -> Input:
     return given if isinstance(given, Mapping) else {"messages" if is_chat(given) else "text": given}
 
 
-def read_chat(row: Input, options: Options, tokenizer: Any, generates: bool) -> Example:
-    if not isinstance(row["messages"], (list, tuple)) or not is_chat(row["messages"]):
-        raise InputError('`messages` must be a list of dicts such as {"role": "user", "content": "Hello"}.')
+def read_chat(given: Input, options: Options, tokenizer: Any, generates: bool) -> Example:
+    """A plain text is sent as a user's message. With no tools it stays the first text; else that is the prompt."""
     if not tokenizer.chat_template:
-        raise InputError("This tokenizer has no chat template, so it cannot read messages. Pass a text.")
-    if options.template or row.get("text_pair") is not None:
+        raise InputError("This tokenizer has no chat template, so it cannot read messages or tools. Pass a text.")
+    if has(given, "text_pair") or (options.template and is_chat(given)):
         raise InputError("Messages go through the tokenizer's chat template. Leave template and text_pair out.")
+    (listed, documents), arguments = read_documents(given, options), _arguments(given, options)
+    text = None if is_chat(given) else checked_text("text", given.get("text"))
+    messages = _messages(given["messages"]) if text is None else [{"role": "user", "content": text}]
+    render = partial(_rendered, tokenizer, **_ending(messages, arguments, generates) | arguments)
+    takes_documents = bool(documents) and _takes_documents(render, messages)
+
+    def written(write: Write) -> tuple[list[Message], Callable[..., str]]:
+        found = _written(messages, lambda content: around(write(content, 0), options.template))
+        if takes_documents:
+            passed = [x.fields | {"text": write(x.text, segment)} for segment, x in enumerate(documents, 1)]
+            return found, partial(render, documents=passed)
+        return _after_documents(found, documents, write), render
+
+    outline = Outline()
+    (marked, render_marked), (plain, render_plain) = written(outline.mark), written(lambda content, _: content)
+    if not outline.texts:
+        raise InputError("No message has any content, so there is nothing to explain. Pass at least one word.")
+    frame, string = render_marked(marked), render_plain(plain)
+    if outline.left_out(frame):
+        warnings.warn("The chat template leaves a message out, so the model does not read it.", stacklevel=2)
+    prompt = outline.prompt(frame, string, is_chat=True)
+    texts = [document.text for document in documents]
+    if text is not None and not arguments.get("tools"):
+        example = replace(example_of((text, *texts), given, options), rendered=prompt)
+    else:
+        tools = tool_places(render_plain, string, plain, arguments.get("tools") or (), prompt.places)
+        example = _of_whole_prompt(string, [*prompt.places, *tools], texts, given, options)
+        example = replace(example, messages=_written(messages, lambda content: around(content, options.template)))
+    return replace(example, documents=listed, chat_template_kwargs=arguments or None)
+
+
+def _of_whole_prompt(
+    string: str, places: Sequence[Place], documents: Sequence[str], given: Input, options: Options
+) -> Example:
+    """Its first text is the prompt, of which only the places outside the documents hold units."""
+    said = sorted(Place(0, place.start, place.end, 0, 0) for place in places if place.segment == 0)
+    example = example_of((*(string[place.start : place.end] for place in said), *documents), given, options)
+    units = [
+        Span(0, said[part].start + start, said[part].start + end)
+        if part < len(said)
+        else Span(part - len(said) + 1, start, end)
+        for part, start, end in example.units
+    ]
+    prompt = Prompt((string,), tuple(sorted([*said, *(place for place in places if place.segment)])), is_chat=True)
+    return replace(example, texts=(string, *documents), units=units, rendered=prompt)
+
+
+def _messages(given: Any) -> list[Message]:
+    if not isinstance(given, (list, tuple)) or not is_chat(given):
+        raise InputError('`messages` must be a list of dicts such as {"role": "user", "content": "Hello"}.')
     # A table gives every message the keys of all the others, as nulls.
-    messages = [{key: value for key, value in own.items() if value is not None} for own in row["messages"]]
-    messages, arguments = checked_chat_argument("messages", messages), _arguments(row, options)
-    outline, contents = _outlined(messages)
+    messages = [{key: value for key, value in message.items() if value is not None} for message in given]
+    return checked_chat_argument("messages", messages)
+
+
+def _ending(messages: Sequence[Message], arguments: Mapping[str, Any], generates: bool) -> dict[str, Any]:
     last = messages[-1]
     goes_on = generates and last["role"] == "assistant" and bool(last.get("content")) and not last.get("tool_calls")
     goes_on = arguments.get("continue_final_message", goes_on and not arguments.get("add_generation_prompt"))
-    ending = {"add_generation_prompt": generates and not goes_on, "continue_final_message": goes_on}
-    render = partial(_rendered, tokenizer, **ending)
-    prompt, frame = render(messages, **arguments), render(outline, **arguments)
-    _warn_of_dropped(render, prompt, messages, arguments)
-    if any(_MARK.format(index) not in frame for index in range(len(contents))):
-        warnings.warn("The chat template leaves a message out, so the model does not read it.", stacklevel=2)
-    spans = _spans(prompt, frame, contents)
-    example = example_of(tuple(prompt[start:end] for start, end in spans), row, options)
-    units = [Span(0, spans[segment][0] + start, spans[segment][0] + end) for segment, start, end in example.units]
-    chat = {"messages": messages, "chat_template_kwargs": arguments or None, "contents": tuple(spans)}
-    return replace(example, texts=(prompt,), units=units, **chat)
+    return {"add_generation_prompt": generates and not goes_on, "continue_final_message": goes_on}
 
 
 def _arguments(row: Mapping[str, Any], options: Options) -> dict[str, Any]:
@@ -69,9 +110,8 @@ def _arguments(row: Mapping[str, Any], options: Options) -> dict[str, Any]:
     arguments = {**(options.chat_template_kwargs or {}), **({"tools": options.tools} if options.tools else {})}
     if row.get("chat_template_kwargs") is not None:
         arguments |= checked_chat_argument("chat_template_kwargs", row["chat_template_kwargs"])
-    arguments |= {
-        key: checked_chat_argument(key, row[key]) for key in ("tools", "documents") if row.get(key) is not None
-    }
+    if has(row, "tools"):
+        arguments["tools"] = checked_chat_argument("tools", row["tools"])
     if (thinks := row.get("enable_thinking")) is not None:
         if not isinstance(thinks, bool):
             raise InputError(f"enable_thinking must be True or False, not {thinks!r}.")
@@ -79,29 +119,41 @@ def _arguments(row: Mapping[str, Any], options: Options) -> dict[str, Any]:
     return arguments
 
 
-def _outlined(messages: Sequence[Message]) -> tuple[list[Message], list[str]]:
-    """The messages with a numbered mark in place of each text, and those texts."""
-    contents: list[str] = []
+def _written(messages: Sequence[Message], write: Callable[[str], str]) -> list[Message]:
+    """The messages with what `write` makes of each text."""
 
-    def marked(index: int, text: Any) -> Any:
-        if isinstance(text, str) and not text.strip():
-            return text
-        contents.append(checked_text(f"content of message {index}", text))
-        return _MARK.format(len(contents) - 1)
+    def changed(index: int, text: Any) -> Any:
+        is_blank = isinstance(text, str) and not text.strip()
+        return text if is_blank else write(checked_text(f"content of message {index}", text))
 
-    outline = []
+    found = []
     for index, message in enumerate(messages):
         content = message.get("content")
         if isinstance(content, list):
             if not all(isinstance(part, dict) and part.get("type") == "text" for part in content):
                 raise InputError(f'The content of message {index} has a part whose type is not "text". Leave it out.')
-            message = {**message, "content": [{**part, "text": marked(index, part.get("text"))} for part in content]}
+            message = {**message, "content": [{**part, "text": changed(index, part.get("text"))} for part in content]}
         elif content is not None:
-            message = {**message, "content": marked(index, content)}
-        outline.append(message)
-    if not contents:
-        raise InputError("No message has any content, so there is nothing to explain. Pass at least one word.")
-    return outline, contents
+            message = {**message, "content": changed(index, content)}
+        found.append(message)
+    return found
+
+
+def _takes_documents(render: Callable[..., str], messages: Sequence[Message]) -> bool:
+    return MARK.format("") in render(messages, documents=[{"title": "", "text": MARK.format("")}])
+
+
+def _after_documents(messages: list[Message], documents: Sequence[Document], write: Write) -> list[Message]:
+    """They go at the start of the user's last message."""
+    if not documents:
+        return messages
+    asking = [index for index, message in enumerate(messages) if message["role"] == "user" and message.get("content")]
+    if not asking:
+        raise InputError("This chat template takes no documents, so they need a user's message to stand in. Add one.")
+    before, message = preamble(documents, write), messages[asking[-1]]
+    content = message["content"]
+    content = before + content if isinstance(content, str) else [{"type": "text", "text": before}, *content]
+    return [*messages[: asking[-1]], {**message, "content": content}, *messages[asking[-1] + 1 :]]
 
 
 def _rendered(tokenizer: Any, messages: Sequence[Message], /, **arguments: Any) -> str:
@@ -109,37 +161,3 @@ def _rendered(tokenizer: Any, messages: Sequence[Message], /, **arguments: Any) 
         return tokenizer.apply_chat_template(messages, tokenize=False, **arguments)
     except (TemplateError, ValueError, TypeError) as error:
         raise InputError(f"The chat template refuses these messages: {error}") from error
-
-
-def _warn_of_dropped(
-    render: Callable[..., str], prompt: str, messages: Sequence[Message], arguments: Mapping[str, Any]
-) -> None:
-    """A template that was not written for tools or documents ignores them."""
-    trials = {name: (messages, {**arguments, name: None}) for name in ("tools", "documents") if arguments.get(name)}
-    if any(message.get("tool_calls") for message in messages):
-        plain = [{key: value for key, value in message.items() if key != "tool_calls"} for message in messages]
-        trials["tool_calls"] = plain, dict(arguments)
-    for name, (fewer_messages, fewer_arguments) in trials.items():
-        with suppress(InputError):
-            if render(fewer_messages, **fewer_arguments) == prompt:
-                warnings.warn(f"The chat template ignores `{name}`, so the model does not read them.", stacklevel=2)
-
-
-def _spans(prompt: str, frame: str, contents: Sequence[str]) -> list[tuple[int, int]]:
-    """Laying the outline over the prompt finds each message, also one that repeats words of the template."""
-    parts = re.split(_MARK.format(r"(\d+)"), frame)
-    spans, cursor = [], len(parts[0])
-    for index, after in zip(parts[1::2], parts[2::2], strict=True):
-        content = contents[int(index)]
-        # Many templates trim, and some write a tool's result as a JSON string.
-        quoted = json.dumps(content, ensure_ascii=False)[1:-1]
-        forms = (content, content.rstrip(), content.lstrip(), content.strip(), quoted)
-        form = next((form for form in forms if prompt.startswith(form + after, cursor)), "")
-        spans.append((cursor, cursor + len(form)))
-        cursor += len(form) + len(after)
-    if cursor != len(prompt) or not spans or any(start == end for start, end in spans):
-        raise InputError(
-            "The chat template rewrites a message, so its words cannot be found in the prompt. Render the prompt with "
-            "tokenizer.apply_chat_template, and pass that as a text with its `words`."
-        )
-    return spans

@@ -68,8 +68,8 @@ def encode(tokenizer: "PreTrainedTokenizerBase", example: Example, prompt: Promp
     positions = [[i for i, found in enumerate(sequences) if found == sequence] for sequence in range(len(strings))]
     has_units = False
     for part, place in enumerate(prompt.places):
-        string, origin, among = strings[place.sequence], place.origin, positions[place.sequence]
-        finder = UnitFinder(example, Span(place.segment, place.start - origin, place.end - origin))
+        string, among = strings[place.sequence], positions[place.sequence]
+        finder = UnitFinder(example, Span(place.segment, place.in_text(place.start), place.in_text(place.end)))
         has_units |= bool(finder.units)
         low = bisect_left(among, place.start, key=lambda position: offsets[position][1])
         high = bisect_right(among, place.end, key=lambda position: offsets[position][0])
@@ -77,8 +77,8 @@ def encode(tokenizer: "PreTrainedTokenizerBase", example: Example, prompt: Promp
             start, end = offsets[position]
             if start < end and not (start < place.end and end > place.start):
                 continue
-            units[position] = units[position] or finder.find(start - origin, end - origin)
-            spans[position] = Span(place.segment, max(start, place.start) - origin, min(end, place.end) - origin)
+            span = Span(place.segment, place.in_text(max(start, place.start)), place.in_text(min(end, place.end)))
+            units[position], spans[position] = units[position] or finder.find(span.start, span.end), span
             if end <= place.end and not string[start : place.start].strip() and not (is_rendered and position == 0):
                 parts[position] = part
     if has_units and not any(units):

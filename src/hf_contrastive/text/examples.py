@@ -1,11 +1,12 @@
 """One input in any accepted form, checked and made uniform."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Given, Options, checked_label
+from hf_contrastive.text.prompts import Prompt, filled
 from hf_contrastive.text.units import split_units
 from hf_contrastive.text.words import Span, locate_words
 
@@ -16,13 +17,18 @@ Input = Mapping[str, Any]  # one input, as a dict
 
 @dataclass(frozen=True)
 class Example:
-    texts: tuple[str, ...]  # by segment: the text, then its pair or its choices
+    texts: tuple[str, ...]  # by segment: the text, then its pair, its choices or its documents
     units: list[Span]
     target: Given
     foil: Given
-    messages: list[dict[str, Any]] | None = None  # of a chat, whose one text is the whole prompt
+    messages: list[dict[str, Any]] | None = None  # of a chat, whose first text is the whole prompt
     chat_template_kwargs: dict[str, Any] | None = None
-    contents: tuple[tuple[int, int], ...] = ()  # where in that prompt each message is
+    documents: list[Any] | None = None  # as they were given
+    rendered: Prompt | None = None  # for a chat, or a text with documents
+
+    def prompt(self, template: str | None, segments: Sequence[int] | None = None) -> Prompt:
+        """What the tokenizer gets for these of the texts, by default all."""
+        return self.rendered or filled(template, {i: self.texts[i] for i in segments or range(len(self.texts))})
 
     def slice(self, span: Span) -> str:
         return self.texts[span.segment][span.start : span.end]

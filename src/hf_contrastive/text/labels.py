@@ -70,6 +70,14 @@ class Vocabulary:
             before
         )
 
+    def offsets(self, text: str, tokens: Label) -> list[tuple[int, int]] | None:
+        """Where in the text each of the tokens lies, if those are what it is read as."""
+        encoded = self.tokenizer(self.anchor + text, add_special_tokens=False, return_offsets_mapping=True)
+        skipped, shift = len(self.anchor_ids), len(self.anchor)
+        if tuple(encoded["input_ids"][skipped:]) != tokens:
+            return None
+        return [(start - shift, end - shift) for start, end in encoded["offset_mapping"][skipped:]]
+
     def name(self, token: int) -> str:
         text = self.decode([token])
         readable = text and "\ufffd" not in text

@@ -12,11 +12,11 @@ Pointer = str | int | tuple[int, int]
 _TYPED_SPAN = regex.compile(r"\s*\[\s*(\d{1,9})\s*[, ]\s*(\d{1,9})\s*\]\s*")  # in a cell or on a command line
 
 
-def places_of(pointer: Pointer, text: str, name: str, where: str) -> list[tuple[int, int]]:
-    """Each place that is meant. The wording must be whole words. `name` and `where` are for the error."""
+def places_of(pointer: Pointer, text: str, name: str, where: str, in_words: bool = False) -> list[tuple[int, int]]:
+    """Each place that is meant: whole words, or failing that and if allowed, `in_words`. The names are for errors."""
     if not isinstance(pointer, tuple):
         wording = str(pointer).strip()  # a workbook gives a year as a number
-        if found := _occurrences(wording, text):
+        if found := _occurrences(wording, text, in_words):
             return found
         typed = _TYPED_SPAN.fullmatch(wording)
         if not typed:
@@ -35,20 +35,21 @@ def places_of(pointer: Pointer, text: str, name: str, where: str) -> list[tuple[
     return [(end - len(part.lstrip()), start + len(part.rstrip()))]
 
 
-def one_place(pointer: Pointer, text: str, name: str, where: str) -> tuple[int, int]:
-    first, *others = places_of(pointer, text, name, where)
+def one_place(pointer: Pointer, text: str, name: str, where: str, in_words: bool = False) -> tuple[int, int]:
+    first, *others = places_of(pointer, text, name, where, in_words)
     if others:
         listed = ", ".join(str(list(place)) for place in [first, *others[:9]])
         raise InputError(f"{name} {pointer!r:.80} is in the {where} {len(others) + 1} times. Pass one of {listed}.")
     return first
 
 
-def _occurrences(wording: str, text: str) -> list[tuple[int, int]]:
+def _occurrences(wording: str, text: str, in_words: bool) -> list[tuple[int, int]]:
     """An apostrophe or hyphen may end it, as in "Jordan's", but it does not begin or end between two letters."""
     if not wording:
         return []
     found = [match.span() for match in regex.finditer(regex.escape(wording), text, overlapped=True)]
-    return [(start, end) for start, end in found if _is_edge(text, start) and _is_edge(text, end)]
+    whole = [(start, end) for start, end in found if _is_edge(text, start) and _is_edge(text, end)]
+    return whole or (found if in_words else [])
 
 
 def _is_edge(text: str, index: int) -> bool:

@@ -1,12 +1,12 @@
 """The strings that the tokenizer gets, and where an input's texts lie in them."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.text.examples import Example
 
 
 class Place(NamedTuple):
@@ -17,6 +17,10 @@ class Place(NamedTuple):
     end: int
     segment: int
     origin: int  # where the whole text starts
+    escapes: tuple[int, ...] = ()  # where the string has characters that the text has not, as JSON adds them
+
+    def in_text(self, offset: int) -> int:
+        return offset - self.origin - (bisect_right(self.escapes, offset) if self.escapes else 0)
 
 
 @dataclass(frozen=True)
@@ -26,24 +30,22 @@ class Prompt:
     is_chat: bool = False  # a chat template has written the special tokens
 
 
-def prompt_of(example: Example, template: str | None, segments: Sequence[int] | None = None) -> Prompt:
-    """The one or two texts of `segments`, by default all, inside the template.
+def filled(template: str | None, texts: Mapping[int, str]) -> Prompt:
+    """One or two texts, by segment, inside the template.
 
     Not `str.format`: other braces, in the template or the texts, are plain text.
     """
-    if example.messages:
-        return Prompt(example.texts[:1], tuple(Place(0, start, end, 0, 0) for start, end in example.contents), True)
-    template, segments = template or "{text}", segments or range(len(example.texts))
+    template, segments = template or "{text}", list(texts)
     if "{text_pair}" in template and len(segments) == 1:
         raise InputError("The template holds {text_pair}, and this input has none. Add one, or change the template.")
-    filled, places = "", []
+    string, places = "", []
     for part in re.split(r"(\{text\}|\{text_pair\})", template):
         if part in ("{text}", "{text_pair}"):
             segment = segments[part != "{text}"]
-            part = example.texts[segment]
-            places.append(Place(0, len(filled), len(filled) + len(part), segment, len(filled)))
-        filled += part
+            part = texts[segment]
+            places.append(Place(0, len(string), len(string) + len(part), segment, len(string)))
+        string += part
     if len(places) < len(segments):
-        second = example.texts[segments[1]]
-        return Prompt((filled, second), (*places, Place(1, 0, len(second), segments[1], 0)))
-    return Prompt((filled,), tuple(sorted(places, key=lambda place: place.segment)))
+        second = texts[segments[1]]
+        return Prompt((string, second), (*places, Place(1, 0, len(second), segments[1], 0)))
+    return Prompt((string,), tuple(sorted(places, key=lambda place: place.segment)))

@@ -19,7 +19,6 @@ from hf_contrastive.text.cutting import Limit, fitted
 from hf_contrastive.text.encoding import encode
 from hf_contrastive.text.examples import read_example
 from hf_contrastive.text.labels import Vocabulary, class_names
-from hf_contrastive.text.prompts import prompt_of
 from hf_contrastive.text.tokenizers import check_embedded
 from hf_contrastive.text.words import folded
 from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, Settings
@@ -90,7 +89,7 @@ class Classification:
         for row in rows:
             try:
                 example = read_example({"text": row["text"], "text_pair": row.get("text_pair")}, Options())
-                prompt = prompt_of(example, self.settings.template)
+                prompt = example.prompt(self.settings.template)
                 encoding = fitted(encode(self.tokenizer, example, prompt), Limit(limit, from_left=left))
                 check_embedded(self.tokenizer, encoding.ids, vocabulary_size(self.model))
             except InputError as error:

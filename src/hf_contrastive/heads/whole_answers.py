@@ -1,0 +1,177 @@
+"""Whole answers of generative models. A side is the sum of its tokens' logits, each less the vocabulary's mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import exp
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.heads.language_model import LanguageModel
+from hf_contrastive.heads.questions import Asked, Contrast, Index, Question, best_first, linked, sides_among, sum_at
+from hf_contrastive.heads.steps import character_spans
+from hf_contrastive.options import Options, checked_label
+from hf_contrastive.runtime.batch import Batch
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.text.examples import Example, Input, value_of
+from hf_contrastive.text.labels import Label, Labels, named
+from hf_contrastive.text.places import one_place
+from hf_contrastive.text.units import split_units
+
+LONGEST_ANSWER = 128  # tokens of the model's own
+CENTRED, LOG_PROBABILITY = 0, 1  # the columns of the output
+
+
+@dataclass(frozen=True)
+class Answering(Question):
+    is_own: bool = False  # the target is the model's greedy answer
+    focus: tuple[int, int] | None = None  # in the target's characters
+    stretches: tuple[range, ...] = ()  # the target's tokens that are explained, and then those of each part
+
+
+class WholeAnswers(LanguageModel[Answering]):
+    keys = (*LanguageModel.keys, "focus")
+    options = (*LanguageModel.options, "max_new_tokens")
+
+    def takes(self, given: Input, options: Options) -> bool:
+        has_documents = value_of("documents", given, options) is not None
+        return options.answer == "whole" or (options.answer is None and has_documents)
+
+    def question(self, example: Example, given: Input, options: Options) -> Answering:
+        labels = self._labels(example, options)
+        if not (labels.foil or labels.candidates or "target" in (options.views or ())):
+            raise InputError('A whole answer has no foil unless you name one. Pass a foil, or views=["target"].')
+        is_own, reserved = not (labels.target or labels.candidates), max(map(len, labels.names), default=0)
+        count = options.max_new_tokens or min(LONGEST_ANSWER, (self.limit(options).tokens or 4 * LONGEST_ANSWER) // 4)
+        prompt = self.prompt_row(example, options, max(reserved, count if is_own else 0) - 1)
+        if is_own:
+            labels = self._with_own_answer(labels, prompt, count)
+        question = Answering(example, (prompt,), labels, is_own=is_own)
+        focus = checked_label("focus", value_of("focus", given, options))
+        if focus is not None:
+            if not labels.target:
+                raise InputError("`focus` is a part of the target. With `labels`, name the target too.")
+            span = one_place(focus, labels.names[labels.target], "`focus`", "target", in_words=True)
+            return replace(question, focus=span, stretches=self._stretches(labels, [span]))
+        if is_own and labels.target and "target" in (options.views or ()):
+            sentences = [(start, end) for _, start, end in split_units([labels.names[labels.target]], "sentence")]
+            if len(sentences) > 1:
+                stretches = (range(len(labels.target)), *self._stretches(labels, sentences, keep_spaces=True))
+                return replace(question, parts=tuple(sentences), stretches=stretches)
+        return question
+
+    def trials(self, question: Answering) -> Sequence[Row]:
+        return [self._row(question, label, range(len(label))) for label in question.labels.candidates or ()]
+
+    def summary(self, question: Answering, index: int, output: Tensor) -> Tensor:
+        return output[-len((question.labels.candidates or ())[index]) :, LOG_PROBABILITY].sum()
+
+    def choose(self, question: Answering, outputs: Sequence[Tensor]) -> Contrast:
+        """The prediction is the model's own answer, or else the likeliest of those that were named."""
+        labels = question.labels
+        if labels.candidates:
+            ranking = best_first(dict(zip(labels.candidates, map(float, outputs), strict=True)))
+            sides = sides_among(question, ranking)
+        else:
+            sides = _named_sides(question)
+            totals = [
+                output[-row.steps :, LOG_PROBABILITY].sum()
+                for row, output in zip(self.rows(question), outputs, strict=True)
+            ]
+            are_whole = len(sides) > 1 and not question.focus
+            ranking = best_first(dict(zip(sides, map(float, totals), strict=True))) if are_whole else []
+        best = labels.target if question.is_own else next(iter(ranking), None)
+        return Contrast(labels.names[best] if best else None, sides, tuple(labels.names[side] for side in sides))
+
+    def rows(self, question: Answering) -> Sequence[Row]:
+        target, *foils = question.sides if question.contrast else _named_sides(question)
+        first = self._row(question, target, question.stretches[0] if question.stretches else range(len(target)))
+        return [first, *(self._row(question, foil, range(len(foil))) for foil in foils)]
+
+    def output(self, batch: Batch) -> Tensor:
+        """[rows, steps, 2], where the last step is each answer's last token."""
+        if self.is_causal:
+            # No token sees the padding after it, and a mask would take memory by the square of the length.
+            batch.inputs["attention_mask"] = torch.ones_like(batch.inputs["attention_mask"])
+        logits = super().output(batch)
+        logits, steps = logits.to(torch.promote_types(logits.dtype, torch.float32)), logits.shape[1]
+        tokens = torch.tensor([((0,) * steps + row.answer)[-steps:] for row in batch.rows], device=logits.device)
+        chosen = logits.gather(2, tokens[..., None])[..., 0]
+        return torch.stack([chosen - logits.mean(2), chosen.detach() - logits.detach().logsumexp(2)], -1)
+
+    def sides(self, asked: Sequence[Asked[Answering]], output: Tensor) -> Tensor:
+        return sum_at(output[..., CENTRED], [_places(*each) for each in asked])
+
+    def values(self, asked: Sequence[Asked[Answering]], output: Tensor) -> Tensor:
+        return sum_at(output[..., LOG_PROBABILITY], [_places(*each) for each in asked])
+
+    def probabilities(
+        self, question: Answering, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
+    ) -> Sequence[float | None]:
+        if candidates := question.labels.candidates:
+            return linked("softmax", torch.stack(list(trials)), [candidates.index(side) for side in question.sides])
+        pairs = zip(self.rows(question), outputs, strict=True)
+        return [exp(output[-row.steps :, LOG_PROBABILITY].sum()) for row, output in pairs]
+
+    def measured(self, question: Answering, values: Sequence[float]) -> dict[str, Sequence[Any]]:
+        return {"log_probabilities": values}
+
+    def details(self, question: Answering) -> dict[str, Any]:
+        return {"answer": "whole", "focus": question.focus and list(question.focus)}
+
+    def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
+        sides = {} if options.labels else {"target": options.target or "a", "foil": options.foil or "b"}
+        return super().sample(replace(options, focus=None, **sides), is_pair)  # type: ignore[arg-type]
+
+    def _labels(self, example: Example, options: Options) -> Labels:
+        if options.labels:
+            return self.vocabulary.labels(options.labels, example.target, example.foil)
+        given = [None if side is None else named(side) for side in (example.target, example.foil)]
+        target, foil = (None if side is None else self.vocabulary.encode(side) for side in given)
+        if target and target == foil:
+            raise InputError(f"The target and the foil are both {given[0]!r:.80}. Pass two answers, or leave one out.")
+        pairs = zip((target, foil), given, strict=True)
+        names = {x: side if isinstance(side, str) else self.vocabulary.name(x[0]) for x, side in pairs if x}
+        return Labels(target, foil, None, names)
+
+    def _with_own_answer(self, labels: Labels, prompt: Row, count: int) -> Labels:
+        tokens, ends = self.generate(prompt, count), self.model.generation_config.eos_token_id
+        tokens = tokens[:-1] if tokens[-1] in (ends if isinstance(ends, list) else [ends]) else tokens
+        text = self.vocabulary.decode(tokens)
+        if not tokens or tokens == labels.foil:
+            raise InputError(f"The model's own answer is {'the foil' if tokens else 'empty'}. Pass a target.")
+        return replace(labels, target=tokens, names={**labels.names, tokens: text})
+
+    def _stretches(
+        self, labels: Labels, spans: Sequence[tuple[int, int]], keep_spaces: bool = False
+    ) -> tuple[range, ...]:
+        """The target's tokens in each span. With `keep_spaces`, those between two spans go to the second."""
+        assert labels.target
+        text = labels.names[labels.target]
+        offsets = self.vocabulary.offsets(text, labels.target) or character_spans(labels.target, self.vocabulary)
+        found: list[range] = []
+        for start, end in spans:
+            inside = [index for index, (low, high) in enumerate(offsets) if low < end and high > start]
+            if not inside:
+                raise InputError(
+                    f"The model has no token for {text[start:end]!r:.60} in the target. Pass another part."
+                )
+            first = (found[-1].stop if found else 0) if keep_spaces else inside[0]
+            found.append(range(first, inside[-1] + 1))
+        return tuple(found)
+
+    def _row(self, question: Answering, answer: Label, stretch: range) -> Row:
+        row = self.after(question.rows[0], answer[: stretch.stop - 1])
+        return replace(row, steps=len(stretch), answer=answer[stretch.start : stretch.stop])
+
+
+def _named_sides(question: Answering) -> tuple[Label, ...]:
+    return tuple(label for label in (question.labels.target, question.labels.foil) if label)
+
+
+def _places(question: Answering, rows: Sequence[Row], first: int) -> list[list[Index]]:
+    """The steps of each side and then of each part, counted from the end."""
+    sides: list[list[Index]] = [[(first + i, step) for step in range(-row.steps, 0)] for i, row in enumerate(rows)]
+    return sides + [[(first, token - rows[0].steps) for token in part] for part in question.stretches[1:]]

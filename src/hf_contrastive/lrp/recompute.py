@@ -1,0 +1,33 @@
+"""Keeping only each block's input, and running the block again when a backward pass reaches it.
+
+The graph is recorded as ever, so the rules and the audit see all of it. Only the tensors that it saves are dropped.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any
+
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+from hf_contrastive.lrp.graph import tensors_in
+
+
+def recompute_blocks(shadow: nn.Module, mode: AbstractContextManager[Any]) -> None:
+    """`mode` is the context of the forward pass, which each block is run in again."""
+    for block in dict.fromkeys(_blocks(shadow)):
+        block.forward = partial(_recomputed, block.forward, mode)
+
+
+def _blocks(module: nn.Module) -> Iterator[nn.Module]:
+    """The members of the outermost lists of modules."""
+    for child in module.children():
+        yield from child.children() if isinstance(child, nn.ModuleList) else _blocks(child)
+
+
+def _recomputed(forward: Callable[..., Any], mode: AbstractContextManager[Any], /, *args: Any, **kwargs: Any) -> Any:
+    if next(tensors_in((args, kwargs)), None) is None:
+        return forward(*args, **kwargs)
+    run = partial(forward, *args, **kwargs)
+    return checkpoint(run, use_reentrant=False, preserve_rng_state=False, context_fn=lambda: (nullcontext(), mode))

@@ -1,0 +1,89 @@
+"""State-space and linear-attention layers: all that steers the recurrence is constant, as attention weights are.
+
+transformers writes these scans as plain functions, which no torch mode sees. So each layer of the shadow model gets
+a `forward` that looks names up in a private copy of its Python module, where the scan is wrapped in its rule.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+from torch import Tensor, nn
+
+_DELTA_RULE = ("query", "key", "g", "beta")
+_STATE_SPACE = ("dt", "B", "C")
+
+# By the function's name, its constant arguments. The output is linear in the values, which are what is left.
+SCANS = {
+    "torch_chunk_gated_delta_rule": _DELTA_RULE,
+    "chunk_kimi_delta_attention": _DELTA_RULE,
+    "mamba_selective_scan": _STATE_SPACE,
+    "mamba2_chunk_scan": _STATE_SPACE,
+}
+
+
+def apply_scan_rules(shadow: nn.Module) -> None:
+    for module in shadow.modules():
+        if (forward := _ruled_forward(type(module))) is not None:  # type: ignore[arg-type]
+            name = "_old_forward" if "_old_forward" in vars(module) else "forward"  # which an Accelerate hook calls
+            setattr(module, name, MethodType(forward, module))
+
+
+@cache
+def _ruled_forward(module_class: Any) -> FunctionType | None:
+    plain = inspect.unwrap(module_class.forward)
+    namespace = _namespace(plain.__module__) if isinstance(plain, FunctionType) else None
+    return _rebound(module_class.forward, namespace) if namespace and _reaches_scan(plain, set()) else None
+
+
+def _reaches_scan(function: FunctionType, seen: set[str]) -> bool:
+    for name in set(function.__code__.co_names) - seen:
+        seen.add(name)
+        called = _plain_function(function.__globals__.get(name), function.__module__)
+        if name in SCANS or (called and _reaches_scan(called, seen)):
+            return True
+    return False
+
+
+@cache
+def _namespace(module_name: str) -> dict[str, Any] | None:
+    """Its functions are the written-out ones, without the fused kernels that their decorators would choose."""
+    namespace = dict(vars(sys.modules[module_name])) if module_name in sys.modules else {}
+    if namespace.keys().isdisjoint(SCANS):
+        return None
+    for name, value in list(namespace.items()):
+        if function := _plain_function(value, module_name):
+            function = _rebound(function, namespace)
+            namespace[name] = partial(_with_constants, function, SCANS[name]) if name in SCANS else function
+    return namespace
+
+
+def _plain_function(value: Any, module_name: str) -> FunctionType | None:
+    if isinstance(value, nn.Module) and hasattr(
+        type(value), "kernel_layer_name"
+    ):  # a function that a Hub kernel may replace
+        value = inspect.getclosurevars(type(value).forward).nonlocals.get("func")
+    function = inspect.unwrap(value) if isinstance(value, FunctionType) else None
+    return function if isinstance(function, FunctionType) and function.__module__ == module_name else None
+
+
+def _rebound(function: Any, namespace: dict[str, Any]) -> FunctionType:
+    """A copy that looks its globals up in `namespace`. Decorators are kept, around such a copy."""
+    scope, closure = namespace, function.__closure__
+    if inner := getattr(function, "__wrapped__", None):
+        scope = function.__globals__
+        closure = tuple(CellType(_rebound(inner, namespace)) if x.cell_contents is inner else x for x in closure)
+    copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, closure)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _with_constants(function: Callable[..., Any], names: Sequence[str], /, *args: Any, **kwargs: Any) -> Any:
+    call = inspect.signature(function).bind(*args, **kwargs)
+    for name in names:
+        if isinstance(value := call.arguments.get(name), Tensor):
+            call.arguments[name] = value.detach()
+    return function(*call.args, **call.kwargs)

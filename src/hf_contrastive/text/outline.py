@@ -1,0 +1,56 @@
+"""Finding texts in a prompt, by laying over it the same prompt with a numbered mark in place of each."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.text.prompts import Place, Prompt
+
+MARK = "\ue000{}\ue001"  # from Unicode's private use area, so that no template holds it
+_ANY_MARK = re.compile(MARK.format(r"(\d+)"))
+
+
+class Outline:
+    """This finds each text, also one that repeats words of the template."""
+
+    def __init__(self) -> None:
+        self.texts: list[tuple[str, int]] = []
+
+    def mark(self, text: str, segment: int) -> str:
+        self.texts.append((text, segment))
+        return MARK.format(len(self.texts) - 1)
+
+    def filled(self, frame: str) -> str:
+        return _ANY_MARK.sub(lambda mark: self.texts[int(mark[1])][0], frame)
+
+    def left_out(self, frame: str) -> bool:
+        return len(set(_ANY_MARK.findall(frame))) < len(self.texts)
+
+    def prompt(self, frame: str, string: str, is_chat: bool) -> Prompt:
+        """`frame` has the marks where `string` has the texts."""
+        parts = _ANY_MARK.split(frame)
+        places, cursor = [], len(parts[0])
+        for index, after in zip(parts[1::2], parts[2::2], strict=True):
+            forms = _forms(*self.texts[int(index)], cursor)
+            place = next((place for form, place in forms if string.startswith(form + after, cursor)), None)
+            if place is None:
+                break
+            places.append(place)
+            cursor = place.end + len(after)
+        if cursor != len(string) or not places or len(places) < len(parts) // 2:
+            raise InputError(
+                "The chat template rewrites a message, so its words cannot be found in the prompt. Render the prompt "
+                "with tokenizer.apply_chat_template, and pass that as a text with its `words`."
+            )
+        return Prompt((string,), tuple(places), is_chat)
+
+
+def _forms(text: str, segment: int, start: int) -> Iterator[tuple[str, Place]]:
+    """Many templates trim, and some write a document or a tool's result as a JSON string."""
+    blank = len(text) - len(text.lstrip())
+    for form, lost in ((text, 0), (text.rstrip(), 0), (text.lstrip(), blank), (text.strip(), blank)):
+        yield form, Place(0, start, start + len(form), segment, start - lost)
+    form = json.dumps(text, ensure_ascii=False)[1:-1]
+    escapes = (range(start + found.start() + 1, start + found.end()) for found in re.finditer(r"\\(u....|.)", form))
+    yield form, Place(0, start, start + len(form), segment, start, tuple(i for extra in escapes for i in extra))
