@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import agreement_words, heads, memory, methods, precision, releases, scale, speed
+from benchmarks import agreement_words, answers, heads, memory, methods, precision, releases, scale, speed
 
 PARTS = {
     "speed": speed.corpus,
@@ -21,8 +21,10 @@ PARTS = {
 METHOD_PARTS = {"sst2": methods.sst2, "bios": methods.medical_bios, "blimp": agreement_words.blimp}
 METHOD_PARTS |= {"entities": heads.entities, "questions": heads.questions, "sentences": heads.sentences}
 
+ANSWER_PARTS = {"citing": answers.citing, "conflicts": answers.conflicts, "four-bits": answers.four_bits}
+ANSWER_PARTS |= {"recompute": memory.recomputing}
 OTHER_PARTS = {"commit": releases.against_commit}
-ALL_PARTS = PARTS | METHOD_PARTS | OTHER_PARTS
+ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
@@ -30,6 +32,9 @@ parser.add_argument(
 )
 parser.add_argument(
     "--methods", dest="only", action="store_const", const=list(METHOD_PARTS), help="the tables of docs/methods.md"
+)
+parser.add_argument(
+    "--answers", dest="only", action="store_const", const=list(ANSWER_PARTS), help="the tables of docs/answers.md"
 )
 parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier from `hf-contrastive train`")
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")

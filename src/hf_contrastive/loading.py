@@ -19,6 +19,7 @@ from hf_contrastive.heads.checkpoints import conversion_command
 from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.options import Options
 from hf_contrastive.pipeline import AttributionPipeline
+from hf_contrastive.runtime import quantised
 from hf_contrastive.runtime.team import join_team
 from hf_contrastive.runtime.wrappers import adapter_settings
 from hf_contrastive.storage import digest
@@ -109,7 +110,7 @@ def checkpoint_identity(name: str, revision: str | None) -> str:
 def pipeline_identity(explain: AttributionPipeline) -> dict[str, Any]:
     """Digests of all that decides a pipeline's results. They hold wherever the model lies and whatever its name."""
     model, tokenizer, weights = explain.model, explain.tokenizer, hashlib.sha256()
-    for tensor in [*model.parameters(), *(x for x in model.state_dict(keep_vars=True).values() if _is_buffer(x))]:
+    for tensor in [*model.parameters(), *_buffers(model)]:
         if not tensor.is_meta:
             weights.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
     is_offloaded = any(tensor.is_meta for tensor in model.parameters())
@@ -123,5 +124,8 @@ def pipeline_identity(explain: AttributionPipeline) -> dict[str, Any]:
     }
 
 
-def _is_buffer(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and not isinstance(value, torch.nn.Parameter)
+def _buffers(model: Any) -> list[torch.Tensor]:
+    if getattr(model, "is_quantized", False):
+        return quantised.scales(model)
+    saved = model.state_dict(keep_vars=True).values()
+    return [x for x in saved if isinstance(x, torch.Tensor) and not isinstance(x, torch.nn.Parameter)]

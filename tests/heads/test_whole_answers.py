@@ -60,7 +60,7 @@ def test_the_focus_is_a_part_of_the_sum(family, kind):
     whole, first, rest = (explain("A dog", focus=focus) for focus in (None, [0, 8], "on a ward"))
     assert (first["focus"], rest["focus"]) == ([1, 8], [9, 18])
     assert rest["logits"]["target"] == pytest.approx(
-        per_token(explain, "A dog", ANSWERS["target"])[0][2:].sum(), abs=1e-3
+        per_token(explain, "A dog", ANSWERS["target"])[0][2:].sum().item(), abs=1e-3
     )
     invariants.assert_close(np.add(first["scores"]["target"], rest["scores"]["target"]), whole["scores"]["target"])
     assert faithfulness(explain, rest)["comprehensiveness"] != 0
@@ -71,7 +71,9 @@ def test_one_forward_pass_with_logits_at_the_answers_alone_and_a_backward_pass_a
     explain(invariants.TEXTS[1])  # padding is tried once
     explain.model.lm_head.register_forward_hook(lambda module, args, output: shapes.append(tuple(output.shape)))
     grad = torch.autograd.grad
-    monkeypatch.setattr(torch.autograd, "grad", lambda x, *a, **k: (backward.append(x.ndim), grad(x, *a, **k))[1])
+    monkeypatch.setattr(
+        torch.autograd, "grad", lambda x, *a, **k: (backward.append(getattr(x, "ndim", 0)), grad(x, *a, **k))[1]
+    )
     explain(invariants.TEXTS[1])
     assert shapes == [(2, 5, tiny.VOCABULARY)]
     assert backward.count(2) == 2

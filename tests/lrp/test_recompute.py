@@ -26,7 +26,7 @@ def test_the_scores_are_equal(family, kind, method):
 
 def test_the_audit_still_sees_inside_the_blocks():
     explain = tiny.explainer("llama", "causal")
-    explain.model.model.layers[1].mlp.act_fn = type("Sine", (torch.nn.Module,), {"forward": lambda _, x: x.sin()})()
+    explain.model.model.layers[1].mlp = type("Sine", (torch.nn.Module,), {"forward": lambda _, x: x.sin()})()
     with pytest.raises(MissingRuleError, match="Sin in Sine"):
         explain("Wow", recompute=True)
 

@@ -10,7 +10,10 @@ import tiny
 from hf_contrastive import InputError, TruncationWarning, explain_corpus, faithfulness, load_explanations
 from hf_contrastive.cli import main
 
-MESSAGES = "{% for m in messages %}{{ m.role }}:{{ m.content | trim }}{{ m.tool_calls | tojson if m.tool_calls }}</s>{% endfor %}go:"
+MESSAGES = (
+    "{% for m in messages %}{{ m.role }}:{{ m.content | trim }}{{ m.tool_calls | tojson if m.tool_calls }}</s>"
+    "{% endfor %}go:"
+)
 TEMPLATES = {
     "none": None,
     "plain": MESSAGES,
@@ -20,10 +23,11 @@ TEMPLATES = {
 DOCUMENTS = [' A "dog" runs.\nA dull film.', {"title": "Wow", "text": "An animal sleeps."}]
 ROW = {"text": "She works?", "documents": DOCUMENTS, "target": " a dog", "foil": " not a nurse"}
 BEFORE = ' A "dog" runs.\nA dull film.\n\nWow\nAn animal sleeps.\n\n'
+PARAMETERS = {"type": "object", "properties": {"at": {"type": "string"}}}
 TOOLS = [
-    {"type": "function", "function": {"name": name, "description": f"A {name} runs", "parameters": {"type": "object", "properties": {"at": {"type": "string"}}}}}
+    {"type": "function", "function": {"name": name, "description": f"A {name} runs", "parameters": PARAMETERS}}
     for name in ("dog", "film")
-]  # fmt: skip
+]
 
 
 def reader(template, size=512):
@@ -81,7 +85,8 @@ def test_documents_beside_messages(template):
     "written",
     [
         "{{ tools | tojson }}",
-        "{% for t in tools %}<{{ t.function.name }}>{{ t.function.description }}({{ t.function.parameters.properties | join }})\n{% endfor %}",
+        "{% for t in tools %}<{{ t.function.name }}>{{ t.function.description }}"
+        "({{ t.function.parameters.properties | join }})\n{% endfor %}",
     ],
 )
 def test_each_tool_definition_call_and_result_is_a_unit(written):
@@ -167,7 +172,7 @@ def test_the_page_ranks_the_units_folds_the_documents_and_lets_a_sentence_be_pic
     explain = reader("plain")
     tokens = tuple(explain.tokenizer.encode(" A <b>dog</b> runs. An animal sleeps."))
     monkeypatch.setattr("hf_contrastive.heads.language_model.LanguageModel.generate", lambda *_: tokens)
-    documents = [{"title": "<i>", "text": "A <!-- film. Wow."}, "A dog runs. She works. A dull ward."]
+    documents = [{"title": "<i>", "text": "A <br> film. Wow."}, "A dog runs. She works. A dull ward."]
     found = explain({"text": "Why?", "documents": documents}, unit="sentence")
     (tmp_path / "page.html").write_text(found.to_html(), encoding="utf-8")
     page = open_page(tmp_path / "page.html")
@@ -181,4 +186,4 @@ def test_the_page_ranks_the_units_folds_the_documents_and_lets_a_sentence_be_pic
     assert sorted(shown_scores()) == pytest.approx(sorted(found["parts"][1]["scores"]), rel=0.01)
     assert page.locator(".texts [data-score]:visible").all_text_contents() == ["Why?"]
     page.get_by_text("document 0: <i>").last.click()
-    assert page.locator(".texts [data-score]:visible").all_text_contents() == ["Why?", "A <!-- film.", "Wow."]
+    assert page.locator(".texts [data-score]:visible").all_text_contents() == ["Why?", "A <br> film.", "Wow."]

@@ -35,7 +35,7 @@ CHATS = {
 @pytest.fixture
 def chatty():
     built = tiny.model("llama", "causal", max_position_embeddings=256)
-    explain = tiny.explainer(built=built, style="bytes")
+    explain = tiny.explainer(built=built, style="bytes", answer="first_token")
     explain.tokenizer.chat_template = TEMPLATE
     return explain
 

@@ -80,11 +80,12 @@ def test_adapters_that_cannot_be_followed_are_refused(tmp_path):
 @pytest.mark.filterwarnings("ignore:MatMul8bitLt")
 @pytest.mark.parametrize(("bits", "tolerance"), [(4, 1e-4), (8, 0.05)])  # 8-bit layers round their inputs too
 def test_bitsandbytes_weights_conserve(tmp_path, bits, tolerance):
-    sizes = {"hidden_size": 64, "intermediate_size": 128}
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "head_dim": 16}
     tiny.without_biases(tiny.model("llama", "causal", **sizes)).save_pretrained(tmp_path)
     config = transformers.BitsAndBytesConfig(**{f"load_in_{bits}bit": True}, bnb_4bit_quant_type="nf4")
     built = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, quantization_config=config, device_map="cpu")
     explain = tiny.explainer("llama", "causal", built=built)
+    first = explain(TEXTS[0], target=70, foil=80)
     weights = [weight.clone() for weight in built.parameters()]
     for options in ({}, {"answer": "whole", "target": " a dog", "foil": " not a nurse", "recompute": True}):
         for found in explain(TEXTS, **options):
@@ -92,7 +93,12 @@ def test_bitsandbytes_weights_conserve(tmp_path, bits, tolerance):
             assert sum(scores) == pytest.approx(found["logits"]["target"], abs=tolerance * np.abs(scores).sum())
     assert all(explain(TEXTS[0], method="erasure")["scores"]["target"])
     assert all(map(torch.equal, weights, built.parameters()))
-    assert explain(TEXTS[0])["logits"]["target"] == pytest.approx(tiny.plain_logits(explain, TEXTS[0]).max(), rel=0.05)
+    # On some processors this pass repacks the weights, and rounds their scales.
+    before, plain = explain(TEXTS[0]), tiny.plain_logits(explain, TEXTS[0])
+    assert before["logits"]["target"] == pytest.approx(plain.max().item(), rel=0.05)
+    pipeline_identity(explain)
+    invariants.assert_same_scores([explain(TEXTS[0], target=70, foil=80)], [first], 0.05)
+    assert torch.equal(tiny.plain_logits(explain, TEXTS[0]), plain)
 
 
 def test_another_quantiser_is_refused_by_name():

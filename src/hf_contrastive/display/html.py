@@ -106,7 +106,9 @@ def _heat_map(explanation: Mapping[str, Any], marks: Mapping[str, Sequence[int]]
 
 def legend(signed: bool) -> str:
     scale = 'against <i class="signed"></i> for' if signed else "no influence <i></i> most influence, without a sign"
-    return f'<p class="legend">{scale}<small>Each row has its own scale. Point at a word for its score.</small></p>'
+    return (
+        f'<p class="legend">{scale}<small>Each heat map has its own scale. Point at a word for its score.</small></p>'
+    )
 
 
 def _filters(predictions: Counter[str], contrasts: Counter[str]) -> str:

@@ -55,6 +55,8 @@ def strongest(
     def source(unit: Mapping[str, Any]) -> Source:
         (where, text), (start, end) = segments[unit["segment"]], unit["offsets"]
         before, after = text[max(start - around, 0) : start], text[end : end + around]
+        before = before.partition(" ")[2] if start > around else before  # not the rest of a word
+        after = after.rpartition(" ")[0] if end + around < len(text) else after
         parts = before.rpartition("\n")[2], layout.shortened(unit["text"], LONGEST_UNIT), after.partition("\n")[0]
         return Source(unit["score"], where, *(layout.plain(part).replace("\n", " ") for part in parts))
 

@@ -55,7 +55,8 @@ def _ranking(explanation: Mapping[str, Any], scores: Any, count: int) -> Table:
     for heading, listed in sources.strongest(explanation, scores, count).items():
         for index, source in enumerate(listed):
             score = Text(f"{source.score:+.3g}", _tint(layout.RED if source.score > 0 else layout.BLUE, 0.6))
-            text = Text.assemble((source.before, "dim"), source.text, (source.after, "dim"))
+            unit = f"«{source.text}»" if source.before or source.after else source.text
+            text = Text.assemble((source.before, "dim"), unit, (source.after, "dim"))
             table.add_row("" if index else heading, score, Text(source.where), text)
     return table
 

@@ -81,7 +81,7 @@ class LanguageModel(Head[Q]):
         # Nothing else of the checkpoint's settings: a penalty or a stop string would change what is chosen.
         kept = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id", "forced_bos_token_id")
         tokens = {name: getattr(self.model.generation_config, name) for name in kept}
-        batch.shadow.generation_config = GenerationConfig(**tokens)
+        batch.shadow.generation_config = GenerationConfig(**tokens, use_cache=True)
         forced = max(len(row.decoder) - 1, 0)
         generated = batch.shadow.generate(**inputs, max_new_tokens=count + forced)  # type: ignore[operator]
         return tuple(generated[0, len(row.decoder or row.ids) :].tolist())

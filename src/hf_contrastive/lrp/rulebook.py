@@ -15,7 +15,7 @@ from hf_contrastive.lrp.graph import Node, nodes_of, tensors_in, vouch
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rules import Operation, Rule
 from hf_contrastive.lrp.scans import apply_scan_rules
-from hf_contrastive.runtime.wrappers import QUANTISED_LAYERS
+from hf_contrastive.runtime import quantised
 
 _OPERATIONS: dict[Rule, str] = {
     rules.layer_norm: "layer_norm",
@@ -57,7 +57,7 @@ MODULE_RULES: dict[str | type, Rule] = {
 }
 del MODULE_RULES["transformers.activations.LinearActivation"]
 MODULE_RULES["transformers.models.bloom.modeling_bloom.BloomGelu"] = rules.activation
-MODULE_RULES |= dict.fromkeys(QUANTISED_LAYERS, rules.linear)
+MODULE_RULES |= dict.fromkeys(quantised.LAYERS, rules.linear)
 
 _NAMED_RULES: dict[str, Rule] = {"activation": rules.activation, "linear": rules.linear, "constant": rules.constant}
 _LINEAR_IN_PLACE = frozenset(

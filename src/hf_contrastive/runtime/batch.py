@@ -28,6 +28,8 @@ class Batch:
             self.inputs["token_type_ids"] = self.padded([row.type_ids or () for row in rows], 0)
         if "use_cache" in accepted:
             self.inputs["use_cache"] = False
+        else:  # a multimodal model leaves it to its text model
+            shadow.config.get_text_config().use_cache = False
         if "return_dict" in accepted or any(p.kind is p.VAR_KEYWORD for p in accepted.values()):
             self.inputs["return_dict"] = True
         if rows[0].decoder:

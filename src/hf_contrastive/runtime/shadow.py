@@ -9,6 +9,7 @@ from torch import nn
 from transformers import PreTrainedConfig
 
 from hf_contrastive.errors import UnsupportedModelError
+from hf_contrastive.runtime.quantised import keep_differentiable
 
 
 def shadow_of(model: nn.Module) -> Any:
@@ -50,9 +51,8 @@ def shadow_of(model: nn.Module) -> Any:
         state.pop("_compiled_call_impl", None)
         for name in state.keys() & {"forward", "_old_forward"}:  # the second is what an Accelerate hook calls
             state[name] = redirect(plain_forward(module, name))
-        if "support_avx512bf16_for_cpu" in state:  # bitsandbytes would repack the user's weights, for inference only
-            state["support_avx512bf16_for_cpu"] = False
-            _check_unpacked(module)
+        if "support_avx512bf16_for_cpu" in state:
+            keep_differentiable(module, twins[id(module)])
         if "_kernel_funcs" in state:
             state["_kernel_funcs"] = {name: type(function)() for name, function in state["_kernel_funcs"].items()}
 
@@ -73,14 +73,6 @@ def plain_forward(module: nn.Module, name: str = "forward") -> Any:
     if is_borrowed and hasattr(type(module), "kernel_layer_name"):
         return MethodType(type(module).forward, module)
     return forward
-
-
-def _check_unpacked(layer: Any) -> None:
-    if getattr(layer.weight.quant_state, "packing_format_for_cpu", False):
-        raise UnsupportedModelError(
-            "bitsandbytes repacked this 4-bit model when it last ran on this CPU, and no gradient passes such weights. "
-            "Load it again, and explain with that copy only."
-        )
 
 
 def _frozen(weight: nn.Parameter | None) -> nn.Parameter | None:

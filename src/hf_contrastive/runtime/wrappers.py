@@ -11,8 +11,6 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.runtime.shadow import plain_forward
 
-QUANTISED_LAYERS = ("bitsandbytes.nn.modules.Linear4bit", "bitsandbytes.nn.modules.Linear8bitLt")
-
 
 def unwrapped(model: Any) -> Any:
     """The model inside `torch.compile` or a data-parallel wrapper. A PEFT wrapper stays, so that it can be saved."""
