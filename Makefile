@@ -14,8 +14,9 @@ demo: .venv/installed
 		--output demo.html --overwrite
 	@echo "The same heat map, with scores on hover, is in demo.html."
 
+DEVICE ?= cpu
 test: .venv/installed
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal --device $(DEVICE)
 
 # The same tests with each library at the floor that setup.cfg gives it.
 OLDEST ?= .venv/oldest

@@ -9,11 +9,28 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import agreement_words, answers, heads, memory, methods, precision, releases, scale, speed
+from benchmarks import (
+    agreement_words,
+    answers,
+    growth,
+    heads,
+    host,
+    memory,
+    methods,
+    precision,
+    releases,
+    scale,
+    shapes,
+    speed,
+)
 
 PARTS = {
     "speed": speed.corpus,
     "short": speed.short_text,
+    "host": host.host_time,
+    "growth": growth.tenfold,
+    "kappa": growth.kappa_alone,
+    "roberta-shape": shapes.roberta_shape,
     "memory": memory.long_prompt,
     "precision": precision.half_precision,
     "scale": scale.many_rows,
@@ -23,7 +40,7 @@ METHOD_PARTS |= {"entities": heads.entities, "questions": heads.questions, "sent
 
 ANSWER_PARTS = {"citing": answers.citing, "conflicts": answers.conflicts, "four-bits": answers.four_bits}
 ANSWER_PARTS |= {"recompute": memory.recomputing}
-OTHER_PARTS = {"commit": releases.against_commit}
+OTHER_PARTS = {"commit": releases.against_commit, "llama-shape": shapes.llama_shape}
 ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -40,6 +57,8 @@ parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")
 parser.add_argument("--models", nargs="+", choices=speed.MODELS, default=list(speed.MODELS), help="for `speed`")
 parser.add_argument("--commit", default="HEAD", help="for `commit`: the one to compare this checkout with")
+parser.add_argument("--layers", type=int, default=32, help="for `llama-shape`: fewer, to fit a smaller device")
+parser.add_argument("--tokens", type=int, nargs="+", default=[8000, 32_000], help="for `llama-shape`")
 parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
 parser.add_argument("--repeats", type=int, default=3, help="rounds of timing, of which the median counts")
 settings = parser.parse_args()

@@ -22,8 +22,8 @@ def long_prompt(settings: Namespace) -> Iterator[dict[str, Any]]:
     plain = Baseline(explain)
     for tokens in (250, 500, 1000, 2000):
         text = " word" * tokens
-        ours = _peak(partial(explain, text), settings.device)
-        theirs = _peak(partial(plain.captum, [text], [[0, 1]], 1, views=1), settings.device)
+        ours = peak(partial(explain, text), settings.device)
+        theirs = peak(partial(plain.captum, [text], [[0, 1]], 1, views=1), settings.device)
         yield {
             "tokens": len(explain.tokenizer(text)["input_ids"]),
             "lrp (MB)": round(ours / 1e6),
@@ -42,10 +42,10 @@ def recomputing(settings: Namespace) -> Iterator[dict[str, Any]]:
             run = partial(explain, " word" * tokens, recompute=recompute)
             if tokens > 2000:  # the profiler's share of so long a run is small
                 start = time.perf_counter()
-                peaks[recompute] = _peak(run, settings.device)
+                peaks[recompute] = peak(run, settings.device)
                 seconds[recompute] = time.perf_counter() - start
             else:
-                peaks[recompute], seconds[recompute] = _peak(run, settings.device), timed({"": run}, 1)[""]
+                peaks[recompute], seconds[recompute] = peak(run, settings.device), timed({"": run}, 1)[""]
         yield _row(f"SmolLM2-135M, float32, {tokens:,} tokens", peaks, seconds[True] / seconds[False])
     # Without `recompute` every block keeps a like share. With it, each keeps its input, and one at a time the rest.
     config = explain.model.config
@@ -63,7 +63,7 @@ def _row(title: str, peaks: Mapping[bool, float], slowing: float | str) -> dict[
     return {"case": title, **sizes, "share of the memory": peaks[True] / peaks[False], "times the time": slowing}
 
 
-def _peak(run: Callable[[], Any], device: str) -> int:
+def peak(run: Callable[[], Any], device: str) -> int:
     if device.startswith("cuda"):
         torch.cuda.reset_peak_memory_stats(device)
         before = torch.cuda.memory_allocated(device)

@@ -73,7 +73,7 @@ def _table(model: str | None, dataset: Any, settings: Namespace, size: int) -> I
 
 def _pooled(token_scores: Sequence[float], question: Any, pooling: str) -> list[float | None]:
     listing = Listing(question.rows)
-    return pool(token_scores, listing.units, len(question.example.units), listing.unseen, pooling)
+    return pool([token_scores], listing.units, len(question.example.units), listing.unseen, pooling)[0]
 
 
 def class_gap(question: Any, output: Any) -> torch.Tensor:

@@ -72,12 +72,14 @@ def _without_onednn(explain: Any, texts: list[str]) -> None:
     torch.backends.mkldnn.enabled = True  # type: ignore[assignment]
 
 
-def timed(contenders: Mapping[Any, Callable[[], Any]], repeats: int) -> dict[Any, float]:
+def timed(
+    contenders: Mapping[Any, Callable[[], Any]], repeats: int, clock: Callable[[], float] = time.perf_counter
+) -> dict[Any, float]:
     """They take turns, so that a slow spell of the machine falls on all. Each waits for its results on the CPU."""
     seconds: dict[Any, list[float]] = {name: [] for name in contenders}
     for _ in range(repeats):
         for name, run in contenders.items():
-            start = time.perf_counter()
+            start = clock()
             run()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(clock() - start)
     return {name: median(own) for name, own in seconds.items()}

@@ -14,6 +14,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     torch.set_num_threads(1)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="where the tests' models and tensors are made, such as cuda")
+
+
+def pytest_configure(config):
+    if (device := config.getoption("--device")) != "cpu":
+        torch.set_default_device(device)
+
+
 @pytest.fixture(scope="session")
 def chromium():
     from playwright.sync_api import sync_playwright

@@ -13,6 +13,7 @@ CONTRAST["seq2seq"] = CONTRAST["causal"]
 
 
 def assert_close(found, expected, tolerance=1e-4):
+    found, expected = (x.tolist() if isinstance(x, torch.Tensor) else x for x in (found, expected))
     expected = np.asarray(expected, dtype=float)
     assert np.abs(expected).max() > 0
     assert np.asarray(found, dtype=float) == pytest.approx(expected, abs=tolerance * np.abs(expected).max())

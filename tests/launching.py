@@ -9,14 +9,30 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+TORCHRUN = ["-m", "torch.distributed.run"]
 
-@contextmanager
-def launched(processes, *arguments):
-    """`accelerate launch --cpu` starts only one process, so several come from torchrun."""
+
+def meeting_place():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
-        place = ["--master_addr", "127.0.0.1", "--master_port", free.getsockname()[1]]
-    launcher = ["-m", "torch.distributed.run", "--nproc_per_node", processes, *place] if processes > 1 else []
+        return ["--master_addr", "127.0.0.1", "--master_port", free.getsockname()[1]]
+
+
+def launched(processes, *arguments):
+    """`accelerate launch --cpu` starts only one process, so several come from torchrun."""
+    return started([*TORCHRUN, "--nproc_per_node", processes, *meeting_place()] if processes > 1 else [], arguments)
+
+
+@contextmanager
+def two_machines(*arguments):
+    """Two launchers with a process each, as on two machines that share a folder."""
+    launcher = [*TORCHRUN, "--nnodes", 2, "--nproc_per_node", 1, *meeting_place(), "--node_rank"]
+    with started([*launcher, 0], arguments) as first, started([*launcher, 1], arguments) as second:
+        yield first, second
+
+
+@contextmanager
+def started(launcher, arguments):
     command = map(str, [sys.executable, *launcher, "-m", "hf_contrastive", *arguments])
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}

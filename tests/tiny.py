@@ -117,7 +117,8 @@ def model(family="bert", kind="classifier", **settings):
     if size > 30_000_000:
         raise ValueError(f"{family} still has {size} parameters")
     torch.manual_seed(0)
-    built = AUTO[kind].from_config(small).float().eval()
+    with torch.device("cpu"):  # so that the weights are the same on any device
+        built = AUTO[kind].from_config(small).float().eval()
     with torch.no_grad():
         # At their usual start, weights are so small that a model is nearly linear, and a wrong rule would pass.
         for name, weight in built.named_parameters():
@@ -125,7 +126,7 @@ def model(family="bert", kind="classifier", **settings):
                 weight.normal_(0, 0.2)
             else:
                 weight.add_(torch.randn_like(weight) * 0.1)
-    return built
+    return built.to(torch.get_default_device())
 
 
 def without_biases(built):

@@ -170,10 +170,10 @@ def test_a_run_resumes_also_with_another_batch_size(explain, interrupted):
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: data[:-40] + b"7" * 39 + b"\n"])
-def test_a_torn_line_is_done_again(explain, interrupted, damage):
-    (path,) = interrupted.parent.rglob("*.journal")
+def test_a_torn_save_is_done_again(explain, interrupted, damage):
+    (path,) = interrupted.parent.rglob("*.columns")
     path.write_bytes(damage(path.read_bytes()))
-    assert explain_corpus(ROWS, interrupted, explain)["reused"] == 3
+    assert explain_corpus(ROWS, interrupted, explain)["reused"] == 2
     check_whole(interrupted, explain)
 
 

@@ -12,7 +12,15 @@ import upstream
 from captum._utils.models.linear_model import SkLearnLinearRegression
 from captum.attr import LimeBase, ShapleyValues
 
-from hf_contrastive import InputError, explain_corpus, faithfulness, register_head, register_method, study
+from hf_contrastive import (
+    InputError,
+    explain_corpus,
+    faithfulness,
+    load_explanations,
+    register_head,
+    register_method,
+    study,
+)
 from hf_contrastive.cli import main
 from hf_contrastive.heads import registry as heads
 from hf_contrastive.heads.base import Head
@@ -160,6 +168,9 @@ class Halves(Head):
     def choose(self, question, outputs):
         return Contrast("first", ((0,), (1,)), ("first", "second"))
 
+    def details(self, question):
+        return {"halves": [16, 16]}
+
     def output(self, batch):
         return (batch.call().last_hidden_state * batch.inputs["attention_mask"][..., None]).sum(1)
 
@@ -167,7 +178,7 @@ class Halves(Head):
         return output[[first for _, _, first in asked]].unflatten(1, (2, -1)).sum(-1)
 
 
-def test_a_toy_head_with_a_toy_method():
+def test_a_toy_head_with_a_toy_method(tmp_path):
     register_head(Halves)
     register_method("drop_one", drop_one)
     explain = tiny.explainer(built=tiny.without_biases(tiny.model("bert", "embeddings")))
@@ -176,6 +187,8 @@ def test_a_toy_head_with_a_toy_method():
     assert sum(found[0]["token_scores"]["target"]) == pytest.approx(states[..., :16].sum().item(), abs=1e-3)
     assert faithfulness(explain, explain(invariants.TEXTS, method="drop_one"))["deletion_area"] > 0
     assert "first rather than second" in found[0].to_html()
+    explain_corpus(invariants.TEXTS, tmp_path / "out.parquet", explain)
+    assert next(load_explanations(tmp_path / "out.parquet"))["extra"] == {"halves": [16, 16]}
 
 
 def test_a_heads_own_arithmetic_is_audited():

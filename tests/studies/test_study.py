@@ -30,9 +30,9 @@ def explain():
 @pytest.fixture
 def explained(monkeypatch):
     """Every input that any pipeline explains."""
-    jobs, explain_jobs = [], AttributionPipeline.explain_jobs
+    jobs, answered = [], AttributionPipeline.answered
     monkeypatch.setattr(
-        AttributionPipeline, "explain_jobs", lambda self, own: jobs.extend(own) or explain_jobs(self, own)
+        AttributionPipeline, "answered", lambda self, given: jobs.extend(given) or answered(self, given)
     )
     return jobs
 

@@ -11,7 +11,7 @@ from hf_contrastive.text.encoding import encode
 from hf_contrastive.text.examples import read_example
 from hf_contrastive.text.pooling import pool
 from hf_contrastive.text.units import split_units
-from hf_contrastive.text.words import locate_words, split_words
+from hf_contrastive.text.words import _BEYOND_LATIN, _WORD, locate_words, split_words
 
 TOKENIZER = tiny.tokenizer()
 
@@ -38,7 +38,7 @@ def test_the_callers_words_may_skip_parts_and_run_into_the_pair():
 @pytest.mark.parametrize(("pooling", "first"), [("sum", -2), ("max", 1), ("mean", -1), ("absmax", -3)])
 def test_pooling(pooling, first):
     units = [range(0), range(1), range(1), range(1, 3)]
-    assert pool([9, 1, -3, 4], units, 5, {4}, pooling) == [first, 2, 2, 0, None]
+    assert pool([[9, 1, -3, 4]], units, 5, {4}, pooling)[0] == [first, 2, 2, 0, None]
 
 
 @given(st.text(st.characters(codec="utf-8"), max_size=30), st.sampled_from([None, "Q: {text}\nA:", "a{text}b"]))
@@ -48,7 +48,7 @@ def test_every_word_has_a_token_and_sum_pooling_loses_nothing(text, template):
     encoding = encode(TOKENIZER, example, example.prompt(template))
     assert {word for words in encoding.units for word in words} == set(range(len(example.units)))
     if template is None:
-        scores = pool([1.0] * len(encoding.ids), encoding.units, len(example.units), (), "sum")
+        (scores,) = pool([[1.0] * len(encoding.ids)], encoding.units, len(example.units), (), "sum")
         assert sum(scores) == pytest.approx(len(encoding.ids) - 2)
 
 
@@ -79,3 +79,15 @@ def test_units_hold_every_visible_character_once(text, unit):
         return "".join(part.replace("\u200b", "").split())
 
     assert visible("".join(text[start:end] for _, start, end in split_units([text], unit))) == visible(text)
+
+
+def test_the_quick_pattern_for_latin_text_finds_the_same_words():
+    latin = [chr(code) for code in range(0x3000) if not _BEYOND_LATIN.match(chr(code))]
+    text = "".join(f"{c} a{c}b {c}{c}'{c}\u2019" for c in latin)
+    assert len(latin) > 600
+    assert [match.span() for match in _WORD.finditer(text)] == [word[1:] for word in split_words([text])]
+
+
+def test_a_run_of_flags_is_a_word_for_each():
+    text = "🇩🇰🇬🇷" * 50 + "🇩 a"
+    assert [text[start:end] for _, start, end in split_words([text])] == [*["🇩🇰", "🇬🇷"] * 50, "🇩", "a"]

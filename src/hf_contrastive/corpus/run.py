@@ -3,10 +3,10 @@
 import os
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +23,9 @@ from hf_contrastive.loading import Loading, as_pipeline, pipeline_identity
 from hf_contrastive.methods.registry import method_identity
 from hf_contrastive.names import VERSION
 from hf_contrastive.options import Options, checked_options, split_options
-from hf_contrastive.pipeline import WINDOW
+from hf_contrastive.pipeline.streams import characters_in, windows
 from hf_contrastive.results.stored import FORMAT_VERSION, meta_path
+from hf_contrastive.runtime.shadow import one_copy
 from hf_contrastive.runtime.team import join_team, on_main
 from hf_contrastive.storage import read_json
 from hf_contrastive.text.examples import MAX_CHARACTERS
@@ -109,6 +110,7 @@ def explain_corpus(
     return meta
 
 
+@one_copy()
 def _explain_rest(
     explain: Any, options: Options, fields: Fields, done: Any, path: Path, team: Accelerator, bar: Any
 ) -> list[int]:
@@ -116,13 +118,16 @@ def _explain_rest(
     numbered = zip(range(len(done)), fields.table.rows(), strict=False)
     rest = ((index, _input(fields, row)) for index, row in numbered if not done[index])
     loads = [0] * team.num_processes
-    while window := list(islice(rest, max(WINDOW, options.batch_size or 0) * team.num_processes)):
+
+    def save(weight: float, outcomes: Sequence[tuple[int, journal.Outcome]]) -> None:
+        journal.append(path, outcomes)
+        bar.update(int(len(outcomes) * weight))
+
+    for window in windows(rest, explain.window(options), characters_in, team.num_processes):
         owners = sharing.deal(explain.count_tokens([_text(given) for _, given in window], options), loads)
         share = [item for item, owner in zip(window, owners, strict=True) if owner == team.process_index]
         end = bar.n + len(window)
-        for outcomes in sharing.outcomes(explain, options, share):
-            journal.append(path, outcomes)
-            bar.update(len(outcomes) * len(window) // len(share))  # the others are about as far
+        sharing.explain_share(explain, options, share, partial(save, len(window) / max(len(share), 1)))
         team.wait_for_everyone()
         bar.update(end - bar.n)
     return loads

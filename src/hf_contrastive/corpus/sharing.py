@@ -1,14 +1,16 @@
 """Explaining one process's share of a corpus, a window of rows at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from hf_contrastive.corpus.journal import Outcome
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Options
-from hf_contrastive.runtime import batching
+from hf_contrastive.runtime import batching, overlap
 
 BATCHES_PER_SAVE = 2
+Save = Callable[[Sequence[tuple[int, Outcome]]], None]
 
 
 def deal(tokens: Sequence[int], loads: list[int]) -> list[int]:
@@ -20,31 +22,46 @@ def deal(tokens: Sequence[int], loads: list[int]) -> list[int]:
     return owners
 
 
-def outcomes(
-    explain: Any, options: Options, share: Sequence[tuple[int, dict[str, Any] | str]]
-) -> Iterator[list[tuple[int, Outcome]]]:
-    """From each row's input, or the reason that it has none, to its outcome, a few batches at a time."""
-    jobs, refused = [], []
-    for index, given in share:
-        try:
-            if isinstance(given, str):
-                raise InputError(given)
-            jobs.append((index, explain.preprocess(given, options)))
-        except InputError as error:
-            refused.append((index, str(error)))
+def explain_share(
+    explain: Any, options: Options, share: Sequence[tuple[int, dict[str, Any] | str]], save: Save
+) -> None:
+    """From each row's input, or the reason that it has none, to its outcome, which is saved every few batches."""
+    refused = [(index, given) for index, given in share if isinstance(given, str)]
+    readable = {index: given for index, given in share if not isinstance(given, str)}
+    prepared = list(zip(readable, explain.jobs(list(readable.values()), options), strict=True))
+    refused += [(index, str(job)) for index, job in prepared if isinstance(job, InputError)]
+    jobs = [(index, job) for index, job in prepared if not isinstance(job, InputError)]
     if refused:
-        yield list(refused)
+        save(refused)
     lengths = [job.tokens for _, job in jobs]
     batches = batching.plan(lengths, [None] * len(jobs), batching.token_budget(explain.model), options.batch_size)
+    unsaved: list[tuple[int, Any]] = []
     for start in range(0, len(batches), BATCHES_PER_SAVE):
-        yield _explained(explain, [jobs[i] for batch in batches[start : start + BATCHES_PER_SAVE] for i in batch])
+        with overlap.meanwhile(_saving(explain, unsaved, save)):
+            unsaved = _answered(
+                explain, [jobs[i] for batch in batches[start : start + BATCHES_PER_SAVE] for i in batch]
+            )
+        if not overlap.works_alone(explain.model.device):
+            deque(_saving(explain, unsaved, save), 0)
+            unsaved = []
+    deque(_saving(explain, unsaved, save), 0)
 
 
-def _explained(explain: Any, jobs: Sequence[tuple[int, Any]]) -> list[tuple[int, Outcome]]:
+def _saving(explain: Any, answered: Sequence[tuple[int, Any]], save: Save) -> Iterator[None]:
+    """A step at a time, as a chore."""
+    outcomes = []
+    for index, job in answered:
+        outcomes.append((index, job if isinstance(job, str) else explain.postprocess(job)))
+        yield None
+    if outcomes:
+        save(outcomes)
+
+
+def _answered(explain: Any, jobs: Sequence[tuple[int, Any]]) -> list[tuple[int, Any]]:
+    """Each job once the model has run, or the reason that it could not."""
     try:
-        found = explain.explain_jobs([job for _, job in jobs])
-        return [(index, explanation) for (index, _), explanation in zip(jobs, found, strict=True)]
+        return list(zip((index for index, _ in jobs), explain.answered([job for _, job in jobs]), strict=True))
     except InputError as error:
         if len(jobs) == 1:
             return [(jobs[0][0], str(error))]
-    return [outcome for job in jobs for outcome in _explained(explain, [job])]  # one text spoiled the batch
+    return [outcome for job in jobs for outcome in _answered(explain, [job])]  # one text spoiled the batch

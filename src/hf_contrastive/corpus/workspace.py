@@ -3,17 +3,18 @@
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import filelock
 import numpy as np
 
-from hf_contrastive.corpus.journal import DONE, MISSING, Saved
-from hf_contrastive.corpus.writing import WRITERS
+from hf_contrastive.corpus.journal import DONE, MISSING, Saved, has_work
+from hf_contrastive.corpus.writing import WRITERS, Group
 from hf_contrastive.data.table import Table, checksum
 from hf_contrastive.errors import InputError
-from hf_contrastive.results.stored import COLUMNS, FORMAT_VERSION, meta_path
+from hf_contrastive.results.stored import FORMAT_VERSION, meta_path
 from hf_contrastive.storage import differences, digest, read_json, replacing, write_json
 
 
@@ -48,7 +49,7 @@ class Workspace:
         earlier = read_json(self.folder / "run.json")
         if earlier and (changed := differences(earlier, run)):
             old = self._journals(earlier)
-            if not self.overwrite and any(old.glob("*.journal")):
+            if not self.overwrite and has_work(old):
                 raise InputError(
                     f"{self.folder} holds unfinished work, and these have changed since: {', '.join(changed)}. Go back "
                     "to resume it, choose another output, or pass --overwrite to discard it."
@@ -80,17 +81,15 @@ class Workspace:
         saved = Saved(self._journals(run), rows)
         if missing := int(np.sum(saved.states == MISSING)):
             raise InputError(f"{missing} rows are missing from {self.folder}. Run the same command again.")
-        meta = {"format_version": FORMAT_VERSION, **about, "rows": 0, "truncated": 0, "failed": []}
+        failed = [{"row": index + 1, "reason": reason} for index, reason in saved.failures()]
+        meta = {"format_version": FORMAT_VERSION, **about, "rows": rows - len(failed), "truncated": 0, "failed": failed}
 
-        def explanations() -> Iterator[dict[str, Any]]:
-            for number, (outcome, source) in enumerate(zip(saved, table.rows(), strict=False), 1):
-                if isinstance(outcome, str):
-                    meta["failed"].append({"row": number, "reason": outcome})
-                else:
-                    meta["rows"] += 1
-                    meta["truncated"] += outcome["truncated"]
-                    # Work that an earlier release saved lacks the newer keys.
-                    yield {**dict.fromkeys(COLUMNS), "row": number, **outcome, "source": source}
+        def explanations() -> Iterator[Group]:
+            sources = compress(table.rows(), saved.states == DONE)
+            for group in saved.groups():
+                meta["truncated"] += sum(group["truncated"].to_pylist())
+                # If the input has lost rows meanwhile, its checksum tells below.
+                yield group, [next(sources, {}) for _ in range(len(group))]
 
         record = {key: meta[key] for key in ("format_version", "model", "revision", "model_checksum", "options")}
         with replacing(self.output, scratch=self.folder) as part:

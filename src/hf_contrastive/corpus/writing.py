@@ -5,7 +5,6 @@ import datetime
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,50 +13,51 @@ import pyarrow.parquet as pq
 
 from hf_contrastive.data.table import Table
 from hf_contrastive.display.html import page
-from hf_contrastive.results.stored import COLUMNS, METADATA_KEY, ROW_GROUP, packed
+from hf_contrastive.pipeline.streams import characters_in, windows
+from hf_contrastive.results.stored import COLUMNS, METADATA_KEY, ROW_GROUP, unpacked
 
-Rows = Iterable[dict[str, Any]]
+Group = tuple[pa.Table, list[Any]]  # explanations, and the source row of each
+_REPEATING = ["method", "prediction", "target", "foil", "unit", "words.list.element", "tokens.list.element"]
+_REPEATING += ["segments.list.element", "token_words.list.element", "offsets.list.element.list.element"]
 
 
-def write_lines(path: Path, rows: Rows, table: Table, record: Mapping[str, Any]) -> None:
+def write_lines(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(json.dumps({**row, "source": _plain(row["source"])}) + "\n" for row in rows)
+        file.writelines(json.dumps({**row, "source": _plain(row["source"])}) + "\n" for row in _rows(groups))
 
 
-def write_page(path: Path, rows: Rows, table: Table, record: Mapping[str, Any]) -> None:
-    path.write_text(page(rows), encoding="utf-8")
+def write_page(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:
+    path.write_text(page(_rows(groups)), encoding="utf-8")
 
 
-def write_parquet(path: Path, rows: Rows, table: Table, record: Mapping[str, Any]) -> None:
+def write_parquet(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:
     kinds = {field.name: field.type for field in table.schema} if table.schema else _inferred_types(table)
     source = pa.struct({name: pa.string() if kind is None else kind for name, kind in kinds.items()})
     schema = pa.schema({**COLUMNS, "source": source}, metadata={METADATA_KEY: json.dumps(record)})
-    with pq.ParquetWriter(path, schema) as writer:
-        for chunk in _chunks(rows):
-            for row in chunk:
-                own = row["source"].items()
-                row["source"] = {name: _as_text(value) if kinds[name] is None else value for name, value in own}
-            writer.write_table(pa.Table.from_pylist(list(map(packed, chunk)), schema))
+    # Scores never repeat, so looking for repeats in them would only take time.
+    with pq.ParquetWriter(path, schema, use_dictionary=_REPEATING, write_statistics=["row"]) as writer:
+        for group, sources in groups:
+            held = [{key: _as_text(x) if kinds[key] is None else x for key, x in row.items()} for row in sources]
+            writer.write_table(group.append_column("source", pa.array(held, source)).cast(schema))
 
 
-WRITERS: dict[str, Callable[[Path, Rows, Table, Mapping[str, Any]], None]] = {
+WRITERS: dict[str, Callable[[Path, Iterable[Group], Table, Mapping[str, Any]], None]] = {
     ".jsonl": write_lines,
     ".parquet": write_parquet,
     ".html": write_page,
 }
 
 
-def _chunks(rows: Rows) -> Iterator[list[dict[str, Any]]]:
-    rest = iter(rows)
-    while chunk := list(islice(rest, ROW_GROUP)):
-        yield chunk
+def _rows(groups: Iterable[Group]) -> Iterator[dict[str, Any]]:
+    for group, sources in groups:
+        yield from ({**unpacked(row), "source": source} for row, source in zip(group.to_pylist(), sources, strict=True))
 
 
 def _inferred_types(table: Table) -> dict[str, Any]:
     """Each column's Arrow type, or `None` for one that no single type holds, such as a mix of numbers and text."""
     kinds: dict[str, Any] = dict.fromkeys(table.columns, pa.null())
     for widen in (True, False):  # the second round tries each value on the final type
-        for chunk in _chunks(row for row in table.rows() if isinstance(row, dict)):
+        for chunk in windows((row for row in table.rows() if isinstance(row, dict)), ROW_GROUP, characters_in):
             for name in {name: None for row in chunk for name in row}:
                 if (known := kinds.get(name, pa.null())) is not None:
                     kinds[name] = _holding([row.get(name) for row in chunk], known, widen)

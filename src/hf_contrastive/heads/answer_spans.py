@@ -1,6 +1,5 @@
 """Extractive question answering. A side is an answer's start logit plus its end logit."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +19,8 @@ from hf_contrastive.text.cutting import windows
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
 from hf_contrastive.text.labels import Label, Labels
 from hf_contrastive.text.places import places_of
-from hf_contrastive.text.words import Span, folded, split_words
+from hf_contrastive.text.spans import Span
+from hf_contrastive.text.words import folded, split_words
 
 CONTEXT = 1  # its segment
 LONGEST_ANSWER = 30  # in tokens, of those that the model chooses itself
@@ -175,7 +175,7 @@ def _ranking(question: Question, outputs: Sequence[Tensor]) -> np.ndarray:
     labels, logits = [], []
     for window, (row, output) in enumerate(zip(question.rows, outputs, strict=True)):
         held = [span for span in row.encoding.spans if span and span.segment == CONTEXT] or [Span(CONTEXT, 0, 0)]
-        inside = words[bisect_left(words, held[0][:2]) : bisect_left(words, (CONTEXT, held[-1].end))]
+        inside = map(words.__getitem__, words.starting_in(Span(CONTEXT, held[0].start, held[-1].end)))
         tokens = [found for word in inside if word.end <= held[-1].end and (found := row.encoding.tokens_of(word))]
         firsts, lasts = (torch.tensor([found[end] for found in tokens], dtype=torch.long) for end in (0, -1))
         lengths = lasts - firsts[:, None]

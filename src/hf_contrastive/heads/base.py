@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -17,11 +19,11 @@ from hf_contrastive.runtime.limits import position_limit, vocabulary_size
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.chat import is_chat, read_chat
 from hf_contrastive.text.cutting import Limit
-from hf_contrastive.text.encoding import Encoding, encode
+from hf_contrastive.text.encoding import Encoding, Tokens, aligned, tokenize
 from hf_contrastive.text.examples import Example, Input, read_example
 from hf_contrastive.text.prompts import Prompt
+from hf_contrastive.text.spans import Span
 from hf_contrastive.text.tokenizers import check_embedded
-from hf_contrastive.text.words import Span
 
 Q = TypeVar("Q", bound=Question)
 
@@ -37,11 +39,15 @@ class Head(ABC, Generic[Q]):
     keys: tuple[str, ...] = ()  # the input keys that it takes beside the common ones
     options: tuple[str, ...] = ()  # those that only some heads take, beside `keys`
     generates = False
+    continues = False  # what it generates follows the prompt
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         """The tokenizer is a private copy. The model is the user's own, and must not be changed."""
         self.model, self.tokenizer = model, tokenizer
         self._position_limit = position_limit(model)
+        self._has_decoder = model.config.is_encoder_decoder
+        self._read: dict[Prompt, Tokens] = {}
+        self.token_name = cache(tokenizer.convert_ids_to_tokens)
         # What stands for nothing, and for a deleted token at a position whose output is read.
         self.blank = self._embedded(tokenizer.pad_token_id, tokenizer.unk_token_id, tokenizer.eos_token_id)
         self.stand_in = self._embedded(tokenizer.mask_token_id, tokenizer.unk_token_id, self.blank)
@@ -108,8 +114,7 @@ class Head(ABC, Generic[Q]):
     def batch_key(self, row: Row) -> Any:
         """Rows with different keys never share a batch."""
         # The heads of encoder-decoder models insist on the same number of end tokens in each row.
-        counts_ends = self.model.config.is_encoder_decoder and not row.decoder
-        return row.ids.count(self.model.config.eos_token_id) if counts_ends else None
+        return row.ids.count(self.model.config.eos_token_id) if self._has_decoder and not row.decoder else None
 
     def listed_units(self, question: Q) -> Sequence[int]:
         """The units that the result lists."""
@@ -170,8 +175,20 @@ class Head(ABC, Generic[Q]):
         """Without the tokens that stand for these ranges of units."""
         return replace(question, rows=tuple(row.without(deleted, self.stand_in, self.blank) for row in question.rows))
 
-    def encode(self, example: Example, prompt: Prompt, continues: bool = False) -> Encoding:
-        return encode(self.tokenizer, example, prompt, continues)
+    def prompts(self, example: Example, options: Options) -> list[Prompt]:
+        """Those that `question` will encode, so that many inputs can be tokenised at once."""
+        return [example.prompt(options.template)]
+
+    @contextmanager
+    def reading_ahead(self, prompts: Sequence[Prompt]) -> Iterator[None]:
+        self._read = dict(zip(prompts, tokenize(self.tokenizer, prompts, self.continues), strict=True))
+        try:
+            yield
+        finally:
+            self._read = {}
+
+    def encode(self, example: Example, prompt: Prompt) -> Encoding:
+        return aligned(example, prompt, self._read.get(prompt) or tokenize(self.tokenizer, [prompt], self.continues)[0])
 
     def row(self, encoding: Encoding) -> Row:
         check_embedded(self.tokenizer, encoding.ids, vocabulary_size(self.model))

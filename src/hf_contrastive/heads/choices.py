@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
@@ -26,6 +27,7 @@ from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
 from hf_contrastive.text.labels import Labels, index_of, named
+from hf_contrastive.text.prompts import Prompt
 
 
 class Choices(Head[Question]):
@@ -61,11 +63,13 @@ class Choices(Head[Question]):
         labels = Labels(target, foil, None, {(index,): choice for index, choice in enumerate(choices)})
         return Question(example, tuple(self.all_rows(example, options)), labels, options.all_foils)
 
-    def all_rows(self, example: Example, options: Options) -> Iterator[Row]:
+    def prompts(self, example: Example, options: Options) -> list[Prompt]:
         """One for each choice."""
-        for segment in range(1, len(example.texts)):
-            encoding = self.encode(example, example.prompt(options.template, (0, segment)))
-            yield self.row(fitted(encoding, self.limit(options)))
+        return [example.prompt(options.template, (0, segment)) for segment in range(1, len(example.texts))]
+
+    def all_rows(self, example: Example, options: Options) -> Iterator[Row]:
+        for prompt in self.prompts(example, options):
+            yield self.row(fitted(self.encode(example, prompt), self.limit(options)))
 
     def trials(self, question: Question) -> Sequence[Row]:
         return () if question.contrast or _needs_all(question) else question.rows
@@ -81,7 +85,7 @@ class Choices(Head[Question]):
 
     def listed_units(self, question: Question) -> Sequence[int]:
         segments = {0, *(index + 1 for index in in_play(question))}
-        return [index for index, unit in enumerate(question.example.units) if unit.segment in segments]
+        return np.flatnonzero(np.isin(question.example.units.table[:, 0], list(segments))).tolist()
 
     def details(self, question: Question) -> dict[str, Any]:
         return {"text_pair": None, "choices": list(question.example.texts[1:])}

@@ -41,13 +41,17 @@ class Embeddings(Choices):
     def limit(self, options: Options) -> Limit:
         return super().limit(replace(options, max_length=options.max_length or self.recipe.max_length))
 
-    def all_rows(self, example: Example, options: Options) -> Iterator[Row]:
+    def prompts(self, example: Example, options: Options) -> list[Prompt]:
         """A template goes round the text alone. The checkpoint's own prompt goes before all else."""
         before = len(self.recipe.prompt)
-        for segment, text in enumerate(example.texts):
-            prompt = Prompt((self.recipe.prompt + text,), (Place(0, before, before + len(text), segment, before),))
-            if options.template and not segment:
-                prompt = example.prompt(options.template, [0])
+        found = [
+            Prompt((self.recipe.prompt + text,), (Place(0, before, before + len(text), segment, before),))
+            for segment, text in enumerate(example.texts)
+        ]
+        return [example.prompt(options.template, [0]), *found[1:]] if options.template else found
+
+    def all_rows(self, example: Example, options: Options) -> Iterator[Row]:
+        for prompt in self.prompts(example, options):
             row = self.row(fitted(self.encode(example, prompt), self.limit(options)))
             if prompt.places[0].start and not self.recipe.pools_prompt:
                 first = next((position for position, span in enumerate(row.encoding.spans) if span), 0)

@@ -29,7 +29,7 @@ class LanguageModel(Head[Q]):
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         super().__init__(model, tokenizer)
-        self.is_causal = not model.config.is_encoder_decoder
+        self.is_causal = self.continues = not model.config.is_encoder_decoder
         self.vocabulary = Vocabulary(tokenizer, model.config, continues=self.is_causal)
 
     @classmethod
@@ -59,7 +59,7 @@ class LanguageModel(Head[Q]):
             # The end of a bare text is what is continued.
             is_bare = options.template in (None, "{text}") and not example.documents
             limit = replace(limit.less(reserved), from_left=limit.from_left or is_bare)
-        encoding = self.encode(example, example.prompt(options.template), continues=self.is_causal)
+        encoding = self.encode(example, example.prompt(options.template))
         decoder = () if self.is_causal else decoder_start(self.model)
         return replace(self.row(fitted(encoding, limit)), type_ids=None, decoder=decoder)
 

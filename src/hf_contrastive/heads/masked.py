@@ -26,7 +26,7 @@ from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.encoding import NO_UNIT
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import Label, Labels, Vocabulary, chosen, named
-from hf_contrastive.text.words import Span
+from hf_contrastive.text.spans import Span, Spans
 
 
 class MaskedLanguageModel(Head[Question]):
@@ -52,7 +52,7 @@ class MaskedLanguageModel(Head[Question]):
         units = [unit for unit in example.units if not any(_is_within(unit, span) for span in masks)]
         if not units:
             raise InputError(f"The text is only {mask}, so there is nothing to score. Pass words around it.")
-        return replace(example, units=units)
+        return replace(example, units=Spans.of(units))
 
     def question(self, example: Example, given: Input, options: Options) -> Question:
         prompt, mask, mask_id = example.prompt(options.template), self._mask(), self.tokenizer.mask_token_id

@@ -14,6 +14,7 @@ from hf_contrastive.text.labels import Label, Labels
 
 Link = Literal["softmax", "sigmoid"] | None  # from logits to probabilities
 Index = tuple[int, ...]
+FEW = 64  # logits
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,10 @@ def best_first(scores: Mapping[Label, float]) -> list[Label]:
 
 def best_logits(logits: Tensor, all_foils: bool) -> list[Label]:
     """Enough of the ranking to choose from, where every logit is a candidate. Ties go to the earlier."""
-    best = logits.topk(len(logits) if all_foils else min(3, len(logits)))
+    if len(logits) <= FEW or all_foils:  # torch's overhead would be most of the time
+        values = logits.tolist()
+        return [(index,) for index in sorted(range(len(values)), key=values.__getitem__, reverse=True)]
+    best = logits.topk(3)
     return [(index,) for _, index in sorted(zip((-best.values).tolist(), best.indices.tolist(), strict=True))]
 
 
@@ -89,8 +93,8 @@ def linked(link: Link, logits: Tensor, columns: Sequence[int]) -> list[float | N
     """The probabilities of some of the logits."""
     if link is None:
         return [None] * len(columns)
-    logits = logits.double()
-    return (logits.sigmoid() if link == "sigmoid" else logits.softmax(-1))[list(columns)].tolist()
+    found = logits.double().sigmoid() if link == "sigmoid" else logits.softmax(-1, dtype=torch.float64)
+    return found.numpy()[list(columns)].tolist()
 
 
 def sum_at(output: Tensor, places: Sequence[Sequence[Sequence[Index]]], mean: bool = False) -> Tensor:

@@ -7,11 +7,11 @@ from typing import Any
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import checked_label
 from hf_contrastive.runtime.rows import Row
-from hf_contrastive.text.encoding import UnitFinder
+from hf_contrastive.text.encoding import ranges, units_at
 from hf_contrastive.text.examples import Example
 from hf_contrastive.text.labels import Label, Vocabulary, named
+from hf_contrastive.text.spans import Span, Spans, table_of
 from hf_contrastive.text.units import split_units
-from hf_contrastive.text.words import Span
 
 
 def step_foils(foil: Any, tokens: Label, vocabulary: Vocabulary) -> list[Label | None]:
@@ -38,9 +38,9 @@ def _one_token(foil: Any, vocabulary: Vocabulary) -> Label | None:
 def extended(example: Example, prompt: Row, tokens: Label, vocabulary: Vocabulary, unit: str) -> tuple[Example, Row]:
     """The example with the tokens as its second text, and their row."""
     text = vocabulary.decode(tokens)
-    example = replace(example, texts=(example.texts[0], text), units=[*example.units, *split_units(["", text], unit)])
-    finder = UnitFinder(example, Span(1, 0, len(text)))
-    units = tuple(finder.find(start, end) for start, end in character_spans(tokens, vocabulary))
+    spans = Spans.of([*example.units, *split_units(["", text], unit)])
+    example = replace(example, texts=(example.texts[0], text), units=spans)
+    units = ranges(units_at(example, Span(1, 0, len(text)), table_of(character_spans(tokens, vocabulary), 2)))
     return example, replace(prompt, ids=prompt.ids + tokens, units=prompt.units + units)
 
 

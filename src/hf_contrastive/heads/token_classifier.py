@@ -18,7 +18,8 @@ from hf_contrastive.text.encoding import Encoding
 from hf_contrastive.text.examples import Example, Input, value_of
 from hf_contrastive.text.labels import Label, Labels, class_names, index_of, named
 from hf_contrastive.text.places import one_place
-from hf_contrastive.text.words import Span, folded, split_words
+from hf_contrastive.text.spans import Span
+from hf_contrastive.text.words import folded, split_words
 
 OUTSIDE = "O"
 _TAG = re.compile(r"(?:([BIESLU])-)?(.+)", re.DOTALL)  # where in an entity the word stands, and the entity's type

@@ -25,22 +25,25 @@ class ZeroShot(Head[Question]):
         return Classifier.accepts(model)
 
     def takes(self, given: Input, options: Options) -> bool:
+        if not options.labels:
+            return False
         names = class_names(self.model.config)
-        return (
-            bool(options.labels) and entailment_id(names) is not None and sorted(options.labels or ()) != sorted(names)
-        )
+        return entailment_id(names) is not None and sorted(options.labels) != sorted(names)
 
-    def question(self, example: Example, given: Input, options: Options) -> Question:
+    def prompts(self, example: Example, options: Options) -> list[Prompt]:
         if len(example.texts) > 1:
             raise InputError("In zero-shot classification the hypothesis is the second text. Leave text_pair out.")
-        labels = class_labels(options.labels or (), example.target, example.foil)
-        premise, limit = example.prompt(options.template), self.limit(options)
+        premise = example.prompt(options.template)
         hypotheses = [options.hypothesis_template.replace("{}", label) for label in options.labels or ()]
-        sizes = [len(self.tokenizer.encode(hypothesis, add_special_tokens=False)) for hypothesis in hypotheses]
+        return [Prompt((*premise.strings, hypothesis), premise.places, premise.is_chat) for hypothesis in hypotheses]
+
+    def question(self, example: Example, given: Input, options: Options) -> Question:
+        labels = class_labels(options.labels or (), example.target, example.foil)
+        prompts, limit = self.prompts(example, options), self.limit(options)
+        sizes = [len(self.tokenizer.encode(prompt.strings[-1], add_special_tokens=False)) for prompt in prompts]
         rows, longest = [], max(sizes)
-        for hypothesis, size in zip(hypotheses, sizes, strict=True):
-            encoding = self.encode(example, Prompt((*premise.strings, hypothesis), premise.places, premise.is_chat))
-            rows.append(self.row(fitted(encoding, limit.less(longest - size))))  # each reads as much of the text
+        for prompt, size in zip(prompts, sizes, strict=True):  # each reads as much of the text
+            rows.append(self.row(fitted(self.encode(example, prompt), limit.less(longest - size))))
         if len(set(rows)) < len(rows):
             raise InputError(f"The tokenizer reads two of {options.labels} as the same tokens. Use other labels.")
         return Question(example, tuple(rows), labels, options.all_foils)

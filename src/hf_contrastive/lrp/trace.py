@@ -64,21 +64,17 @@ class Trace:
     def embeddings(self) -> list[Tensor]:
         return [widened(entry.arrange(entry.value)) for entry in self.entries]
 
-    def joined(self, gradients: Sequence[Tensor], starts: Sequence[tuple[range, int]]) -> Sequence[Tensor]:
-        """Each of `starts` names rows that begin with the same tokens, and how many. The first gets their gradients."""
-        if not starts:
-            return gradients
-        return [
-            _joined(entry, gradient.clone(), starts) for entry, gradient in zip(self.entries, gradients, strict=True)
-        ]
+    def joined(self, gradients: Sequence[Tensor], starts: Tensor) -> Sequence[Tensor]:
+        """`starts` has, per row, the first that begins like it, and for how many tokens. It gets their gradients."""
+        return [_joined(entry, gradient, starts) for entry, gradient in zip(self.entries, gradients, strict=True)]
 
     def per_token(self, scores: Sequence[Tensor]) -> Tensor:
-        """Add up [rows, positions] scores, one per entry, as [rows, tokens] on the CPU."""
+        """Add up [rows, positions] scores, one per entry, as [rows, tokens]."""
         width = max(self.batch.lengths)
-        total = torch.zeros(len(self.batch.lengths), width, dtype=scores[0].dtype)
+        total = scores[0].new_zeros(len(self.batch.lengths), width)
         for entry, score in zip(self.entries, scores, strict=True):
             if entry.shift is not None:
-                part = score[:, entry.shift : width].cpu()
+                part = score[:, entry.shift : width].to(total.device)
                 total[:, : part.shape[1]] += part
         return total
 
@@ -112,13 +108,10 @@ def widened(tensor: Tensor) -> Tensor:
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
-def _joined(entry: Entry, gradient: Tensor, starts: Sequence[tuple[range, int]]) -> Tensor:
-    for rows, shared in starts:
-        part = slice(rows.start, rows.stop), slice(shared + (entry.shift or 0))
-        values, gradients = entry.arrange(entry.value)[part], gradient[part]
-        # Some models mix the next token into an embedding, and then the last shared one is not the same input.
-        is_same = (values - values[0]).norm(dim=-1, keepdim=True) <= 0.02 * values.norm(dim=-1, keepdim=True)
-        moved = gradients * is_same
-        gradients -= moved
-        gradients[0] = moved.sum(0)
-    return gradient
+def _joined(entry: Entry, gradient: Tensor, starts: Tensor) -> Tensor:
+    (firsts, sizes), values = starts.to(gradient.device).T, entry.arrange(entry.value)
+    is_shared = torch.arange(gradient.shape[1], device=gradient.device) < sizes[:, None] + (entry.shift or 0)
+    # Some models mix the next token into an embedding, and then the last shared one is not the same input.
+    is_shared &= (values - values[firsts]).norm(dim=-1) <= 0.02 * values.norm(dim=-1)
+    moved = gradient * is_shared[..., None]
+    return (gradient - moved).index_add_(0, firsts, moved)

@@ -4,13 +4,14 @@ from collections import Counter
 
 import torch
 
-from hf_contrastive.probes.probe import EDITS_AT_ONCE, Probe, Scores
+from hf_contrastive.probes.probe import EDITS_AT_ONCE, Asking, Probe, Scores
 
 
-def erasure(probe: Probe) -> Scores:
-    units = torch.arange(probe.units)
-    whole = probe.values(torch.ones(1, probe.units))
-    falls = torch.cat([whole - probe.values(units != deleted[:, None]) for deleted in units.split(EDITS_AT_ONCE)])
+def erasure(probe: Probe) -> Asking:
+    units, whole, rest = torch.arange(probe.units), probe.values(torch.ones(1, probe.units)), []
+    for deleted in units.split(EDITS_AT_ONCE):
+        rest.append((yield units != deleted[:, None]))
+    falls = whole - torch.cat(rest)
     # Words that are one token between them each have its whole fall, which that token gets once.
     tokens = list(map(tuple, probe.positions.values()))
     twins = Counter(tokens)

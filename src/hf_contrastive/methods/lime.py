@@ -3,22 +3,23 @@
 import torch
 from torch import Tensor
 
-from hf_contrastive.probes.probe import Probe
+from hf_contrastive.probes.probe import Asking, Probe
 
 SAMPLES = 256
 KERNEL_WIDTH = 0.25  # on the cosine distance from the whole input, as LIME has it for text
 
 
-def lime(probe: Probe) -> Tensor:
+def lime(probe: Probe) -> Asking:
     """The first sample is the whole input. Each other keeps each unit with a chance of one half."""
     from sklearn.linear_model import LinearRegression, Ridge  # slow to import, and only needed here
 
     samples = probe.options.samples or SAMPLES
     masks = torch.rand(samples, probe.units, generator=probe.generator()) < 0.5
     masks[0] = True
+    values = yield masks
     # With samples to spare, a penalty would only shrink the scores.
     fit = LinearRegression() if samples >= 2 * probe.units else Ridge(alpha=1.0)
-    fit.fit(masks.double().numpy(), probe.values(masks).double().numpy(), closeness(masks).numpy())
+    fit.fit(masks.double().numpy(), values.double().numpy(), closeness(masks).numpy())
     return torch.from_numpy(fit.coef_).reshape(-1, probe.units).T
 
 

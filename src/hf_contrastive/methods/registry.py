@@ -2,10 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from types import GeneratorType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,10 +18,10 @@ from hf_contrastive.methods.integrated_gradients import integrated_gradients
 from hf_contrastive.methods.lime import lime
 from hf_contrastive.methods.shapley import shapley
 from hf_contrastive.options import METHOD_NAMES, known_methods
-from hf_contrastive.probes.probe import Probe, Scores
+from hf_contrastive.probes.probe import EDITS_AT_ONCE, Asking, Probe, Scores, values_of
 from hf_contrastive.storage import digest
 
-Method = Callable[[Probe], Tensor | Scores]
+Method = Callable[[Probe], Tensor | Scores | Asking]
 
 METHODS: dict[str, Method] = {}
 
@@ -64,14 +66,40 @@ def method_identity(name: str) -> str | None:
     return digest([source, [value for value in bound if isinstance(value, (str, int, float, tuple))]])[:12]
 
 
-def scores_by(name: str, probe: Probe) -> Scores:
-    """The method's scores, checked, and with those of the tokens filled in."""
-    found = METHODS[name](probe)
+def scores_by(name: str, probes: Sequence[Probe]) -> list[Scores]:
+    """The method's scores for probes of one group, checked, and with those of the tokens filled in."""
+    results: dict[int, Any] = {}
+    waiting: list[tuple[int, Asking, Tensor]] = []
+
+    def resume(index: int, asking: Asking, values: Any) -> None:
+        try:
+            waiting.append((index, asking, asking.send(values)))
+        except StopIteration as end:
+            results[index] = end.value
+
+    def answer_all() -> None:
+        asked, waiting[:] = list(waiting), []
+        for (index, asking, _), values in zip(asked, values_of([(probes[i], x) for i, _, x in asked]), strict=True):
+            resume(index, asking, values)
+
+    for index, probe in enumerate(probes):
+        results[index] = found = METHODS[name](probe)
+        if isinstance(found, GeneratorType):
+            resume(index, found, None)
+        while sum(len(masks) for _, _, masks in waiting) >= EDITS_AT_ONCE:
+            answer_all()
+    while waiting:
+        answer_all()
+    return [_completed(name, results[index], probe) for index, probe in enumerate(probes)]
+
+
+def _completed(name: str, found: Any, probe: Probe) -> Scores:
     found = found if isinstance(found, Scores) else Scores(units=found)
     if found.units is not None or found.tokens is None:
         units = _checked(name, found.units, "units", probe.units, len(probe.views))
         found = replace(found, units=units, tokens=probe.spread(units) if found.tokens is None else found.tokens)
-    return replace(found, tokens=_checked(name, found.tokens, "tokens", len(probe.listing.ids), len(probe.views)))
+    tokens = _checked(name, found.tokens, "tokens", len(probe.listing.ids), len(probe.views))
+    return Scores(tokens, found.units, found.completeness_error)
 
 
 def _checked(name: str, scores: Any, what: str, *shape: int) -> Tensor:
@@ -79,7 +107,7 @@ def _checked(name: str, scores: Any, what: str, *shape: int) -> Tensor:
         given = f"{scores!r:.60}" if found is None else list(found)
         raise InputError(f"The method {name} must return a tensor of [{what}, views], here {list(shape)}, not {given}.")
     scores = torch.as_tensor(scores).detach().cpu().double()
-    if not scores.isfinite().all():
+    if not np.isfinite(scores.numpy()).all():
         raise InputError(f"The method {name} gave scores that are NaN or infinite. Check it for a division by zero.")
     return scores
 

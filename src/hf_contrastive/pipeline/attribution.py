@@ -3,11 +3,10 @@
 import copy
 import os
 import threading
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from itertools import islice
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ import torch
 from transformers import Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from hf_contrastive.errors import InputError, TruncationWarning
+from hf_contrastive.errors import InputError
 from hf_contrastive.heads.base import Head
 from hf_contrastive.heads.checkpoints import LOADED_BY_NAME, Loader, Refusal
 from hf_contrastive.heads.questions import Question
@@ -24,15 +23,18 @@ from hf_contrastive.methods.registry import scores_by
 from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.options import Options, checked_options
 from hf_contrastive.pipeline.jobs import Job, explanation_of
+from hf_contrastive.pipeline.preparing import jobs_for
+from hf_contrastive.pipeline.streams import WINDOW, characters_in, overlapped, warned, windows
 from hf_contrastive.probes.probe import Group, Probe
 from hf_contrastive.probes.runner import Answer, Runner
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
+from hf_contrastive.runtime import batching, overlap
+from hf_contrastive.runtime.shadow import one_copy
 from hf_contrastive.runtime.wrappers import unwrapped
 from hf_contrastive.text.chat import as_input, is_chat
-from hf_contrastive.text.words import Span
+from hf_contrastive.text.spans import Span
 
 SAVED_OPTIONS = "contrastive_attribution"  # the key in a model's config that holds its `labels` and `template`
-WINDOW = 256  # how many inputs are read ahead and sorted by length
 _LOADING_ARGUMENTS = ("dtype", "torch_dtype", "local_files_only", "num_workers")  # what `pipeline()` hands on
 
 
@@ -85,9 +87,11 @@ class AttributionPipeline(Pipeline):
         if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):  # a DataFrame would yield its column names
             raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
         if isinstance(inputs, (list, tuple)) and not is_chat(inputs):
-            return list(self._stream(inputs, settled))
+            with one_copy():
+                return list(self._stream(inputs, settled))
         if isinstance(inputs, (str, bytes, Mapping, list, tuple)) or not _is_iterable(inputs):
-            return self.explain_jobs(_warned([self.preprocess(inputs, settled)]))[0]
+            with one_copy():
+                return self.explain_jobs(warned([self.preprocess(inputs, settled)]))[0]
         return self._stream(inputs, settled)
 
     def options(self, **given: Any) -> Options:
@@ -105,21 +109,32 @@ class AttributionPipeline(Pipeline):
         return self._heads.reading(as_input(input_), options)
 
     def _stream(self, inputs: Iterable[Any], options: Options) -> Iterator[Explanation]:
-        numbered = enumerate(inputs)
-        while chunk := list(islice(numbered, max(WINDOW, options.batch_size or 0))):
+        def prepare(numbered: Sequence[tuple[int, Any]]) -> list[Job]:
             jobs = []
-            for index, given in chunk:
-                try:
-                    jobs.append(self.preprocess(given, options))
-                except InputError as error:
-                    raise InputError(f"Input {index}: {error}") from None
-            yield from self.explain_jobs(_warned(jobs))
+            for (index, _), job in zip(numbered, self.jobs([given for _, given in numbered], options), strict=True):
+                if isinstance(job, InputError):
+                    raise InputError(f"Input {index}: {job}")
+                jobs.append(job)
+            return jobs
+
+        chunks = windows(enumerate(inputs), self.window(options), characters_in)
+        if overlap.works_alone(self.model.device):
+            yield from overlapped(chunks, prepare, self.answered, self.postprocess)
+        else:
+            for chunk in chunks:
+                yield from self.explain_jobs(warned(prepare(chunk)))
+
+    def window(self, options: Options) -> int:
+        """How many inputs to sort by length: enough for a few batches."""
+        return max(WINDOW, 4 * options.batch_size if options.batch_size else batching.token_budget(self.model) // 32)
 
     def explain_jobs(self, jobs: Sequence[Job]) -> list[Explanation]:
         """Finish inputs that `preprocess` prepared under the same options."""
+        return [self.postprocess(job) for job in self.answered(jobs)]
+
+    def answered(self, jobs: Sequence[Job]) -> list[Job]:
         with self._lock, self.get_inference_context()():
-            answered = self._forward(jobs)
-        return [self.postprocess(job) for job in answered]
+            return self._forward(jobs)
 
     def count_tokens(self, texts: Sequence[str], options: Options) -> list[int]:
         """About how many tokens the model would read of each text. It is much quicker than `preprocess`."""
@@ -127,7 +142,9 @@ class AttributionPipeline(Pipeline):
         prompts = [template.replace("{text}", text).encode(errors="replace").decode() for text in texts]
         with self._lock:
             tokenizer = self.head({}, options).tokenizer
-            encoded = tokenizer(prompts, truncation=limit is not None, max_length=limit, verbose=False)
+            encoded = tokenizer(
+                prompts, truncation=limit is not None, max_length=limit, return_attention_mask=False, verbose=False
+            )
         return [max(len(ids), 1) for ids in encoded["input_ids"]]
 
     def label_names(self, options: Options) -> list[str] | None:
@@ -147,22 +164,26 @@ class AttributionPipeline(Pipeline):
         self, input_: Any, options: Options | None = None, units: Sequence[Span] | None = None
     ) -> Job:
         """`units` take the place of those that the input would be split into."""
-        given, options = as_input(input_), options or self.options()
+        (job,) = self.jobs([input_], options or self.options(), [units])
+        if isinstance(job, InputError):
+            raise job
+        return job
+
+    def jobs(
+        self, inputs: Sequence[Any], options: Options, units: Sequence[Sequence[Span] | None] = ()
+    ) -> list[Job | InputError]:
+        """`preprocess` for many inputs, which are tokenised together. A faulty one gives its error."""
         with self._lock:
-            head = self.head(given, options)
-            options = self._heads.settled_for(head, options)
-            example = head.example(given, options)
-            example = example if units is None else replace(example, units=list(units))
-            return Job(replace(head.question(example, given, options), head=head), options)
+            return jobs_for(self._heads, list(zip_longest(map(as_input, inputs), units)), options)
 
     def _forward(self, jobs: Sequence[Job]) -> list[Job]:  # type: ignore[override]
         finished = {}
         for head in dict.fromkeys(job.head for job in jobs):
             indices = [index for index, job in enumerate(jobs) if job.head is head]
             group = Group(self._runner(head), [jobs[index].question for index in indices], jobs[indices[0]].options)
-            for member, index in enumerate(indices):
-                probe = Probe(group, member)
-                finished[index] = replace(jobs[index], probe=probe, scores=scores_by(group.options.method, probe))
+            probes = [Probe(group, member) for member in range(len(indices))]
+            for index, probe, scores in zip(indices, probes, scores_by(group.options.method, probes), strict=True):
+                finished[index] = Job(jobs[index].question, group.options, probe, scores)
         return [finished[index] for index in range(len(jobs))]
 
     def postprocess(self, job: Job) -> Explanation:  # type: ignore[override]
@@ -186,7 +207,7 @@ class AttributionPipeline(Pipeline):
         given, settled = as_input(text), self.options(**options)
         if settled.at is not None or given.get("at") is not None:
             raise InputError("entities explains every entity, so leave `at` out, or call the pipeline.")
-        (job,) = _warned([self.preprocess(given, settled)])
+        (job,) = warned([self.preprocess(given, settled)])
         with self._lock, self.get_inference_context()():
             outputs = [self._runner(job.head).outputs([row])[0].cpu() for row in job.question.rows[:1]]
         spans = job.head.entities(job.question, outputs)
@@ -221,7 +242,7 @@ class AttributionPipeline(Pipeline):
             head = self.head(given, settled)
             text, questions = head.continuation(given, settled, continuation, foil, max_new_tokens)
             jobs = [Job(replace(question, head=head), settled) for question in questions]
-            _warned(jobs[:1])
+            warned(jobs[:1])
             return Continuation(text=jobs[0].example.texts[0], continuation=text, steps=self.explain_jobs(jobs))
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
@@ -240,27 +261,15 @@ class AttributionPipeline(Pipeline):
             config.save_pretrained(save_directory)
 
 
-def _warned(jobs: Sequence[Job]) -> Sequence[Job]:
-    if cut := sum(job.truncated for job in jobs):
-        documents = [f"{x.cut_documents} of text {i}" for i, x in enumerate(jobs) if x.cut_documents]
-        named = f" Cut were the documents {', '.join(documents[:10])}, counted from 0." if documents else ""
-        warnings.warn(
-            f"{cut} of {len(jobs)} texts did not fit and were truncated; words that the model did not see score "
-            f"None.{named} Pass truncation=False to make this an error.",
-            TruncationWarning,
-            stacklevel=3,
-        )
-    return jobs
-
-
 def _is_iterable(value: Any) -> bool:
     return isinstance(value, Iterable) or (hasattr(value, "__getitem__") and hasattr(value, "__len__"))
 
 
 @contextmanager
 def _gradients_on() -> Iterator[None]:
-    """Undo the caller's `no_grad` or `inference_mode`."""
-    with torch.inference_mode(False), torch.enable_grad():
+    """Undo the caller's `no_grad`, `inference_mode` or default device."""
+    host = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
+    with torch.inference_mode(False), torch.enable_grad(), host, one_copy():
         yield
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -12,10 +11,13 @@ import torch
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.questions import Question
+from hf_contrastive.options import Options
 from hf_contrastive.pipeline.attribution import AttributionPipeline
+from hf_contrastive.pipeline.jobs import Job
 from hf_contrastive.probes.runner import Answer
 from hf_contrastive.runtime.rows import Listing
-from hf_contrastive.text.words import Span
+from hf_contrastive.runtime.shadow import one_copy
+from hf_contrastive.text.spans import Span
 
 ERASER_PERCENTS = (1, 5, 10, 20, 50)
 CURVE_PERCENTS = range(10, 100, 10)  # at 0 and 100 the two curves meet
@@ -32,6 +34,7 @@ Scores = Mapping[str, Sequence[float | None] | None]
 Deleted = frozenset[range]  # tokens, by the units that they stand for
 
 
+@one_copy()
 def faithfulness(
     explain: AttributionPipeline,
     explanations: Iterable[Mapping[str, Any]],
@@ -76,30 +79,36 @@ class Deletions:
             )
         self.explain, self.options = explain, explain.options(**{**options, "all_foils": False})
         self.views = [view for view in ("target", "contrastive") if all(e["scores"][view] for e in explanations)]
-        self.questions: list[Question] = []
-        self.known: dict[tuple[int, Deleted], Answer] = {}
-        for index, explanation in enumerate(explanations):
-            answer = self.known[index, frozenset()] = self._asked_again(index, explanation)
-            self.questions.append(answer.question)
+        answers: dict[int, Answer] = {}
+        for settings in dict.fromkeys(map(_settings, explanations)):
+            alike = {index: e for index, e in enumerate(explanations) if _settings(e) == settings}
+            answers |= self._asked_again(alike, replace(self.options, unit=settings[0], answer=settings[1]))
+        self.questions: list[Question] = [answers[index].question for index in range(len(explanations))]
+        self.known: dict[tuple[int, Deleted], Answer] = {(i, frozenset()): answer for i, answer in answers.items()}
 
-    def _asked_again(self, index: int, explanation: Mapping[str, Any]) -> Answer:
-        """The question behind an explanation, with its contrast fixed. The logits show that it is the right one."""
-        stored = [logit for side in ("target", "foil") if (logit := explanation["logits"][side]) is not None]
+    def _asked_again(self, explanations: Mapping[int, Mapping[str, Any]], options: Options) -> dict[int, Answer]:
+        """The question behind each explanation, with its contrast fixed. The logits show that it is the right one."""
         tolerance = max(1e-3, 16 * torch.finfo(self.explain.model.dtype).eps)
-        places = zip(explanation["segments"], explanation["offsets"], strict=True)
-        units = [Span(segment, *offsets) for segment, offsets in places]
-        options = replace(self.options, unit=explanation.get("unit") or "word")
-        options = replace(options, answer=explanation.get("answer") or options.answer)
-        for given in self.explain.head(explanation, options).asked_again(explanation):
-            with suppress(InputError):
-                (answer,) = self.explain.judge([self.explain.preprocess(given, options, units).question])
+        untried = {index: self.explain.head(e, options).asked_again(e) for index, e in explanations.items()}
+        found: dict[int, Answer] = {}
+        while missing := [index for index in explanations if index not in found]:
+            inputs = [next(untried[index], None) for index in missing]
+            if None in inputs:
+                raise InputError(
+                    f"Explanation {missing[inputs.index(None)]} has other logits than this pipeline gives for its "
+                    "text. Pass the pipeline that made it, and the options of that call, such as template, labels and "
+                    "max_length."
+                )
+            jobs = self.explain.jobs(inputs, options, [_units(explanations[index]) for index in missing])
+            questions = {i: job.question for i, job in zip(missing, jobs, strict=True) if isinstance(job, Job)}
+            for index, answer in zip(
+                questions, self.explain.judge(list(questions.values()), options.batch_size), strict=True
+            ):
+                stored = [x for side in ("target", "foil") if (x := explanations[index]["logits"][side]) is not None]
                 logits = answer.logits[: len(answer.question.sides)]
                 if len(logits) == len(stored) and np.allclose(logits, stored, tolerance, tolerance):
-                    return answer
-        raise InputError(
-            f"Explanation {index} has other logits than this pipeline gives for its text. Pass the pipeline that made "
-            "it, and the options of that call, such as template, labels and max_length."
-        )
+                    found[index] = answer
+        return found
 
     def random_scores(self, seed: int) -> list[Scores]:
         draw = np.random.default_rng(seed)
@@ -152,6 +161,14 @@ class Deletions:
         missing = [key for key in dict.fromkeys(wanted) if key not in self.known]
         questions = [self.questions[index].head.without(self.questions[index], deleted) for index, deleted in missing]
         self.known.update(zip(missing, self.explain.judge(questions, self.options.batch_size), strict=True))
+
+
+def _settings(explanation: Mapping[str, Any]) -> tuple[str, str | None]:
+    return explanation.get("unit") or "word", explanation.get("answer")
+
+
+def _units(explanation: Mapping[str, Any]) -> list[Span]:
+    return [Span(segment, *ends) for segment, ends in zip(explanation["segments"], explanation["offsets"], strict=True)]
 
 
 def _probability(answer: Answer, view: str) -> float:

@@ -1,6 +1,6 @@
 """One input on its way through the pipeline, and the `Explanation` that it ends as."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,13 +54,18 @@ def explanation_of(job: Job) -> Explanation:
     answer, listing = probe.answer, probe.listing
     question, example, contrast = answer.question, answer.question.example, answer.question.contrast
     assert contrast is not None
-    listed = head.listed_units(question)
-    numbers, units = {unit: number for number, unit in enumerate(listed)}, [example.units[unit] for unit in listed]
-    token_scores = dict(zip(probe.views, job.scores.tokens.T.tolist(), strict=True))
+    listed, units = head.listed_units(question), example.units.table
+    owners = [found.start if found else None for found in listing.units]
+    token_scores, unit_scores = job.scores.tokens.numpy().T, _unit_scores(probe, scores)
+    if len(listed) < len(units):
+        numbers = {unit: number for number, unit in enumerate(listed)}
+        units, owners = units[list(listed)], [None if owner is None else numbers[owner] for owner in owners]
+        unit_scores = [[found[unit] for unit in listed] for found in unit_scores]
+    segments, offsets = units[:, 0].tolist(), units[:, 1:].tolist()
     errors = scores.completeness_error
     per_view: dict[str, PerView | None] = {
-        "scores": {view: [found[unit] for unit in listed] for view, found in _unit_scores(probe, scores, token_scores)},
-        "token_scores": token_scores,
+        "scores": dict(zip(probe.views, unit_scores, strict=True)),
+        "token_scores": dict(zip(probe.views, token_scores.tolist(), strict=True)),
         "completeness_error": None if errors is None else dict(zip(probe.views, errors.tolist(), strict=True)),
     }
     count, measured = len(contrast.sides), head.measured(question, answer.values)
@@ -88,12 +93,12 @@ def explanation_of(job: Job) -> Explanation:
         prediction=contrast.prediction,
         logits=_sides(answer.logits[:count]),
         probabilities=_sides(answer.probabilities),
-        words=list(map(example.slice, units)),
-        offsets=[[unit.start, unit.end] for unit in units],
-        tokens=head.tokenizer.convert_ids_to_tokens(listing.ids),
-        token_words=[numbers[owners[0]] if owners else None for owners in listing.units],
+        words=[example.texts[segment][start:end] for segment, (start, end) in zip(segments, offsets, strict=True)],
+        offsets=offsets,
+        tokens=list(map(head.token_name, listing.ids)),
+        token_words=owners,
         text_pair=example.texts[1] if len(example.texts) > 1 and not example.documents else None,
-        segments=[unit.segment for unit in units],
+        segments=segments,
         truncated=job.truncated,
         messages=example.messages,
         foils=[against(side) for side in range(1, len(contrast.sides)) if job.options.all_foils] or None,
@@ -105,17 +110,20 @@ def explanation_of(job: Job) -> Explanation:
     )
     explanation.update(_sides(contrast.names) | shown(VIEWS) | {key: _sides(x) for key, x in details.items()})
     explanation.update(head.details(question))
+    if len(explanation) > len(FIELDS):
+        explanation["extra"] = {key: explanation.pop(key) for key in list(explanation) if key not in FIELDS}
     return explanation
 
 
-def _unit_scores(probe: Probe, scores: Scores, token_scores: PerView) -> Iterator[tuple[View, list[float | None]]]:
+def _unit_scores(probe: Probe, scores: Scores) -> list[list[float | None]]:
+    """[views, all the example's units]."""
     count, listing = len(probe.answer.question.example.units), probe.listing
-    for column, view in enumerate(probe.views):
-        if scores.units is None:
-            yield view, pool(token_scores[view], listing.units, count, listing.unseen, probe.options.pooling)
-        else:
-            found = dict(zip(probe.positions, scores.units[:, column].tolist(), strict=True))
-            yield view, [None if unit in listing.unseen else found.get(unit, 0.0) for unit in range(count)]
+    if scores.units is None and scores.tokens is not None:
+        return pool(scores.tokens.numpy().T, listing.units, count, listing.unseen, probe.options.pooling)
+    views = (
+        [] if scores.units is None else [dict(zip(probe.positions, x, strict=True)) for x in scores.units.T.tolist()]
+    )
+    return [[None if unit in listing.unseen else view.get(unit, 0.0) for unit in range(count)] for view in views]
 
 
 def _sides(values: Sequence[Any]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """One input on one head, as a method sees it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress, islice
 from typing import Any
 
 import torch
@@ -17,7 +18,7 @@ from hf_contrastive.probes.scoring import Score, Scoring
 from hf_contrastive.probes.views import View, views_of
 from hf_contrastive.runtime.rows import Blend, Listing
 
-EDITS_AT_ONCE = 256  # so that the edited copies of a long text are not all in memory
+EDITS_AT_ONCE = 512  # so that the edited copies of a long text are not all in memory
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Scores:
     tokens: Tensor | None = None  # [tokens, views]
     units: Tensor | None = None  # [units, views]
     completeness_error: Tensor | None = None  # [views]
+
+
+# A method that yields masks and is sent their values, so that the masks of several inputs can share a batch.
+Asking = Generator[Tensor, Tensor, Tensor | Scores]
 
 
 class Group:
@@ -69,7 +74,7 @@ class Probe:
         return self._group.answer(self._index)
 
     @cached_property
-    def views(self) -> list[View]:
+    def views(self) -> Sequence[View]:
         """What the last dimension of each result stands for."""
         return views_of(self.options.views or VIEWS, self.answer.question)
 
@@ -100,20 +105,17 @@ class Probe:
 
         A token that spans several units goes when any of them does.
         """
-        masks = torch.as_tensor(masks).cpu()
+        return values_of([(self, masks)])[0]
+
+    def edits(self, masks: Any) -> Iterator[frozenset[range]]:
+        """For each mask, the tokens to delete, by the units that they stand for."""
+        masks = torch.as_tensor(masks).detach().cpu()
         if masks.ndim != 2 or masks.shape[1] != self.units or not ((masks == 0) | (masks == 1)).all():
             raise InputError(
                 f"Masks must hold only 0 and 1 and have the shape [n, {self.units}]. These are {list(masks.shape)}."
             )
         touching = [{self.listing.units[position] for position in tokens} for tokens in self.positions.values()]
-        found = []
-        for chunk in masks.split(EDITS_AT_ONCE) if len(masks) else ():
-            edits = [frozenset().union(*(touching[i] for i in (mask == 0).nonzero()[:, 0].tolist())) for mask in chunk]
-            wanted = [edit for edit in dict.fromkeys(edits) if edit]
-            answers = self._measure(self._head.without(self.answer.question, edit) for edit in wanted)
-            known = {frozenset(): self.answer, **dict(zip(wanted, answers, strict=True))}
-            found += [known[edit].values for edit in edits]
-        return self.in_views(found)
+        return (frozenset().union(*compress(touching, deleted.tolist())) for deleted in (masks == 0).numpy())
 
     def gradients(self, score: Score, rules: str | None = None) -> Tensor:
         """[tokens, views]: `score(embeddings, gradients)`, from two [rows, tokens, features] to [rows, tokens].
@@ -147,8 +149,9 @@ class Probe:
     def in_views(self, sides: Sequence[Sequence[float]]) -> Tensor:
         """[n, sides] as [n, views]."""
         table = torch.tensor(sides, dtype=torch.float64).view(-1, len(self.answer.logits))
-        weights = [view.weights(self.answer.question, table.shape[1]) for view in self.views]
-        found = table @ table.new_tensor(weights).view(-1, table.shape[1]).T
+        terms = [(column, *term) for column, x in enumerate(self.views) for term in x.weights(self.answer.question)]
+        columns, numbers, weights = torch.tensor(terms, dtype=torch.long).view(-1, 3).T
+        found = table.new_zeros(len(table), len(self.views)).index_add(1, columns, table[:, numbers] * weights)
         return found.to(torch.promote_types(self._head.model.dtype, torch.float32))
 
     def _scoring(self, score: Score, rules: str | None) -> Scoring:
@@ -156,3 +159,16 @@ class Probe:
 
     def _measure(self, questions: Iterable[Question], scoring: Scoring | None = None) -> list[Answer]:
         return self._group.runner.measure(list(questions), self.options.batch_size, scoring)
+
+
+def values_of(requests: Sequence[tuple[Probe, Any]]) -> list[Tensor]:
+    """`probe.values(masks)` for probes of one group, whose edits share batches."""
+    found: list[list[Sequence[float]]] = [[] for _ in requests]
+    edits = ((index, edit) for index, (probe, masks) in enumerate(requests) for edit in probe.edits(masks))
+    while chunk := list(islice(edits, EDITS_AT_ONCE)):
+        wanted = [(index, edit) for index, edit in dict.fromkeys(chunk) if edit]
+        questions = (requests[i][0]._head.without(requests[i][0].answer.question, edit) for i, edit in wanted)
+        known = dict(zip(wanted, requests[0][0]._measure(questions), strict=True))
+        for index, edit in chunk:
+            found[index].append((known[index, edit] if edit else requests[index][0].answer).values)
+    return [probe.in_views(values) for (probe, _), values in zip(requests, found, strict=True)]

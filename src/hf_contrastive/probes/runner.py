@@ -7,6 +7,7 @@ from itertools import accumulate
 from math import isfinite
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,7 +18,7 @@ from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.trace import Trace
 from hf_contrastive.probes.padding import ignores_padding
 from hf_contrastive.probes.scoring import Scoring, token_scores
-from hf_contrastive.runtime import batching, memory
+from hf_contrastive.runtime import batching, memory, overlap
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import shadow_of
@@ -99,6 +100,7 @@ class Runner:
         rows, firsts = [row for part in owned for row in part], [0, *accumulate(map(len, owned))]
         trace = scoring and Trace(head.model, head.output, rows, scoring.rules, self._recomputes(scoring, rows))
         output = trace.output.detach() if trace else self.outputs(rows)
+        overlap.before_waiting(output.device)
         outputs = output.cpu().split(list(map(len, owned)))
         questions = [self._settled(question, found) for (question, _), found in zip(work, outputs, strict=True)]
         asked = [Asked(*parts) for parts in zip(questions, owned, firsts, strict=False)]
@@ -110,7 +112,7 @@ class Runner:
         answers = []
         for index, (question, (_, trials)) in enumerate(zip(questions, work, strict=True)):
             logits, found = all_logits[index][: len(question.sides) + len(question.parts)], scores[index]
-            if not all(map(isfinite, logits)) or not (found is None or found.isfinite().all()):
+            if not all(map(isfinite, logits)) or not (found is None or np.isfinite(found.numpy()).all()):
                 raise InputError(
                     f"The model's logits or gradients for a text are not finite in {head.model.dtype}. Load it with "
                     'dtype="float32" or "bfloat16"; if it is so already, check its weights for NaN.'

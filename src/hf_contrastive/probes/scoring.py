@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +11,8 @@ from hf_contrastive.heads.questions import Asked
 from hf_contrastive.lrp.trace import Trace
 from hf_contrastive.options import VIEWS
 from hf_contrastive.probes.views import View, views_of
-from hf_contrastive.runtime.rows import shared_start
+from hf_contrastive.runtime import overlap
+from hf_contrastive.runtime.rows import Listing, shared_start
 
 Score = Callable[[Tensor, Tensor], Tensor]
 
@@ -26,16 +28,23 @@ def token_scores(trace: Trace, asked: Sequence[Asked], scoring: Scoring) -> list
     """Per question, [tokens, views] on the CPU, with the tokens as its result lists them."""
     wanted = [views_of(scoring.views, question) for question, _, _ in asked]
     starts = [(range(first, first + len(rows)), shared_start(rows)) for _, rows, first in asked]
+    by_row = [(rows.start, shared) for rows, shared in starts for _ in rows]
     embeddings, scores = trace.embeddings(), {}
     for view, gradients in _gradients(trace, asked, wanted):
-        joined = trace.joined(gradients, [start for start in starts if len(start[0]) > 1])
+        joined = gradients if len(by_row) == len(asked) else trace.joined(gradients, torch.tensor(by_row))
         scores[view] = trace.per_token([scoring.score(*pair) for pair in zip(embeddings, joined, strict=True)])
-    table = torch.stack([*scores.values(), torch.zeros(trace.batch.inputs["input_ids"].shape)], -1)  # also if none
+    if not scores:
+        return [torch.zeros(len(Listing(rows).ids), 0) for _, rows, _ in asked]
+    stacked = torch.stack(list(scores.values()), -1)
+    overlap.before_waiting(stacked.device)
+    table = stacked.cpu().double().numpy()
     columns, found = {view: column for column, view in enumerate(scores)}, []
     for views, (rows, shared) in zip(wanted, starts, strict=True):
-        rests = [table[row, shared : trace.batch.lengths[row]] for row in rows]
-        tokens = torch.cat([table[rows.start : rows.stop, :shared].sum(0), *rests])
-        found.append(tokens[:, [columns[view] for view in views]])
+        tokens = table[rows.start, :shared]
+        if len(rows) > 1:
+            rests = [table[row, shared : trace.batch.lengths[row]] for row in rows]
+            tokens = np.concatenate([table[rows.start : rows.stop, :shared].sum(0), *rests])
+        found.append(torch.from_numpy(tokens.take([columns[view] for view in views], 1)))
     return found
 
 
@@ -49,13 +58,15 @@ def _gradients(
     views = list(dict.fromkeys(view for listed in wanted for view in listed))  # the target comes first
     derives_foils = {view.name for view in views}.issuperset(VIEWS)
     direct = [view for view in views if not (derives_foils and view.name == "foil")]
-    size, known = trace.aimed.shape[1], list(map(set, wanted))
+    weights = np.zeros((len(direct), *trace.aimed.shape), np.float32)
+    passes = {view: index for index, view in enumerate(direct)}
+    for row, ((question, _, _), listed) in enumerate(zip(asked, wanted, strict=True)):
+        for view in filter(passes.__contains__, listed):
+            for side, weight in view.weights(question):
+                weights[passes[view], row, side] = weight
     target: Sequence[Tensor] = ()
-    for view in direct:
-        weights = [
-            view.weights(x.question, size) if view in has else [0.0] * size for x, has in zip(asked, known, strict=True)
-        ]
-        found = trace.gradients(trace.aimed.new_tensor(weights), keep=view != direct[-1])
+    for view, placed in zip(direct, torch.from_numpy(weights).to(trace.aimed), strict=True):
+        found = trace.gradients(placed, keep=view != direct[-1])
         yield view, found
         if view.name == "target":
             target = found

@@ -59,4 +59,5 @@ FIELDS: dict[str, Any] = {
     "documents": JSON,
     "cut_documents": [int],
     "parts": [{"focus": [int], "logit": float, "log_probability": float, "scores": [float]}],
+    "extra": JSON,  # the details of a user's head that have no key here
 }

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -65,10 +65,14 @@ def _loaded(path: Path) -> Iterator[Explanation]:
 def _parquet_rows(path: Path) -> Iterator[Any]:
     with pq.ParquetFile(path) as file:
         for batch in file.iter_batches(ROW_GROUP):
-            yield from map(_unpacked, batch.to_pylist())
+            yield from map(unpacked, batch.to_pylist())
 
 
-def packed(row: dict[str, Any]) -> dict[str, Any]:
+def as_columns(rows: Iterable[Mapping[str, Any]]) -> pa.Table:
+    return pa.Table.from_pylist(list(map(_packed, rows)), pa.schema(COLUMNS))
+
+
+def _packed(row: Mapping[str, Any]) -> dict[str, Any]:
     """An explanation as `COLUMNS` can hold it."""
 
     def message(whole: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,11 +80,11 @@ def packed(row: dict[str, Any]) -> dict[str, Any]:
         rest = {key: value for key, value in whole.items() if key not in plain}
         return {**plain, "rest": json.dumps(rest) if rest else None}
 
-    as_json = {key: json.dumps(row[key]) for key in _AS_JSON if row[key] is not None}
+    as_json = {key: json.dumps(row[key]) for key in _AS_JSON if row.get(key) is not None}
     return {**row, **as_json, "messages": row["messages"] and list(map(message, row["messages"]))}
 
 
-def _unpacked(row: dict[str, Any]) -> dict[str, Any]:
+def unpacked(row: dict[str, Any]) -> dict[str, Any]:
     for message in row.get("messages") or ():
         if message.get("content") is None:
             message.pop("content", None)

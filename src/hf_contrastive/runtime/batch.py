@@ -2,9 +2,10 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
@@ -21,7 +22,7 @@ class Batch:
         pad = self._pad_id()
         self.inputs: dict[str, Any] = {
             "input_ids": self.padded([row.ids for row in rows], pad),
-            "attention_mask": self.padded([[1] * length for length in self.lengths], 0),
+            "attention_mask": self._placed(np.arange(max(self.lengths)) < np.array(self.lengths)[:, None]),
         }
         accepted = inspect.signature(type(shadow).forward).parameters
         if rows[0].type_ids is not None and "token_type_ids" in accepted:
@@ -62,10 +63,14 @@ class Batch:
         return logits if narrowed else pick(logits)
 
     def padded(self, sequences: Sequence[Sequence[int]], pad: int) -> Tensor:
-        width = max(map(len, sequences))
+        lengths = np.array(list(map(len, sequences)))
+        padded = np.full((len(lengths), lengths.max()), pad)
+        padded[np.arange(lengths.max()) < lengths[:, None]] = np.fromiter(chain.from_iterable(sequences), np.int64)
+        return self._placed(padded)
+
+    def _placed(self, values: Any) -> Tensor:
         device = self.shadow.device  # "meta" when offloaded, and Accelerate's hooks then place the inputs
-        padded = [[*ids, *[pad] * (width - len(ids))] for ids in sequences]
-        return torch.tensor(padded, device="cpu" if device.type == "meta" else device)
+        return torch.from_numpy(values).to("cpu" if device.type == "meta" else device, torch.long)
 
     def _pad_id(self) -> int:
         config = self.shadow.config.get_text_config()

@@ -1,23 +1,28 @@
 """Grouping rows of similar length, and splitting groups that turn out not to fit."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import torch
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.runtime import memory
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-CPU_TOKEN_BUDGET = 1024  # padded tokens a batch; matrix products gain little from more
-ACCELERATOR_TOKEN_BUDGET = 8192
+# Padded tokens a batch, beyond which matrix products gain little.
+CPU_TOKEN_BUDGET = 1024
+ACCELERATOR_TOKEN_BUDGET = 65_536
 PADDING_SHARE = 1 / 24  # of the budget: about what one more pass over the weights costs
+MOST_PADDING = 1024
 
 
 def token_budget(model: Any) -> int:
-    on_cpu = model.device.type in ("cpu", "meta")  # "meta" when offloaded, so memory is short
-    return CPU_TOKEN_BUDGET if on_cpu else ACCELERATOR_TOKEN_BUDGET
+    """As many tokens as half the device's free memory holds a recorded pass of, up to what still gains speed."""
+    most = CPU_TOKEN_BUDGET if model.device.type in ("cpu", "meta") else ACCELERATOR_TOKEN_BUDGET
+    return most if memory.is_small(model, most) else max(min(most, memory.tokens_that_fit(model) // 2), 1)
 
 
 def plan(lengths: Sequence[int], groups: Sequence[Hashable], budget: int, size: int | None) -> list[list[int]]:
@@ -27,18 +32,19 @@ def plan(lengths: Sequence[int], groups: Sequence[Hashable], budget: int, size: 
     """
     batches: list[list[int]] = []
     latest: dict[Hashable, list[int]] = {}
+    tokens: Counter[Hashable] = Counter()  # in each group's latest batch
     for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
-        batch = latest.get(groups[index])
-        if batch is None or (len(batch) >= size if size else _is_full([lengths[i] for i in [*batch, index]], budget)):
-            batch = latest[groups[index]] = []
+        group = groups[index]
+        batch = latest.get(group)
+        tokens[group] += lengths[index]
+        padded = (len(batch) + 1) * lengths[batch[0]] if batch else 0
+        is_full = padded > budget or padded - tokens[group] > min(PADDING_SHARE * budget, MOST_PADDING)
+        if batch is None or (len(batch) >= size if size else is_full):
+            batch, tokens[group] = [], lengths[index]
+            latest[group] = batch
             batches.append(batch)
         batch.append(index)
     return batches
-
-
-def _is_full(lengths: Sequence[int], budget: int) -> bool:
-    padded = len(lengths) * lengths[0]
-    return padded > budget or padded - sum(lengths) > PADDING_SHARE * budget
 
 
 def run_in_halves(

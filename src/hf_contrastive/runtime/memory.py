@@ -9,10 +9,21 @@ SMALL = 2**28  # bytes, below which we do not ask
 
 
 def has_room(model: PreTrainedModel, tokens: int) -> bool:
+    return is_small(model, tokens) or tokens < 0.8 * tokens_that_fit(model)
+
+
+def is_small(model: PreTrainedModel, tokens: int) -> bool:
+    return tokens * _bytes_per_token(model) < SMALL
+
+
+def tokens_that_fit(model: PreTrainedModel) -> int:
+    return free_bytes(model.device) // _bytes_per_token(model)
+
+
+def _bytes_per_token(model: PreTrainedModel) -> int:
     config = model.config.get_text_config()
-    size = getattr(config, "num_hidden_layers", 0) * getattr(config, "hidden_size", 0)
-    needed = tokens * size * VALUES_KEPT * model.dtype.itemsize
-    return needed < SMALL or needed < 0.8 * free_bytes(model.device)
+    size = getattr(config, "num_hidden_layers", 12) * getattr(config, "hidden_size", 768)
+    return max(size, 1) * VALUES_KEPT * model.dtype.itemsize
 
 
 def free_bytes(device: torch.device) -> int:

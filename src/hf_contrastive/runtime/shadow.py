@@ -1,6 +1,9 @@
 """A private view of the user's model, which we may hook and reconfigure at will."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from types import MethodType
 from typing import Any
@@ -11,15 +14,57 @@ from transformers import PreTrainedConfig
 from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.runtime.quantised import keep_differentiable
 
+Copies = dict[int, "_Kept"]  # by the id of the model
+_COPIES: ContextVar[Copies | None] = ContextVar("copies", default=None)
+_CHANGEABLE = ("_buffers", "_modules", "_forward_hooks", "_forward_hooks_with_kwargs")
+
+
+@contextmanager
+def one_copy(copies: Copies | None = None) -> Iterator[None]:
+    """Within this, passes over a model share one shadow, one after another. By default, any outer block's."""
+    token = _COPIES.set(copies if copies is not None else outer if (outer := _COPIES.get()) is not None else {})
+    try:
+        yield
+    finally:
+        _COPIES.reset(token)
+
 
 def shadow_of(model: nn.Module) -> Any:
-    """Copy the module tree and the config, but not the weights.
+    """A copy of the module tree and the config, but not of the weights, as if no pass had yet touched it.
 
-    The copy is in evaluation mode and its parameters take no gradients. It costs milliseconds, so it is made anew for
-    each pass and never lags behind a model that was since trained, cast or edited.
+    It is in evaluation mode and its parameters take no gradients. It lasts no longer than a call of the pipeline, so
+    it never lags behind a model that was since trained, cast or edited.
     """
-    twins: dict[int, Any] = {id(module): object.__new__(type(module)) for module in model.modules()}
-    for module in model.modules():
+    copies = _COPIES.get()
+    if copies is None:
+        return _copied(model)
+    if id(model) not in copies:
+        copies[id(model)] = _Kept(model, _copied(model))
+        return copies[id(model)].shadow
+    return copies[id(model)].restored()
+
+
+class _Kept:
+    """A pass leaves our hooks on a shadow, and some models change themselves, such as by a text's length."""
+
+    def __init__(self, model: nn.Module, shadow: Any) -> None:
+        self.model, self.shadow = model, shadow  # while the model is held, no other can have its id
+        states = [vars(module) for module in shadow.modules()]
+        states += [state[name] for state in states for name in _CHANGEABLE] + [vars(shadow.config.get_text_config())]
+        self.saved = [(state, dict(state)) for state in states]
+
+    def restored(self) -> Any:
+        for state, saved in self.saved:
+            if state or saved:
+                state.clear()
+                state.update(saved)
+        return self.shadow
+
+
+def _copied(model: nn.Module) -> Any:
+    modules = list(model.modules())
+    twins: dict[int, Any] = {id(module): object.__new__(type(module)) for module in modules}
+    for module in modules:
         if "_orig_mod" in module._modules:  # a compiled part
             twins[id(module)] = twins[id(module._orig_mod)]
     configs: dict[int, Any] = {}
@@ -34,7 +79,7 @@ def shadow_of(model: nn.Module) -> Any:
             return partial(redirect(value.func), *map(redirect, value.args), **value.keywords)
         return twins.get(id(value), value)
 
-    for module in model.modules():
+    for module in modules:
         if "_orig_mod" in module._modules:
             continue
         state = twins[id(module)].__dict__

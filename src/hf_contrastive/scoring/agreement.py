@@ -1,6 +1,6 @@
 """Agreement between scores or masks and human rationales."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def rationale_agreement(
 
 
 def agreement_figures(
-    predictions: Any, references: Any, average: str = "pooled", binarize: str = "auto"
+    predictions: Any, references: Any, average: str = "pooled", binarize: str = "auto", only: str | None = None
 ) -> dict[str, Figure]:
     check_choice("average", average, CHOICES["average"])
     check_choice("binarize", binarize, CHOICES["binarize"])
@@ -40,15 +40,20 @@ def agreement_figures(
         check_masks(scores, "predictions")
     as_they_are = binarize != "top_k" and all(map(is_mask, scores))
     pairs = [(s if as_they_are else _top(s, truth), truth) for s, truth in zip(scores, truths, strict=True)]
-    marked = [((mask == 1) & ~np.isnan(truth), (truth == 1) & ~np.isnan(mask)) for mask, truth in pairs]
-    figures = {
-        "kappa": kappa_of(pairs),
-        "f1": _f1_of((np.sum(a & b), a.sum() + b.sum()) for a, b in marked),
-        "iou_f1": _f1_of(_span_counts(a, b) for a, b in marked),
+
+    def marked() -> Iterator[tuple[Any, Any]]:
+        return (((mask == 1) & ~np.isnan(truth), (truth == 1) & ~np.isnan(mask)) for mask, truth in pairs)
+
+    def averaged(figure: Figure) -> Figure:
+        return mean_of(figure.per_text) if average == "macro" else figure
+
+    figures: dict[str, Callable[[], Figure]] = {
+        "kappa": lambda: averaged(kappa_of(pairs)),
+        "f1": lambda: averaged(_f1_of((np.sum(a & b), a.sum() + b.sum()) for a, b in marked())),
+        "iou_f1": lambda: averaged(_f1_of(_span_counts(a, b) for a, b in marked())),
+        "auprc": lambda: mean_of(map(_area, scores, truths)),
     }
-    if average == "macro":
-        figures = {key: mean_of(figure.per_text) for key, figure in figures.items()}
-    return {**figures, "auprc": mean_of(map(_area, scores, truths))}
+    return {key: figure() for key, figure in figures.items() if only in (None, key)}
 
 
 def _top(scores: Values, truth: Values) -> Values:
@@ -64,10 +69,14 @@ def _f1_of(counts: Iterable[tuple[Any, Any]]) -> Figure:
 
 def _span_counts(first: Any, second: Any) -> tuple[int, int]:
     """A span is a longest run of marked words. Two match if their overlap is at least half their union."""
-    a, b = (np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2) for mask in (first, second))
-    overlap = np.minimum.outer(a[:, 1], b[:, 1]) - np.maximum.outer(a[:, 0], b[:, 0])
-    union = np.maximum.outer(a[:, 1], b[:, 1]) - np.minimum.outer(a[:, 0], b[:, 0])
-    return int(np.sum(2 * overlap >= union)), len(a) + len(b)
+    a, b, shared = (
+        np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+        for mask in (first, second, first & second)
+    )
+    # Each run that both mark is the overlap of one span of each.
+    sizes = [np.diff(spans[spans[:, 1].searchsorted(shared[:, 1])])[:, 0] for spans in (a, b)]
+    overlap = np.diff(shared)[:, 0]
+    return int(np.sum(2 * overlap >= sizes[0] + sizes[1] - overlap)), len(a) + len(b)
 
 
 def _area(scores: Values, truth: Values) -> float:

@@ -1,6 +1,7 @@
 """Percentile bootstrap intervals. Texts are resampled, never words, which are not independent."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from hf_contrastive.scoring.statistics import entropy_figures, length_figures, s
 from hf_contrastive.scoring.values import Values, check_same_size, read_values
 
 _FIGURES: dict[str, Callable[..., dict[str, Figure]]] = {
-    **dict.fromkeys(("kappa", "f1", "iou_f1", "auprc"), agreement_figures),
+    **{name: partial(agreement_figures, only=name) for name in ("kappa", "f1", "iou_f1", "auprc")},
     "spearman": spearman_figures,
     "entropy": entropy_figures,
     "length": length_figures,

@@ -14,8 +14,8 @@ from hf_contrastive.text.documents import Document, around, preamble, read_docum
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has
 from hf_contrastive.text.outline import MARK, Outline
 from hf_contrastive.text.prompts import Place, Prompt
+from hf_contrastive.text.spans import Span, Spans
 from hf_contrastive.text.tools import Message, tool_places
-from hf_contrastive.text.words import Span
 
 CHAT_KEYS = ("tools", "documents", "enable_thinking", "chat_template_kwargs")  # of an input, beside `messages`
 Write = Callable[[str, int], str]  # what stands in a message for a text of some segment
@@ -87,7 +87,7 @@ def _of_whole_prompt(
         for part, start, end in example.units
     ]
     prompt = Prompt((string,), tuple(sorted([*said, *(place for place in places if place.segment)])), is_chat=True)
-    return replace(example, texts=(string, *documents), units=units, rendered=prompt)
+    return replace(example, texts=(string, *documents), units=Spans.of(units), rendered=prompt)
 
 
 def _messages(given: Any) -> list[Message]:

@@ -7,8 +7,9 @@ from typing import Any
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Given, Options, checked_label
 from hf_contrastive.text.prompts import Prompt, filled
+from hf_contrastive.text.spans import Span, Spans
 from hf_contrastive.text.units import split_units
-from hf_contrastive.text.words import Span, locate_words
+from hf_contrastive.text.words import locate_words
 
 MAX_CHARACTERS = 1_000_000
 
@@ -18,7 +19,7 @@ Input = Mapping[str, Any]  # one input, as a dict
 @dataclass(frozen=True)
 class Example:
     texts: tuple[str, ...]  # by segment: the text, then its pair, its choices or its documents
-    units: list[Span]
+    units: Spans
     target: Given
     foil: Given
     messages: list[dict[str, Any]] | None = None  # of a chat, whose first text is the whole prompt
@@ -44,6 +45,7 @@ def read_example(given: Input, options: Options) -> Example:
 
 
 def example_of(texts: tuple[str, ...], given: Input, options: Options) -> Example:
+    units: Sequence[Span]
     if has(given, "words") and options.unit == "word":
         units = locate_words(texts, _checked_words(given["words"]))
     else:
@@ -51,7 +53,7 @@ def example_of(texts: tuple[str, ...], given: Input, options: Options) -> Exampl
     if not units:
         raise InputError("The text has no visible character, so there is nothing to explain. Pass at least one word.")
     target, foil = (checked_label(key, value_of(key, given, options)) for key in ("target", "foil"))
-    return Example(texts, units, target, foil)
+    return Example(texts, Spans.of(units), target, foil)
 
 
 def has(given: Input, key: str) -> bool:

@@ -85,8 +85,9 @@ class Vocabulary:
 
     def _told_apart(self, given: Sequence[str | int]) -> list[Label]:
         labels = [self.encode(value) for value in given]
+        firsts: dict[Label, int] = {}
         for index, label in enumerate(labels):
-            if labels.index(label) != index:
+            if firsts.setdefault(label, index) != index:
                 raise InputError(
                     f"The tokenizer reads {given[labels.index(label)]!r} and {given[index]!r} as the same tokens, so "
                     "the model cannot tell them apart. Use other labels."
@@ -95,7 +96,7 @@ class Vocabulary:
         end = self.tokenizer.eos_token_id
         if starts.isdisjoint(labels):
             return labels
-        if end is None or any((*label, end) in starts.union(labels) for label in labels):
+        if end is None or not starts.union(labels).isdisjoint((*label, end) for label in labels):
             raise InputError(
                 f"One of {list(given)} is the start of another, and no end-of-sequence token can close it. "
                 "End it with a full stop or a line break."

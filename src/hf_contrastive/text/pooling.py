@@ -1,23 +1,41 @@
 """Token scores to the scores of words or other units."""
 
-from collections.abc import Callable, Collection, Sequence
-from math import fsum
-from statistics import fmean
+from collections.abc import Collection, Sequence
+from operator import attrgetter
+from typing import Any
 
-_POOLINGS: dict[str, Callable[[list[float]], float]] = {
-    "sum": fsum,
-    "max": max,
-    "mean": fmean,
-    "absmax": lambda scores: max(scores, key=abs),
-}
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]
 
 
 def pool(
-    scores: Sequence[float], token_units: Sequence[range], units: int, unseen: Collection[int], pooling: str
-) -> list[float | None]:
-    """A token that spans several units gives each an equal share. A unit that the tokenizer drops scores 0."""
-    shares: list[list[float]] = [[] for _ in range(units)]
-    for score, owners in zip(scores, token_units, strict=True):
-        for unit in owners:
-            shares[unit].append(score / len(owners))
-    return [None if unit in unseen else _POOLINGS[pooling](parts or [0.0]) for unit, parts in enumerate(shares)]
+    scores: Any, token_units: Sequence[range], units: int, unseen: Collection[int], pooling: str
+) -> list[list[float | None]]:
+    """[views, tokens] as [views, units].
+
+    A token that spans several units gives each an equal share. A unit that the tokenizer drops scores 0.
+    """
+    sizes = np.fromiter(map(len, token_units), np.int64, len(token_units))
+    tokens = np.arange(len(sizes)).repeat(sizes)
+    owners = np.fromiter(map(attrgetter("start"), token_units), np.int64, len(sizes))[tokens]
+    shares = np.asarray(scores, float)[:, tokens]
+    if len(tokens) > np.count_nonzero(sizes):
+        owners += np.arange(len(tokens)) - (sizes.cumsum() - sizes)[tokens]
+        shares /= sizes[tokens]
+    found = [_pooled(view, owners, units, pooling).tolist() for view in shares]
+    for view in found:
+        for unit in unseen:
+            view[unit] = None
+    return found
+
+
+def _pooled(shares: Values, owners: NDArray[np.int64], units: int, pooling: str) -> Any:
+    if pooling in ("sum", "mean"):
+        sums = np.bincount(owners, shares, units).astype(float, copy=False)
+        return sums if pooling == "sum" else sums / np.bincount(owners, minlength=units).clip(1)
+    order = np.argsort(-(shares if pooling == "max" else np.abs(shares)), kind="stable")
+    found, (scored, best) = np.zeros(units), np.unique(owners[order], return_index=True)
+    found[scored] = shares[order][best]
+    return found

@@ -1,12 +1,14 @@
 """The strings that the tokenizer gets, and where an input's texts lie in them."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from hf_contrastive.errors import InputError
+from hf_contrastive.text.spans import Table
 
 
 class Place(NamedTuple):
@@ -19,8 +21,9 @@ class Place(NamedTuple):
     origin: int  # where the whole text starts
     escapes: tuple[int, ...] = ()  # where the string has characters that the text has not, as JSON adds them
 
-    def in_text(self, offset: int) -> int:
-        return offset - self.origin - (bisect_right(self.escapes, offset) if self.escapes else 0)
+    def in_text(self, offsets: Table) -> Table:
+        inside = np.minimum(np.maximum(offsets, self.start), self.end)
+        return inside - self.origin - (np.searchsorted(self.escapes, inside, "right") if self.escapes else 0)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import regex
 import sentencex
 
-from hf_contrastive.text.words import Span, split_words
+from hf_contrastive.text.spans import Span
+from hf_contrastive.text.words import split_words
 
 Bounds = Iterable[tuple[int, int]]
 
@@ -16,7 +17,7 @@ _VISIBLE = regex.compile(r"[^\s\p{Z}\p{Cc}\p{Cf}]")
 _LAST_VISIBLE = regex.compile(_VISIBLE.pattern, regex.REVERSE)
 
 
-def split_units(texts: Sequence[str], unit: str) -> list[Span]:
+def split_units(texts: Sequence[str], unit: str) -> Sequence[Span]:
     """The units in order, without the blank space around them. None reaches from one text into the next."""
     if unit == "word":
         return split_words(texts)

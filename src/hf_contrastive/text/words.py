@@ -1,12 +1,14 @@
 """Finding words in a text."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
 
+import numpy as np
 import regex
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.text.spans import Span, Spans, table_of
 
 # Scripts that put no space between words. SA holds Thai, Lao, Khmer, Myanmar and their neighbours; CJ, the small kana
 # and the mark that lengthens a vowel.
@@ -15,18 +17,17 @@ _UNSPACED = (
     r"\p{Batak}\p{Line_Break=SA}\p{Line_Break=CJ}]"
 )
 _LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]+"
-# Joiners (U+200C, U+200D) sit inside Persian and Indic words as apostrophes do. \X keeps an emoji whole.
+# Joiners (U+200C, U+200D) sit inside Persian and Indic words as apostrophes do. \X keeps an emoji whole, but in a run
+# of flags it would count back to the run's start each time.
 _WORD = regex.compile(
-    rf"{_LETTERS}(?:['\u2019\u200c\u200d]{_LETTERS})*|(?![\s\p{{Z}}\p{{Cc}}\p{{Cf}}])\X", regex.VERSION1
+    rf"{_LETTERS}(?:['\u2019\u200c\u200d]{_LETTERS})*|\p{{Regional_Indicator}}{{2}}(?=\p{{Regional_Indicator}})"
+    r"|(?![\s\p{Z}\p{Cc}\p{Cf}])\X",
+    regex.VERSION1,
 )
-
-
-class Span(NamedTuple):
-    """Characters of one of an input's texts."""
-
-    segment: int  # 0 for the text, then its pair, or each of its choices or documents
-    start: int
-    end: int
+# The same, several times as fast, for a text of Latin letters and common punctuation.
+_LATIN = r"\t-~\xa0-\xac\xae-\u02af\u2010-\u2027\u20ac"
+_BEYOND_LATIN = re.compile(rf"[^{_LATIN}]")
+_LATIN_WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*|[^\x00-\x20\xa0]")
 
 
 def folded(name: str) -> str:
@@ -34,12 +35,18 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def split_words(texts: Sequence[str]) -> list[Span]:
+def split_words(texts: Sequence[str]) -> Spans:
     """Runs of letters, digits and marks with inner apostrophes, and each other visible character.
 
     In a script without spaces each character is a word, with its marks, so no word is coarser than a model's tokens.
     """
-    return [Span(segment, *match.span()) for segment, text in enumerate(texts) for match in _WORD.finditer(text)]
+    tables = []
+    for segment, text in enumerate(texts):
+        pattern = _WORD if _BEYOND_LATIN.search(text) else _LATIN_WORD
+        bounds = table_of([match.span() for match in pattern.finditer(text)], 2)
+        tables.append(table := np.full((len(bounds), 3), segment))
+        table[:, 1:] = bounds
+    return Spans(np.concatenate(tables))
 
 
 def locate_words(texts: Sequence[str], words: Sequence[str]) -> list[Span]:
