@@ -44,7 +44,7 @@ def _table(model: str | None, dataset: Any, settings: Namespace, size: int) -> I
     def pooled(token_scores: Sequence[Sequence[float]], pooling: str) -> list[Any]:
         return [_pooled(*pair, pooling) for pair in zip(token_scores, deletions.questions, strict=True)]
 
-    rankings = {
+    rankings: dict[tuple[str, str], list[Any]] = {
         (name, "sum"): [captum_scores(explain, question, class_gap, name == TUNED) for question in deletions.questions]
         for name in (DEFAULT, TUNED)
     }

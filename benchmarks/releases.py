@@ -32,7 +32,7 @@ def against_commit(settings: Namespace) -> Iterator[dict[str, Any]]:
     with TemporaryDirectory() as name:
         archive = subprocess.check_output(["git", "archive", settings.commit], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", name], input=archive, check=True)
-        workers = {}
+        workers: dict[str, Any] = {}
         for title, tree in {"here": ROOT, settings.commit: Path(name)}.items():
             folder = Path(name, f"package {len(workers)}")
             subprocess.run(

@@ -2,7 +2,7 @@
 
 import random
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -44,9 +44,9 @@ def llama_shape(settings: Namespace) -> Iterator[dict[str, Any]]:
         yield {"layers": settings.layers, "tokens": tokens, "seconds": timed({"": run}, 1)[""], "GB": size / 1e9}
 
 
-def random_pipeline(family: str, device: str, dtype: torch.dtype, words: Sequence[str] = WORDS, **sizes: Any) -> Any:
-    """A classifier if `num_labels` is given, and else a language model. Each of the words is a token."""
-    vocabulary = {word: index for index, word in enumerate(["<s>", "<pad>", "</s>", "<unk>", *words])}
+def random_pipeline(family: str, device: str, dtype: torch.dtype, **sizes: Any) -> Any:
+    """A classifier if `num_labels` is given, and else a language model. Each of `WORDS` is a token."""
+    vocabulary = {word: index for index, word in enumerate(["<s>", "<pad>", "</s>", "<unk>", *WORDS])}
     backend = Tokenizer(models.WordLevel(vocabulary, "<unk>"))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="<pad>", unk_token="<unk>")
