@@ -47,7 +47,11 @@ def host_time(settings: Namespace) -> Iterator[dict[str, Any]]:
         corpus = partial(
             explain_corpus, output=Path(folder, "out.parquet"), model=explain, overwrite=True, progress=False
         )
-        contenders: dict[str, Any] = {"bare": bare, "pipeline": partial(explain, texts), "corpus": partial(corpus, texts)}
+        contenders: dict[str, Any] = {
+            "bare": bare,
+            "pipeline": partial(explain, texts),
+            "corpus": partial(corpus, texts),
+        }
         contenders["start-up"] = partial(corpus, texts[:1])
         timed(contenders, 1)
         seconds = timed(contenders, settings.repeats, time.process_time)

@@ -10,6 +10,7 @@ from hf_contrastive.results.explanation import Continuation, Entities, Explanati
 
 if TYPE_CHECKING:
     from hf_contrastive.corpus.run import explain_corpus
+    from hf_contrastive.data.rationales import load_rationales
     from hf_contrastive.heads.registry import register_head
     from hf_contrastive.lrp.rulebook import register_rule
     from hf_contrastive.methods.registry import register_method
@@ -32,6 +33,7 @@ __all__ = [
     "explain_corpus",
     "faithfulness",
     "load_explanations",
+    "load_rationales",
     "register_head",
     "register_method",
     "register_rule",
@@ -45,6 +47,7 @@ _LAZY = {
     "explain_corpus": "corpus.run",
     "faithfulness": "pipeline.deletion",
     "load_explanations": "results.stored",
+    "load_rationales": "data.rationales",
     "register_head": "heads.registry",
     "register_method": "methods.registry",
     "register_rule": "lrp.rulebook",

@@ -243,3 +243,8 @@ def test_shares_differ_by_at_most_one_text(windows, processes):
         for size, owner in zip(tokens, sharing.deal(tokens, loads), strict=True):
             dealt[owner] += size
     assert max(dealt) - min(dealt) <= max(map(max, windows))
+
+
+def test_one_line_says_which_columns_are_used(explain, tmp_path, capsys):
+    explain_corpus([{"question": "Why?", "sentence": "Wow", "Target": "nurse"}], tmp_path / "out.jsonl", explain)
+    assert "Columns used: 'sentence' as text, 'Target' as target. Not used: 'question'." in capsys.readouterr().err

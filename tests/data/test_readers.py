@@ -1,9 +1,13 @@
 """Users' files, as people really have them."""
 
+import bz2
 import csv
 import datetime
+import gc
+import gzip
 import io
 import json
+import lzma
 
 import datasets
 import openpyxl
@@ -230,3 +234,77 @@ def test_datasets_give_class_names_for_class_ids(tmp_path):
         rows(tmp_path / "two")
     with pytest.raises(InputError, match="more than once"):
         rows(iter(ROWS))
+
+
+@pytest.mark.parametrize(("suffix", "module"), [(".gz", gzip), (".bz2", bz2), (".XZ", lzma)])
+def test_compressed_files(tmp_path, suffix, module):
+    content = module.compress(as_csv(delimiter=";").encode("utf-16"))
+    assert rows(saved(tmp_path, f"rows.csv{suffix}", content)) == ROWS
+    with pytest.raises(InputError, match=rf"cut.csv{suffix} could not be read"):
+        rows(saved(tmp_path, f"cut.csv{suffix}", content[:-20]))
+
+
+def test_a_folder_and_a_pattern_read_as_their_files_do(tmp_path):
+    saved(tmp_path, "part10.jsonl.gz", gzip.compress(json.dumps(ROWS[3]).encode()))
+    saved(tmp_path, "part2.csv", as_csv([["ID", "Text", "target"], GRID[3]], delimiter=";"))
+    saved(tmp_path, "part1.csv", as_csv(GRID[:3]))
+    saved(tmp_path, "README.md", "Notes")
+    saved(tmp_path, "out.jsonl", json.dumps(ROWS[0]))
+    saved(tmp_path, "out.jsonl.meta.json", "{}")
+    assert rows(tmp_path) == rows(tmp_path, split="train") == rows(f"{tmp_path}/part*") == ROWS
+    assert rows(f"{tmp_path}/*.csv", head=2) == ROWS[:2]
+    saved(tmp_path, "notes.pdf", "")
+    with pytest.warns(UserWarning, match="not read: notes.pdf"):
+        rows(tmp_path)
+    with pytest.raises(InputError, match="No file matches"):
+        rows(f"{tmp_path}/*.tsv")
+
+
+def test_a_folder_of_splits_with_flags(tmp_path):
+    (tmp_path / "test").mkdir()
+    for name in ("train-0.csv", "train-1.csv", "test/a.csv"):
+        saved(tmp_path, name, "Łódź#NA", "cp1250")
+    flags = {"encoding": "cp1250", "separator": "#", "header_row": 0}
+    assert rows(tmp_path, split="train", **flags) == 2 * rows(tmp_path, split="test", **flags)
+    assert rows(tmp_path, split="test", **flags) == [{"column_1": "Łódź", "column_2": "NA"}]
+
+
+@pytest.mark.parametrize(
+    "content", [as_csv(), json.dumps(ROWS, indent=1), "\n".join(map(json.dumps, ROWS)), "\n".join(TEXTS)]
+)
+def test_standard_input(content, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    table = open_table("-", Reading())
+    gc.collect()
+    assert [row["text"] for row in table.rows()] == [row["text"] for row in table.rows()] == TEXTS
+
+
+@pytest.mark.filterwarnings("ignore:Lines 2 to 3")
+@pytest.mark.parametrize("index", [True, False])
+def test_a_cell_with_a_tab_and_a_line_break(tmp_path, index):
+    frame = pd.DataFrame({"text": ["a\tb\nc", "Wow"], "label": [1, 0]})
+    frame.to_csv(tmp_path / "a.tsv", sep="\t", index=index)
+    assert [row["text"] for row in rows(tmp_path / "a.tsv")] == frame["text"].tolist()
+
+
+def test_rows_between_two_quotes_are_warned_of(tmp_path, recwarn):
+    rows(saved(tmp_path, "a.csv", 'id,text\n1,"Two\nlines"\n'))
+    assert not recwarn
+    with pytest.warns(UserWarning, match="Lines 4 to 7 .* look like rows"):
+        rows(saved(tmp_path, "a.csv", 'id,text\n0,"Two\nlines"\n1,"Wow\n2,Dull\n3,Fine\n4,Good"\n'))
+
+
+@pytest.mark.parametrize("content", ["id,utterance\n1,Hi\n\n2,review\n", "id,utterance\na,Hi\n\nb,review\nc,Wow\n"])
+def test_a_value_after_an_empty_row_is_no_header(tmp_path, content):
+    assert [given["text"] for given in inputs(saved(tmp_path, "a.csv", content))][:2] == ["Hi", "review"]
+
+
+def test_an_object_keyed_by_id(tmp_path):
+    content = {row["id"]: {"text": row["text"], "target": row["target"]} for row in ROWS}
+    assert rows(saved(tmp_path, "a.json", json.dumps(content))) == ROWS
+
+
+@pytest.mark.parametrize("text", ["It cost £5", "naïve"])
+def test_a_short_legacy_file_and_the_line_that_its_warning_shows(tmp_path, text):
+    with pytest.warns(UserWarning, match=f"read as cp1252: '{text}'.*--encoding"):
+        assert rows(saved(tmp_path, "a.csv", f"text\n{text}\n", "cp1252")) == [{"text": text}]

@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=run)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("text", nargs="?", metavar="TEXT", help="the text to explain")
-    source.add_argument("--input", metavar="FILE_OR_DATASET", help="a corpus; the same command resumes a killed run")
+    source.add_argument(
+        "--input", metavar="FILE_OR_DATASET", help="a file, folder, pattern or dataset, or - for standard input"
+    )
     parser.add_argument("--text-pair", help="a second text, for a model that reads pairs")
     parser.add_argument(
         "--output", type=Path, help="a .jsonl or .html file; also .parquet for a corpus, .json for a text"

@@ -15,4 +15,5 @@ def add_arguments(parser: argparse.ArgumentParser, labelled: bool) -> None:
     group.add_argument("--encoding", help="a text file's encoding, such as cp1252")
     group.add_argument("--separator", help=r"what stands between the cells of a CSV file; \t is a tab")
     group.add_argument("--sheet", help="the sheet of a workbook")
+    group.add_argument("--head", type=int, metavar="N", help="read only the first N rows")
     group.add_argument("--header-row", type=int, help="the row that names the columns, from 1; 0 if none does")

@@ -1,6 +1,7 @@
 """`hf_contrastive.explain_corpus`."""
 
 import os
+import sys
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from hf_contrastive.corpus.workspace import Workspace
 from hf_contrastive.data.sources import name_of, open_table
 from hf_contrastive.data.table import Fields, Reading, Row, checksum, column_key
 from hf_contrastive.display.html import check_page_size
+from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, TruncationWarning
 from hf_contrastive.loading import Loading, as_pipeline, pipeline_identity
 from hf_contrastive.methods.registry import method_identity
@@ -74,6 +76,8 @@ def explain_corpus(
     explain.preprocess(*head.sample(replace(settled, tools=None, chat_template_kwargs=None), is_pair))
     if output.suffix.lower() == ".html" and (settled.all_foils or head.keys):
         _check_page(fields, copies=max(len(head.label_names(settled) or ()) - 1, 1) if settled.all_foils else 1)
+    if progress and team.is_main_process:
+        print(plain(fields.describe()), file=sys.stderr)
     deciding = {name: value for name, value in settled.recorded().items() if name != "batch_size"}
     run = {"format_version": FORMAT_VERSION, "input": content, "columns": fields.columns, "options": deciding}
     run |= pipeline_identity(explain)

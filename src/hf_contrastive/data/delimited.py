@@ -4,6 +4,8 @@ The `csv` module parses them. Unlike pandas and Arrow, it can say which row is b
 """
 
 import csv
+import re
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -32,8 +34,10 @@ def read_delimited(path: Path, reading: Reading) -> Table:
     header, _ = _header(opener, separator, reading)
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": spaced and any(header[1:])}
-    if separator == "\t" and any(map(_misquoted, _cells(opener, **dialect))):
+    if separator == "\t" and any(_is_unquoted(cells, len(header)) for cells in _cells(opener, **dialect)):
         dialect["quoting"] = csv.QUOTE_NONE  # as in GLUE, where a quote is part of the text
+    elif len(header) > 1:
+        _warn_of_swallowed(path, _cells(opener, **dialect), separator, len(header))
     return table_of_grid(str(path), partial(_cells, opener, **dialect), reading)
 
 
@@ -50,8 +54,31 @@ def _fit(opener: Opener, separator: str, reading: Reading) -> tuple[bool, int]:
     return named, (len(header) > 1) * (1 + sum(len(cells) == len(header) for cells in below))
 
 
-def _misquoted(cells: Cells | BadRow) -> bool:
-    return isinstance(cells, BadRow) or any("\t" in cell and "\n" in cell for cell in cells)
+def _as_rows(cells: Cells | BadRow, separator: str, width: int) -> list[list[str]]:
+    """The lines of a row with line breaks, if each would be a whole row by itself."""
+    lines = [] if isinstance(cells, BadRow) else re.split(r"\r\n|[\r\n]", separator.join(cells))
+    rows = [line.split(separator) for line in lines if line]
+    return rows if len(rows) > 1 and all(len(row) == width for row in rows) else []
+
+
+def _is_unquoted(cells: Cells | BadRow, width: int) -> bool:
+    """No writer that quotes would have made this: a stray quote, or rows with ids or labels inside one cell."""
+    columns = zip(*_as_rows(cells, "\t", width), strict=True)
+    return isinstance(cells, BadRow) or any(all(map(str.isdecimal, x)) or len(set(x)) == 1 for x in columns)
+
+
+def _warn_of_swallowed(path: Path, rows: Iterator[Cells | BadRow], separator: str, width: int) -> None:
+    line = 1
+    for cells in rows:
+        last = cells.last_line if isinstance(cells, BadRow) else line + len(re.findall(r"\r\n|[\r\n]", " ".join(cells)))
+        if _as_rows(cells, separator, width):
+            warnings.warn(
+                f"Lines {line} to {last} of {path} look like rows, and are read as one, as a quote opens in the first "
+                "and closes in the last. If they are rows, put those two cells in quotes, and double those inside.",
+                stacklevel=2,
+            )
+            return
+        line = last + 1
 
 
 def _cells(opener: Opener, **dialect: Any) -> Iterator[Cells | BadRow]:
@@ -65,7 +92,8 @@ def _cells(opener: Opener, **dialect: Any) -> Iterator[Cells | BadRow]:
                 return
             except csv.Error as error:
                 lines = f"Line {first} has" if reader.line_num == first else f"Lines {first} to {reader.line_num} have"
-                cells = BadRow(f"{lines} a stray quote ({error}). Put the cell in quotes, and double those inside it.")
+                reason = f"{lines} a stray quote ({error}). Put the cell in quotes, and double those inside it."
+                cells = BadRow(reason, reader.line_num)
             finally:
                 csv.field_size_limit(limit)
             yield cells

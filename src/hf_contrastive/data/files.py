@@ -1,9 +1,21 @@
 """Which reader takes which file. To add a format, write a function that gives a `Table` and list it in `READERS`."""
 
+import bz2
+import gzip
+import lzma
+import os
+import re
+import shutil
+import sys
+import warnings
+import weakref
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
 
 import datasets
 import pyarrow as pa
@@ -11,6 +23,7 @@ import pyarrow.parquet as pq
 
 from hf_contrastive.data.decoding import text_opener
 from hf_contrastive.data.delimited import read_delimited
+from hf_contrastive.data.grid import names_a_text
 from hf_contrastive.data.records import read_json
 from hf_contrastive.data.table import Reading, Row, Table
 from hf_contrastive.data.workbook import read_workbook
@@ -55,24 +68,74 @@ READERS: dict[str, Callable[[Path, Reading], Table]] = {
 }
 
 
+COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def format_of(path: Path) -> str:
+    return (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
+
+
 def read_file(path: Path, reading: Reading) -> Table:
-    if path.suffix.lower() not in READERS:
-        raise InputError(f"The format of {path} is not known from its name. It must end in {', '.join(READERS)}.")
-    with _reading_errors(path):
+    if format_of(path) not in READERS:
+        raise InputError(
+            f"The format of {path} is not known from its name. It must end in {', '.join(READERS)}, and then perhaps "
+            f"in {', '.join(COMPRESSED)}."
+        )
+    if path.suffix.lower() not in COMPRESSED:
+        return replace(_read(path, str(path), reading), folder=path.parent)
+    with _reading_errors(path, str(path)), COMPRESSED[path.suffix.lower()](path) as stream:
+        return replace(_read_copy(stream, str(path), format_of(path), reading), folder=path.parent)
+
+
+def read_standard_input(reading: Reading) -> Table:
+    """JSON if it begins with a bracket; a table if its first line names a text column; else a text on each line."""
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        raise InputError("Several processes cannot share standard input. Save it to a file, and pass that.")
+    return _read_copy(sys.stdin.buffer, "standard input", None, reading)
+
+
+def _read_copy(stream: BinaryIO, name: str, suffix: str | None, reading: Reading) -> Table:
+    """An input is read more than once, so a stream is first written to a file, which lasts as long as its table."""
+    folder = TemporaryDirectory()
+    path = Path(folder.name, name.rpartition(os.sep)[2])
+    with path.open("wb") as file:
+        shutil.copyfileobj(stream, file)
+    path = path.rename(f"{path}{suffix or _guessed_format(path, reading)}")
+    table = _read(path, name, reading)
+    weakref.finalize(table.rows, folder.cleanup)
+    return table
+
+
+def _guessed_format(path: Path, reading: Reading) -> str:
+    with path.open("rb") as file:
+        if suffix := {b"PAR1": ".parquet", b"PK\x03\x04": ".xlsx"}.get(file.read(4)):
+            return suffix
+    with warnings.catch_warnings(action="ignore"), text_opener(path, reading.encoding)() as text:
+        first = next((line.strip() for line in text if line.strip()), "")
+    if re.match(r'\{\s*("|$)|\[\s*(["{]|$)', first):
+        return ".json"
+    has_columns = reading.header_row is not None or names_a_text(re.split(r'["\t,;|]', first), reading)
+    return ".csv" if has_columns else ".txt"
+
+
+def _read(path: Path, name: str, reading: Reading) -> Table:
+    with _reading_errors(path, name):
         table = READERS[path.suffix.lower()](path, reading)
 
     def rows() -> Iterator[Row]:
-        with _reading_errors(path):
+        with _reading_errors(path, name):
             yield from table.rows()
 
-    return replace(table, rows=rows)
+    return replace(table, name=name, rows=rows)
 
 
 @contextmanager
-def _reading_errors(path: Path) -> Iterator[None]:
+def _reading_errors(path: Path, name: str) -> Iterator[None]:
     try:
         yield
+    except InputError as error:
+        raise InputError(str(error).replace(str(path), name)) from error.__cause__
     except UnicodeError as error:
-        raise InputError(f"{path} could not be decoded ({error}). Name its encoding with --encoding.") from error
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} could not be read ({error}). Check that it is whole and of that format.") from error
+        raise InputError(f"{name} could not be decoded ({error}). Name its encoding with --encoding.") from error
+    except (pa.ArrowException, OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"{name} could not be read ({error}). Check that it is whole and of that format.") from error

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from hf_contrastive.data.table import TEXT_NAMES, BadRow, Reading, Row, Table, column_key
+from hf_contrastive.data.table import NEVER_TEXT, TEXT_NAMES, BadRow, Reading, Row, Table, column_key
 from hf_contrastive.errors import InputError
 
 HEAD = 100  # the rows in which a header is looked for
@@ -30,8 +30,7 @@ def find_header(head: Sequence[Cells], reading: Reading) -> int | None:
     if reading.header_row is not None:
         return reading.header_row - 1
     named = next((index for index in filled if names_a_text(head[index], reading)), None)
-    # Right below a row that is as full, a cell such as "text" or "review" is a value and not a name.
-    if named is not None and (named == 0 or not _could_head(head[named - 1], head[named])):
+    if named is not None and not _is_value(head, named, filled):
         return named
     usual = Counter(_extent(head[index]) for index in reversed(filled)).most_common(1)[0][0]
     return next((i for i in filled if _extent(head[i]) >= usual and 2 * _count(head[i]) >= usual), filled[0])
@@ -80,6 +79,15 @@ def _check_header(name: str, head: Sequence[Cells], at: int, reading: Reading) -
             "If that is wrong, pass --header-row.",
             stacklevel=2,
         )
+
+
+def _is_value(head: Sequence[Cells], named: int, filled: Sequence[int]) -> bool:
+    """Whether a cell such as "text" or "review" stands in a row of data, below the real header."""
+    above = [head[index] for index in filled if index < named and _could_head(head[index], head[named])]
+    if named and _could_head(head[named - 1], head[named]):
+        return True
+    is_data = named == filled[-1] or any(cell.strip().isdecimal() for cell in head[named])
+    return bool(above) and (is_data or (len(above) > 1 and not NEVER_TEXT.isdisjoint(map(column_key, above[0]))))
 
 
 def _could_head(above: Cells, cells: Cells) -> bool:

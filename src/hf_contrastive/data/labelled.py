@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hf_contrastive.data.sources import SPLIT_NAMES, WHOLE, name_of, open_splits
-from hf_contrastive.data.table import LABEL_NAMES, Fields, Reading
+from hf_contrastive.data.exports import NUMBER, in_own_columns
+from hf_contrastive.data.folders import SPLIT_NAMES
+from hf_contrastive.data.sources import WHOLE, name_of, open_splits
+from hf_contrastive.data.table import LABEL_NAMES, Fields, Reading, Table
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
+from hf_contrastive.text.units import VISIBLE
 from hf_contrastive.text.words import folded
 
 Rows = list[dict[str, Any]]
@@ -21,33 +24,49 @@ class Labelled:
 
     labels: list[str]
     splits: dict[str, Rows]
+    empty: Sequence[str] = ()  # where the rows without a text stood
 
 
-def read_labelled(source: Any, reading: Reading, lists: Sequence[str] = (), others: Sequence[str] = ()) -> Labelled:
-    """`lists` and `others` name further columns to take. A `split` column divides a source without splits."""
+def read_labelled(
+    source: Any,
+    reading: Reading,
+    lists: Sequence[str] = (),
+    others: Sequence[str] = (),
+    label: str | None = None,
+    optional: bool = False,
+) -> Labelled:
+    """`lists` and `others` name further columns to take. A `split` column divides a source without splits.
+
+    `label` is that of every row, in data that has none. With `optional`, rows may have none.
+    """
     splits: dict[str, Rows] = {}
     declared: list[str] = []
     empty: Rows = []
     for split, table in open_splits(source, reading).items():
-        fields = Fields(table, reading, lists, others)
-        label_column = table.required("label", reading.label_column, LABEL_NAMES)
+        table = in_own_columns(table, reading)
+        fields, label_column = Fields(table, reading, lists, others), _label_column(table, reading, label, optional)
         split_column = table.column("split") if split == WHOLE else None
-        declared = declared or list(table.class_names.get(label_column, ()))
+        declared = declared or list(table.class_names.get(label_column or "", ()))
         for number, given in enumerate(table.rows(), 1):
-            where = f"Row {number} of {table.name}"
+            where = f"Row {given.get(NUMBER, number) if isinstance(given, dict) else number} of {table.name}"
             try:
                 row = fields(given)
                 assert isinstance(given, dict)
                 own = str(fields.cell(given, split_column)).strip().lower() if split_column else split
                 if split_column:
                     check_choice("split", own, SPLIT_NAMES)
-                row |= {"row": where, "label": _label(fields.cell(given, label_column))}
+                row |= {"row": where, "label": _label(fields.cell(given, label_column)) if label_column else label}
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
-            is_empty = not str(row["text"] or "").strip()
+            is_empty = not VISIBLE.search(str(row["text"] or ""))
             (empty if is_empty else splits.setdefault(SPLIT_NAMES.get(own, own), [])).append(row)
     if empty:  # Medical BIOS itself has some
         warnings.warn(f"Rows without a text are left out: {len(empty)}, starting at {empty[0]['row']}.", stacklevel=2)
+    places = [row["row"] for row in empty]
+    if optional:
+        return Labelled(
+            declared or _one_spelling([x for rows in splits.values() for x in rows if x["label"]]), splits, places
+        )
     # Benchmarks such as SST-2 hide the labels of their test split.
     splits = {split: rows for split, rows in splits.items() if any(row["label"] is not None for row in rows)}
     everything = [row for rows in splits.values() for row in rows]
@@ -56,7 +75,16 @@ def read_labelled(source: Any, reading: Reading, lists: Sequence[str] = (), othe
     for row in everything:
         if row["label"] is None:
             raise InputError(f"{row['row']} has no label. Give it one, or remove the row.")
-    return Labelled(declared or _one_spelling(everything), splits)
+    return Labelled(declared or _one_spelling(everything), splits, places)
+
+
+def _label_column(table: Table, reading: Reading, label: str | None, optional: bool) -> str | None:
+    found = reading.label_column or next(filter(None, (table.column(*names) for names in LABEL_NAMES)), None)
+    if label is not None and found:
+        raise InputError(f"{table.name} has labels of its own, in {found!r}. Leave --label out.")
+    if found is None and (label is not None or optional):
+        return None
+    return table.required("label", reading.label_column, LABEL_NAMES)
 
 
 def _label(value: Any) -> str | None:

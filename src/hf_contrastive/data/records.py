@@ -11,7 +11,7 @@ from typing import Any
 import ijson
 
 from hf_contrastive.data.decoding import Opener, text_opener
-from hf_contrastive.data.table import BadRow, Reading, Row, Table
+from hf_contrastive.data.table import TEXT_NAMES, BadRow, Reading, Row, Table, column_key
 from hf_contrastive.errors import InputError
 
 
@@ -78,13 +78,17 @@ def _streams(opener: Opener) -> bool:
 
 
 def _records_in(content: Any) -> list[Any]:
-    """A list, an object that wraps one, an object of columns as pandas writes it, or a single row."""
+    """A list, an object that wraps one, rows by their ids, columns as pandas writes them, or a single row."""
     if not isinstance(content, dict):
         return content if isinstance(content, list) else [content]
     values = list(content.values())
     tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
     if len(tables) == 1 and "text" not in content:
         return tables[0]
+    names = {name for group in TEXT_NAMES for name in group} | {"post_tokens", "messages", "question"}
+    is_keyed = all(isinstance(x, dict) and not names.isdisjoint(map(column_key, x)) for x in values)
+    if is_keyed and names.isdisjoint(map(column_key, content)):
+        return [{"id": key, **row} for key, row in content.items()]
     if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         return [dict(zip(content, row, strict=True)) for row in zip(*values, strict=True)]
     if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):

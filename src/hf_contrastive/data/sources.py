@@ -1,14 +1,19 @@
-"""Opening whatever a user names as input: a file, a folder, a dataset's name, or a dataset in memory."""
+"""Opening whatever a user names as input: files, standard input, a dataset's name, or a dataset in memory."""
 
+import glob
 import os
+import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import datasets
 import pandas as pd
 
-from hf_contrastive.data.files import READERS, class_names, read_file
+from hf_contrastive.data.files import READERS, class_names, format_of, read_file, read_standard_input
+from hf_contrastive.data.folders import files_in, natural_order, read_files
 from hf_contrastive.data.records import table_of_records
 from hf_contrastive.data.table import Reading, Row, Table
 from hf_contrastive.errors import InputError
@@ -16,7 +21,6 @@ from hf_contrastive.names import DATASETS
 from hf_contrastive.options import check_choice
 
 WHOLE = ""  # the name of the only split of a source that has none
-SPLIT_NAMES = {"train": "train", "test": "test", **dict.fromkeys(("validation", "valid", "val", "dev"), "validation")}
 
 
 def open_table(source: Any, reading: Reading) -> Table:
@@ -29,6 +33,15 @@ def open_table(source: Any, reading: Reading) -> Table:
 
 def open_splits(source: Any, reading: Reading) -> dict[str, Table]:
     """Every split, or else the one that `reading` names."""
+    tables = _splits(source, reading)
+    return {split: _first_rows(table, reading.head) for split, table in tables.items()} if reading.head else tables
+
+
+def _first_rows(table: Table, count: int) -> Table:
+    return replace(table, rows=lambda: islice(table.rows(), count))
+
+
+def _splits(source: Any, reading: Reading) -> dict[str, Table]:
     name = name_of(source)
     if isinstance(source, (str, os.PathLike)):
         source = _resolve(os.fspath(source), reading)
@@ -58,11 +71,24 @@ def _resolve(name: str, reading: Reading) -> Any:
         if reading.split:
             raise InputError(f"{name} holds one split only. Leave --split out.")
         return datasets.load_from_disk(path)
-    if path.is_dir() and name not in DATASETS and not (path / "README.md").is_file():
-        files = sorted(file for file in path.iterdir() if file.suffix.lower() in READERS)
-        if splits := {SPLIT_NAMES[file.stem]: file for file in files if file.stem in SPLIT_NAMES}:
-            return splits
-    if not path.exists() and path.suffix.lower() in READERS:
+    if name == "-":
+        return read_standard_input(reading)
+    if (
+        path.is_dir()
+        and name not in DATASETS
+        and not _has_card(path)
+        and (splits := files_in(path / (reading.data_dir or "")))
+    ):
+        tables = {
+            split: read_files(files, f"{name} ({split})" if split else name, reading) for split, files in splits.items()
+        }
+        # Without splits it is "train" to those who ask for that, as it is to `datasets`.
+        return tables if WHOLE not in tables else {"train": tables[WHOLE]} if reading.split else tables[WHOLE]
+    if not path.exists() and any(sign in name for sign in "*?["):
+        if files := sorted(filter(Path.is_file, map(Path, glob.glob(str(path), recursive=True))), key=natural_order):
+            return read_files(files, name, reading)
+        raise InputError(f"No file matches {name}. Check the pattern.")
+    if not path.exists() and format_of(path) in READERS:
         raise InputError(f"There is no file {name}. Check the path.")
     try:
         return datasets.load_dataset(name, reading.config, split=reading.split, data_dir=reading.data_dir)
@@ -74,7 +100,15 @@ def _resolve(name: str, reading: Reading) -> Any:
         ) from error
 
 
+def _has_card(folder: Path) -> bool:
+    """Whether it is a dataset's repository, whose card says which files make which split."""
+    card = folder / "README.md"
+    return card.is_file() and bool(re.match(rb"(?s)---.*?^configs:", card.read_bytes(), re.MULTILINE))
+
+
 def _table(source: Any, name: str, reading: Reading) -> Table:
+    if isinstance(source, Table):
+        return source
     if isinstance(source, (str, os.PathLike)):
         return read_file(Path(source), reading)
     if isinstance(source, (datasets.Dataset, datasets.IterableDataset)):

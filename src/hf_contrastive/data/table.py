@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from hf_contrastive.errors import InputError
@@ -36,8 +37,11 @@ class Reading:
     separator: str | None = None
     sheet: str | None = None
     header_row: int | None = None
+    head: int | None = None  # read only this many rows of each split
 
     def __post_init__(self) -> None:
+        if self.head is not None and (not isinstance(self.head, int) or self.head < 1):
+            raise InputError(f"--head must be a whole number of 1 or more, not {self.head!r}.")
         if self.header_row is not None and (not isinstance(self.header_row, int) or self.header_row < 0):
             raise InputError(f"--header-row counts from 1, and 0 means no header. It cannot be {self.header_row!r}.")
 
@@ -47,6 +51,7 @@ class BadRow:
     """Stands in for a row that could not be read, so that the others keep their numbers."""
 
     reason: str
+    last_line: int = 0
 
 
 Row = dict[str, Any] | BadRow
@@ -59,6 +64,7 @@ class Table:
     rows: Callable[[], Iterator[Row]]  # reads from the start, a little at a time
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of columns that hold class ids
     schema: Any = None  # the Arrow schema, if the source has one
+    folder: Path | None = None  # where its file lies
 
     def column(self, *names: str) -> str | None:
         """The one column that has one of these names. An exact name wins over one that differs in case or spaces."""
@@ -75,6 +81,8 @@ class Table:
         raise InputError(
             f"{self.name} {problem}. Its columns are {listed}. Name one with --{what.replace('_', '-')}-column "
             f"({what}_column= in Python). If those are not the names, pass --header-row or --separator."
+            + " In a study, --label gives one label to data that has none."
+            * (what == "label")
         )
 
 
@@ -106,6 +114,12 @@ class Fields:
             self.columns |= {name: column for name in CHAT_KEYS if (column := table.column(name))}
         if reading.text_pair_column:
             self.columns["text_pair"] = table.required("text_pair", reading.text_pair_column)
+
+    def describe(self) -> str:
+        used = {name: column for name, column in self.columns.items() if column is not None}
+        unused = [repr(column) for column in self.table.columns if column not in used.values()]
+        listed = ", ".join(f"{column!r} as {name}" for name, column in used.items())
+        return f"Columns used: {listed}." + (f" Not used: {', '.join(unused[:20])}." if unused else "")
 
     def __call__(self, row: Row) -> dict[str, Any]:
         if isinstance(row, BadRow):

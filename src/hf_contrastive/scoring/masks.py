@@ -31,7 +31,10 @@ def spans_to_mask(text: str, spans: Any, words: Any = None) -> list[int]:
     """
     found = split_words([text]) if words is None else locate_words([text], as_list(words, "`words`", "strings"))
     bounds = [_bounds(span, len(text)) for span in as_list(spans, "`spans`", "(start, end) pairs")]
-    return [int(any(max(start, word.start) < min(end, word.end) for start, end in bounds)) for word in found]
+    marked = np.zeros(len(text), bool)
+    for start, end in bounds:
+        marked[start:end] = True
+    return [int(marked[word.start : word.end].any()) for word in found]
 
 
 def highest(values: Values, k: int) -> Values:

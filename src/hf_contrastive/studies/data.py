@@ -2,16 +2,15 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.data.labelled import Labelled, Rows, read_labelled
+from hf_contrastive.data.labelled import Rows
+from hf_contrastive.data.rationales import read_rationales
 from hf_contrastive.data.sources import WHOLE, name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
-from hf_contrastive.studies.annotations import COLUMNS, with_rationales
-from hf_contrastive.text.words import folded
 
 # The configs that hold the annotated texts of our own datasets.
 ANNOTATED = {
@@ -31,9 +30,11 @@ class Data:
 def read_data(dataset: Any, reading: Reading, limit: int | None) -> Data:
     name = name_of(dataset)
     sets = {} if reading.config else ANNOTATED.get(name, {})
-    parts = {title: _read(dataset, Reading(config=own, data_dir=reading.data_dir)) for title, own in sets.items()}
+    parts = {
+        title: read_rationales(dataset, Reading(config=own, data_dir=reading.data_dir)) for title, own in sets.items()
+    }
     annotated = {title: part.splits["test"] for title, part in parts.items()}
-    main = _read(dataset, reading)
+    main = read_rationales(dataset, reading)
     judged = next((split for split in ("test", WHOLE, "validation") if split in main.splits), None)
     if judged is None:
         raise InputError(f"{name} has no test or validation split. Name one of {list(main.splits)} with --split.")
@@ -46,11 +47,3 @@ def read_data(dataset: Any, reading: Reading, limit: int | None) -> Data:
     order = random.Random(0).sample(range(len(test)), len(test))
     support = Counter(row["label"] for row in main.splits.get("train", []))
     return Data(main.labels, [test[index] for index in sorted(order[:limit])], annotated, dict(support))
-
-
-def _read(dataset: Any, reading: Reading) -> Labelled:
-    data = read_labelled(dataset, reading, lists=COLUMNS, others=("annotator",))
-    spelling = {folded(label): label for label in data.labels}
-    for row in (row for rows in data.splits.values() for row in rows if "foil" in row):
-        row["foil"] = spelling.get(folded(str(row["foil"])), str(row["foil"]))
-    return replace(data, splits={split: with_rationales(rows) for split, rows in data.splits.items()})

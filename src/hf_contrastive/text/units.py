@@ -13,8 +13,8 @@ Bounds = Iterable[tuple[int, int]]
 _BREAK = r"(?>\r\n|[\n\v\f\r\x85\u2028])"
 _LINE_END = regex.compile(rf"{_BREAK}|\u2029")
 _PARAGRAPH_END = regex.compile(rf"{_BREAK}[\t\p{{Zs}}]*+{_BREAK}|\u2029")
-_VISIBLE = regex.compile(r"[^\s\p{Z}\p{Cc}\p{Cf}]")
-_LAST_VISIBLE = regex.compile(_VISIBLE.pattern, regex.REVERSE)
+VISIBLE = regex.compile(r"[^\s\p{Z}\p{Cc}\p{Cf}]")
+_LAST = regex.compile(VISIBLE.pattern, regex.REVERSE)
 
 
 def split_units(texts: Sequence[str], unit: str) -> Sequence[Span]:
@@ -24,8 +24,8 @@ def split_units(texts: Sequence[str], unit: str) -> Sequence[Span]:
     units = []
     for segment, text in enumerate(texts):
         for start, end in _SPLITTERS[unit](text):
-            if first := _VISIBLE.search(text, start, end):
-                units.append(Span(segment, first.start(), (_LAST_VISIBLE.search(text, start, end) or first).end()))
+            if first := VISIBLE.search(text, start, end):
+                units.append(Span(segment, first.start(), (_LAST.search(text, start, end) or first).end()))
     return units
 
 

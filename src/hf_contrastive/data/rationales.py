@@ -1,0 +1,60 @@
+"""`hf_contrastive.load_rationales`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import datasets
+
+from hf_contrastive.data.labelled import Labelled, read_labelled
+from hf_contrastive.data.sources import name_of
+from hf_contrastive.data.table import Reading
+from hf_contrastive.data.votes import COLUMNS, NAMES, PREFIXES, with_rationales
+from hf_contrastive.errors import InputError
+from hf_contrastive.options import split_options
+from hf_contrastive.text.words import folded, split_words
+
+
+def load_rationales(path: Any, label: str | None = None, **reading: Any) -> datasets.Dataset:
+    """Human rationales, with a row for each text.
+
+    It has `text`, `label`, `words`, `annotations` (a mask for each annotator), `annotators` (their names) and
+    `rationales` (their strict majority). Where the source has them, it also has `foil` and the same three columns with
+    `contrastive_` before them, `text_pair`, `gaze` and `split`. A text that nobody marked has `None` for its masks.
+
+    Args:
+        path: a file, folder, pattern or dataset: from Prodigy, Label Studio, doccano or `hf-contrastive annotate`; of
+            ERASER, HateXplain, e-SNLI or toxic spans; or in our own columns.
+        label: the one that all rationales explain, for data that has none.
+        reading: the fields of `corpus.table.Reading`.
+    """
+    data = read_rationales(path, Reading(**split_options(reading, Reading)[0]), label, optional=True)
+    rows = [_as_record(row, split) for split, members in data.splits.items() for row in members]
+    if not any(row["annotations"] or row["contrastive_annotations"] for row in rows):
+        raise InputError(
+            f"{name_of(path)} holds no rationales. They are a `rationales`, `annotations` or `spans` column, or in "
+            "one of the formats that help(hf_contrastive.load_rationales) lists."
+        )
+    always = ("text", "label", "words", "annotations", "rationales")
+    names = [name for name in rows[0] if name in always or any(row[name] is not None for row in rows)]
+    return datasets.Dataset.from_dict({name: [row[name] for row in rows] for name in names})
+
+
+def read_rationales(source: Any, reading: Reading, label: str | None = None, optional: bool = False) -> Labelled:
+    data = read_labelled(source, reading, COLUMNS, NAMES, label, optional)
+    spelling = {folded(name): name for name in data.labels}
+    for row in (row for rows in data.splits.values() for row in rows if "foil" in row):
+        row["foil"] = spelling.get(folded(str(row["foil"])), str(row["foil"]))
+    return replace(data, splits={split: with_rationales(rows) for split, rows in data.splits.items()})
+
+
+def _as_record(row: Mapping[str, Any], split: str) -> dict[str, Any]:
+    texts = [str(row[key]) for key in ("text", "text_pair") if key in row]
+    words = row.get("words") or [texts[segment][start:end] for segment, start, end in split_words(texts)]
+    record = {"text": texts[0], "text_pair": row.get("text_pair"), "label": row["label"], "words": words}
+    for setting, prefix in PREFIXES.items():
+        names = row["voters"].get(setting)
+        record[f"{prefix}annotations"] = row["votes"].get(setting)
+        record[f"{prefix}annotators"] = names if any(names or ()) else None
+        record[f"{prefix}rationales"] = row["masks"].get(setting)
+    return record | {"foil": row.get("foil"), "gaze": row.get("gaze"), "split": split or None}
