@@ -1,4 +1,4 @@
-"""Tracing a language model's whole answers to their sources, on SmolLM2-135M-Instruct in float32."""
+"""Tracing a language model's whole answers to their sources, on SmolLM2-135M-Instruct as it loads, in bfloat16."""
 
 import random
 import time
@@ -114,7 +114,7 @@ def four_bits(settings: Namespace) -> Iterator[dict[str, Any]]:
         MODEL, quantization_config=config, dtype="float32", device_map=settings.device
     )
     load: Any = transformers.pipeline
-    small, whole = load(TASK, model=model, tokenizer=MODEL)(inputs), _pipeline(settings)(inputs)
+    small, whole = load(TASK, model=model, tokenizer=MODEL)(inputs), _pipeline(settings, "float32")(inputs)
     pairs = [[e["scores"]["contrastive"] for e in both] for both in zip(small, whole, strict=True)]
     errors = [abs(sum(e["token_scores"]["target"]) / e["logits"]["target"] - 1) for e in small]
     yield {
@@ -137,8 +137,8 @@ def _conflicts(count: int) -> Iterator[tuple[dict[str, Any], tuple[int, int]]]:
         yield given, (documents.index(said[0]), documents.index(said[1]))
 
 
-def _pipeline(settings: Namespace) -> Any:
-    return as_pipeline(MODEL, Loading(dtype="float32", device=settings.device))
+def _pipeline(settings: Namespace, dtype: str = "auto") -> Any:
+    return as_pipeline(MODEL, Loading(dtype=dtype, device=settings.device))
 
 
 def _mean(values: Sequence[float]) -> str:

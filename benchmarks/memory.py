@@ -12,6 +12,7 @@ import torch
 from benchmarks.baselines import Baseline
 from benchmarks.speed import timed
 from hf_contrastive.loading import Loading, as_pipeline
+from hf_contrastive.options import VIEWS
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -33,20 +34,22 @@ def long_prompt(settings: Namespace) -> Iterator[dict[str, Any]]:
 
 
 def recomputing(settings: Namespace) -> Iterator[dict[str, Any]]:
-    """Three `lrp` views of a long prompt with and without `recompute`. The last row is calculated from the others."""
+    """`lrp` on a long prompt with and without `recompute`. The last row is calculated from the one before."""
     explain = as_pipeline(MODEL, Loading(dtype="float32", device=settings.device))
     explain(" word" * 50, recompute=True)
-    for tokens in (2000, 8000):
+    for tokens, views in {2000: VIEWS, 8000: VIEWS[2:]}.items():
         peaks, seconds = {}, {}
         for recompute in (False, True):
-            run = partial(explain, " word" * tokens, recompute=recompute)
+            run = partial(explain, " word" * tokens, recompute=recompute, views=views)
             if tokens > 2000:  # the profiler's share of so long a run is small
                 start = time.perf_counter()
                 peaks[recompute] = peak(run, settings.device)
                 seconds[recompute] = time.perf_counter() - start
             else:
                 peaks[recompute], seconds[recompute] = peak(run, settings.device), timed({"": run}, 1)[""]
-        yield _row(f"SmolLM2-135M, float32, {tokens:,} tokens", peaks, seconds[True] / seconds[False])
+        yield _row(
+            f"SmolLM2-135M, float32, {tokens:,} tokens, views: {len(views)}", peaks, seconds[True] / seconds[False]
+        )
     # Without `recompute` every block keeps a like share. With it, each keeps its input, and one at a time the rest.
     config = explain.model.config
     inputs = tokens * config.num_hidden_layers * config.hidden_size * 4

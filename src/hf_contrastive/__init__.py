@@ -9,6 +9,7 @@ from hf_contrastive.names import VERSION
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 
 if TYPE_CHECKING:
+    from hf_contrastive.annotation.page import annotate
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.data.rationales import load_rationales
     from hf_contrastive.heads.registry import register_head
@@ -30,6 +31,7 @@ __all__ = [
     "MissingRuleError",
     "TruncationWarning",
     "UnsupportedModelError",
+    "annotate",
     "explain_corpus",
     "faithfulness",
     "load_explanations",
@@ -44,6 +46,7 @@ __all__ = [
 # These import large libraries, so they load on first use.
 _LAZY = {
     "AttributionPipeline": "pipeline",
+    "annotate": "annotation.page",
     "explain_corpus": "corpus.run",
     "faithfulness": "pipeline.deletion",
     "load_explanations": "results.stored",

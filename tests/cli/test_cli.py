@@ -43,7 +43,7 @@ def test_an_output_is_replaced_only_when_asked(saved_model, tmp_path, capsys):
     [
         (["Wow", "--target", "nurce"], "Did you mean 'nurse'"),
         ([" "], "empty"),
-        (["Wow", "--output", "one.pdf"], "must end in"),
+        (["Wow", "--output", "one.docx"], "must end in"),
         (["Wow", "--model", "/no/such/folder"], "Could not load the model"),
         (["Wow", "--device", "abacus"], "abacus"),
     ],

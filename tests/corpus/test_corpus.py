@@ -248,3 +248,11 @@ def test_shares_differ_by_at_most_one_text(windows, processes):
 def test_one_line_says_which_columns_are_used(explain, tmp_path, capsys):
     explain_corpus([{"question": "Why?", "sentence": "Wow", "Target": "nurse"}], tmp_path / "out.jsonl", explain)
     assert "Columns used: 'sentence' as text, 'Target' as target. Not used: 'question'." in capsys.readouterr().err
+
+
+def test_the_page_names_the_model_and_each_gold_label_and_shows_each_text_once(saved_model, tmp_path, open_page):
+    explain_corpus([{"text": "Wow", "label": "<vet>"}, {"text": "Dull"}], tmp_path / "out.html", saved_model)
+    page = open_page(tmp_path / "out.html")
+    assert page.locator("dd:visible").all_text_contents() == ["Wow", "Dull"]
+    assert saved_model in page.inner_text("body")
+    assert page.inner_text("body").count("gold label") == page.inner_text("body").count("gold label: <vet>") == 1

@@ -29,7 +29,7 @@ def test_markup_stays_text_in_a_browser(explain, open_page, write):
     for html in (found.to_html(), '<meta charset="utf-8">' + found._repr_html_()):
         page = open_page(write(html))
         assert page.locator("dd").all_text_contents() == [MARKUP] * 3
-        assert page.locator("dt").last.text_content() == 'contrastive<neg> rather than "pos" [bold]'
+        assert page.locator("dt").first.text_content() == 'contrastive<neg> rather than "pos" [bold]'
         assert page.locator("b, script, neg").count() == 0
 
 
@@ -65,3 +65,11 @@ def test_markup_and_escapes_stay_text_in_a_terminal(explain, colour):
     assert console.export_text().count(MARKUP + r" \x1b]0;title\x07\r\x9b") == 3
     assert not any(code in screen.getvalue() for code in ("\x1b]", "\x1b[2J", "\x07", "\r", "\x9b"))
     assert ("\x1b[38;2;" in screen.getvalue()) == bool(colour)
+
+
+def test_the_contrast_comes_first_and_a_long_text_is_shown_once(explain, open_page, write):
+    for text, views in [("A dull film.", ["contrastive", "target", "foil"]), ("a " * 110, ["contrastive"])]:
+        page = open_page(write(explain(text).to_html()))
+        assert [row.get_attribute("data-view") for row in page.locator("dd:visible").all()] == views
+    page.get_by_text("Each alone").click()
+    assert page.locator("dd:visible").count() == 3

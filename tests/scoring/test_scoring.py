@@ -146,3 +146,8 @@ def test_classification_scores():
 def test_mistakes(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_constant_scores_lift_auprc_and_not_average_precision():
+    found = scoring.rationale_agreement([[0.5] * 10], [[1] + [0] * 9])
+    assert (found["auprc"], found["average_precision"]) == pytest.approx((0.55, 0.1))

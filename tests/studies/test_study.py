@@ -82,7 +82,7 @@ def test_both_commands_on_all_three_kinds(invented_data, tmp_path, open_page):
 
     page = open_page(tmp_path / "study" / "report.html")
     assert page.locator("h1 + #answer").inner_text() == results["answer"]
-    plotted = [key for key, section in SECTIONS.items() if section.axis]
+    plotted = [key for key, section in SECTIONS.items() if section.axis and key != "annotators"]  # none is named
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == len(plotted)
     assert sorted(path.stem for path in (tmp_path / "study" / "figures").iterdir()) == sorted(plotted)
     card = page.locator("#examples article").first
@@ -240,3 +240,63 @@ def test_a_table_gives_each_figure_its_own_number_of_texts():
     table = html_table(SECTIONS["methods"], records)
     assert "<td>1.000<small>50 texts</small></td><td>1.000<small>736 texts</small></td>" in table
     assert "<th>random<small>40 texts</small></th><td>1.000</td>" in table
+
+
+def test_what_the_data_cannot_tell_and_two_classes(tmp_path):
+    assert answer([{"estimate": 0.1, "low": -0.1, "high": 0.3}] * 3).startswith("These data cannot tell.")
+    two = tiny.explainer(built=tiny.model(id2label={0: "nurse", 1: "surgeon"}))
+    with pytest.warns(UserWarning, match="without a text"):
+        results = study(
+            two, [*PLAIN, {"text": "\u200b", "label": "nurse"}], tmp_path, method="lrp", faithfulness_texts=0
+        )
+    assert "two classes the contrast adds little" in results["remarks"][0]
+    assert (results["labels"], results["settings"]["methods"]) == (["nurse", "surgeon"], ["lrp"])
+    assert f"Row {len(PLAIN) + 1} of the list" in results["left_out"][0]
+    assert results["left_out"][1].startswith(
+        f"{len(PLAIN) - 2} test texts are left out, as model has no label 'dentist'"
+    )
+    assert (tmp_path / "tables/classification.csv").read_text(encoding="utf-8-sig").startswith("model,label,n")
+
+
+def test_one_label_for_data_that_has_none(tmp_path):
+    rows = [{"text": text, "spans": [0, 1, 2]} for text in upstream.BIOS.values()]
+    talker, options = tiny.explainer("t5", "seq2seq"), {"method": "lrp", "faithfulness_texts": 2}
+    with pytest.raises(InputError, match="--label gives one label"):
+        study(talker, rows, tmp_path, **options)
+    with pytest.raises(InputError, match="--labels with 'dull' and its rivals"):
+        study(talker, rows, tmp_path, label="dull", **options)
+    results = study(talker, rows, tmp_path, label="dull", labels=["fine", "dull"], **options)
+    assert {record["label"] for record in results["agreement"]} == {None, "dull"}
+
+
+def test_our_own_scores_from_outside_give_our_own_figures(explain, tmp_path):
+    rows = [row | {"spans": [[0, 12]]} for row in PLAIN]
+    found = explain([row["text"] for row in rows], pooling="max")
+    listed = [
+        {"text": e["text"], "scores": e["scores"]["target"], "contrastive_scores": e["scores"]["contrastive"]}
+        for e in found
+    ]
+    spans = [
+        {
+            "text": e["text"],
+            "spans": [[*at, -x] for at, x in zip(e["offsets"], e["scores"]["contrastive"], strict=True)],
+        }
+        for e in found
+    ]
+    results = study(explain, rows, tmp_path, method="lrp", scores={"whole": found, "lists": listed, "turned": spans})
+
+    def figures(method):
+        records = [x for x in results["methods"] + results["agreement"] if x["method"] == method]
+        return [x["estimate"] for x in records if x.get("measure") != "seconds a text" and x.get("mode") != "gold"]
+
+    assert figures("whole") == figures("lists") == near(figures("lrp"))
+    assert figures("turned")[0] == near(-figures("lrp")[0])
+    assert {record["method"] for record in results["differences"]} == {"lrp"}
+    for scores, message in [
+        (listed[1:], "lack 1 of the 5"),
+        ([row | {"target": "vet"} for row in listed], "has the target 'vet'"),
+        ([{"text": "A dog", "scores": [1, 2, 3]}], "Row 1 of .*3 scores for 2 words"),
+        ([{"text": "A dog", "spans": [[0, 9, 1]]}], "Row 1 of .*characters of its text"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            study(explain, rows, tmp_path, method="lrp", scores={"mine": scores})

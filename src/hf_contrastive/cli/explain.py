@@ -1,7 +1,6 @@
 """Explain a text, or every row of a file or dataset."""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,11 @@ from hf_contrastive.data.decoding import text_opener
 from hf_contrastive.data.records import read_json as read_records
 from hf_contrastive.data.table import BadRow, Reading
 from hf_contrastive.display.layout import plain
+from hf_contrastive.display.saving import check_format
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import ANSWERS, METHOD_NAMES, POOLINGS, UNITS, VIEWS, Options, checked_options
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
-from hf_contrastive.storage import read_json, write_text
+from hf_contrastive.storage import read_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--text-pair", help="a second text, for a model that reads pairs")
     parser.add_argument(
-        "--output", type=Path, help="a .jsonl or .html file; also .parquet for a corpus, .json for a text"
+        "--output",
+        type=Path,
+        help=".html or .jsonl; for a corpus also .parquet; for a text .json, .png, .svg, .pdf, .tex",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
     parser.add_argument("--top", type=int, metavar="K", help="print the K units most for the target, for one TEXT")
@@ -91,8 +93,8 @@ def _explain_text(arguments: argparse.Namespace) -> int:
         raise InputError(f"--top must be 1 or more, not {arguments.top}.")
     if arguments.entities and (arguments.continuation is not None or arguments.max_new_tokens is not None):
         raise InputError("--entities is for token classifiers, and a continuation for language models. Pass one.")
-    if output and output.suffix.lower() not in (".html", ".json", ".jsonl"):
-        raise InputError(f"The output {output} must end in .html, .json or .jsonl.")
+    if output:
+        check_format(output)
     if output and output.exists() and not arguments.overwrite:
         raise InputError(f"{output} exists. Pass --overwrite to replace it, or choose another name.")
     from hf_contrastive.display.terminal import show
@@ -112,9 +114,7 @@ def _explain_text(arguments: argparse.Namespace) -> int:
         explanation = explain(given, **options)
     show(explanation.as_mapping(), top=arguments.top)
     if output:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        content = explanation.to_html() if output.suffix.lower() == ".html" else json.dumps(explanation) + "\n"
-        write_text(output, content)
+        explanation.save(output)
     return 0
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from hf_contrastive.errors import InputError
 
+LABEL = "the label of every text, for data that has none"
 SAMPLES = "orders for shapley (32), or deletions for lime (256)"
 TEMPLATE = r"a prompt that holds {text}; \n is a line break"
 

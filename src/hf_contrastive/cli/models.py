@@ -6,9 +6,11 @@ from typing import Any
 from hf_contrastive.names import DEFAULT_MODEL
 
 
-def add_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:
+def add_arguments(parser: argparse.ArgumentParser, several: bool = False, meaning: str = "") -> None:
     group = parser.add_argument_group("model")
-    meaning = f"a Hub name or a folder{', once for each model' if several else ''} (default: {DEFAULT_MODEL})"
+    meaning = (
+        meaning or f"a Hub name or a folder{', once for each model' if several else ''} (default: {DEFAULT_MODEL})"
+    )
     group.add_argument("--model", action="append" if several else "store", help=meaning)
     group.add_argument("--revision", help="a branch, tag or commit of the model")
     group.add_argument("--dtype", default="auto", choices=("auto", "float32", "bfloat16", "float16"))

@@ -6,6 +6,7 @@ from pathlib import Path
 from hf_contrastive.cli import flags, models, reading
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
+from hf_contrastive.errors import InputError
 from hf_contrastive.options import METHOD_NAMES, POOLINGS
 from hf_contrastive.studies.settings import StudySettings
 
@@ -32,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--samples", type=int, help=flags.SAMPLES)
     flags.add_plugin(parser)
     parser.add_argument("--labels", type=flags.items, help="the model's names for the dataset's labels, as a,b,c")
+    parser.add_argument("--label", help=flags.LABEL)
+    parser.add_argument("--scores", action="append", metavar="NAME=FILE", help="another tool's, as one more method")
+    parser.add_argument("--without-annotator", dest="without_annotators", action="append", metavar="NAME")
     parser.add_argument("--template", type=flags.template, help=flags.TEMPLATE)
     parser.add_argument("--pooling", choices=POOLINGS, help=f"from sub-words to words ({StudySettings.pooling})")
     parser.add_argument("--max-length", type=int, help=f"tokens per text ({StudySettings.max_length})")
@@ -47,7 +51,16 @@ def run(arguments: argparse.Namespace) -> int:
     from hf_contrastive.studies.run import study
 
     given = flags.given(arguments, StudySettings) | flags.given(arguments, Reading) | models.options(arguments)
+    if arguments.scores:
+        given["scores"] = dict(entry.partition("=")[::2] for entry in arguments.scores)
+        if not all(given["scores"].values()) or len(given["scores"]) < len(arguments.scores):
+            raise InputError("--scores takes NAME=FILE, with another name each time, such as captum=scores.jsonl.")
     results = study(arguments.model, arguments.dataset, arguments.output, **given)
-    lines = ["Are contrastive explanations closer to human ones?", results["answer"], *results["left_out"]]
+    lines = [
+        "Are contrastive explanations closer to human ones?",
+        results["answer"],
+        *results["remarks"],
+        *results["left_out"],
+    ]
     join_team().print(plain("\n".join([*lines, f"The report is {arguments.output / 'report.html'}."])))
     return 0

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hf_contrastive.data.table import Table
+from hf_contrastive.data.table import LABEL_NAMES, Table
 from hf_contrastive.display.html import page
 from hf_contrastive.pipeline.streams import characters_in, windows
 from hf_contrastive.results.stored import COLUMNS, METADATA_KEY, ROW_GROUP, unpacked
@@ -27,7 +27,9 @@ def write_lines(path: Path, groups: Iterable[Group], table: Table, record: Mappi
 
 
 def write_page(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:
-    path.write_text(page(_rows(groups)), encoding="utf-8")
+    column = next(filter(None, (table.column(*names) for names in LABEL_NAMES[:2])), None)
+    rows = ({**row, "gold": column and table.cell(row["source"], column)} for row in _rows(groups))
+    path.write_text(page(rows, record["model"] or ""), encoding="utf-8")
 
 
 def write_parquet(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:

@@ -52,10 +52,10 @@ def read_labelled(
             try:
                 row = fields(given)
                 assert isinstance(given, dict)
-                own = str(fields.cell(given, split_column)).strip().lower() if split_column else split
+                own = str(table.cell(given, split_column)).strip().lower() if split_column else split
                 if split_column:
                     check_choice("split", own, SPLIT_NAMES)
-                row |= {"row": where, "label": _label(fields.cell(given, label_column)) if label_column else label}
+                row |= {"row": where, "label": _label(table.cell(given, label_column)) if label_column else label}
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
             is_empty = not VISIBLE.search(str(row["text"] or ""))

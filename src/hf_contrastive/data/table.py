@@ -72,6 +72,15 @@ class Table:
         found = [c for c in self.columns if c in names] or [c for c in self.columns if column_key(c) in keys]
         return found[0] if len(found) == 1 else None
 
+    def cell(self, row: Mapping[str, Any], column: str) -> Any:
+        """`None` for an empty cell, and a class's name for its id."""
+        value = row.get(column)
+        if column in self.class_names and value is not None:
+            return self.class_names[column][value] if value >= 0 else None
+        if isinstance(value, float) and (value != value or value.is_integer()):  # pandas has floats for ids with gaps
+            return int(value) if value == value else None
+        return None if isinstance(value, str) and not value.strip() else value
+
     def required(self, what: str, given: str | None, groups: Iterable[Sequence[str]] = ()) -> str:
         for names in [[given]] if given else groups:
             if (found := self.column(*names)) is not None:
@@ -131,22 +140,13 @@ class Fields:
         if column_key(self.columns["text"] or "") == "messages" and str(listed).lstrip().startswith("[{"):
             picked = {"text": None, "messages": _as_list("messages", listed)}
         for name, column in self.columns.items():
-            if name != "text" and column is not None and (value := self.cell(row, column)) is not None:
+            if name != "text" and column is not None and (value := self.table.cell(row, column)) is not None:
                 picked[name] = _as_list(name, value) if name in self.lists else value
                 if name == "documents" and isinstance(value, str) and not value.lstrip().startswith("["):
                     picked[name] = [value]
                 elif name in CHAT_KEYS and isinstance(value, str):
                     picked[name] = _parsed(name, value.strip().lower() if name == "enable_thinking" else value)
         return picked
-
-    def cell(self, row: Mapping[str, Any], column: str) -> Any:
-        """`None` for an empty cell, and a class's name for its id."""
-        value = row.get(column)
-        if column in self.table.class_names and value is not None:
-            return self.table.class_names[column][value] if value >= 0 else None
-        if isinstance(value, float) and (value != value or value.is_integer()):  # pandas has floats for ids with gaps
-            return int(value) if value == value else None
-        return None if isinstance(value, str) and not value.strip() else value
 
 
 def checksum(table: Table) -> tuple[int, str]:

@@ -23,8 +23,11 @@ def fragment(explanation: Mapping[str, Any]) -> str:
     return f'<style>{_asset("heatmap.css")}</style><div class="hfc">{body}</div>'
 
 
-def page(explanations: Iterable[Mapping[str, Any]]) -> str:
-    """One file that needs no network. With several explanations, it can be searched and filtered."""
+def page(explanations: Iterable[Mapping[str, Any]], model: str | None = None) -> str:
+    """One file that needs no network. With several explanations, it can be searched and filtered.
+
+    The page of a corpus names its `model`, and shows each text once.
+    """
     cards: list[str] = []
     predictions: Counter[str] = Counter()
     contrasts: Counter[str] = Counter()
@@ -33,7 +36,7 @@ def page(explanations: Iterable[Mapping[str, Any]]) -> str:
         panes = layout.panes(result)
         words += sum(len(pane.explanation["words"]) for pane in panes)
         check_page_size(len(cards) + 1, words)
-        cards.append(card(result))
+        cards.append(card(result, folded=model is not None))
         for _, explanation in panes[:1]:
             predictions[layout.label(explanation["prediction"])] += 1
             contrasts[layout.contrast(explanation)] += 1
@@ -41,7 +44,8 @@ def page(explanations: Iterable[Mapping[str, Any]]) -> str:
     several = len(cards) > 1
     title = layout.title(result) if len(cards) == 1 else f"{len(cards):,} explanations"
     filters = _filters(predictions, contrasts) if several else ""
-    body = f"<h1>{escape(title)}</h1>{filters}{legend(signed) if words else ''}<main>{''.join(cards)}</main>"
+    about = f"<p>Model: {escape(layout.plain(model))}</p>" if model else ""
+    body = f"<h1>{escape(title)}</h1>{about}{filters}{legend(signed) if words else ''}<main>{''.join(cards)}</main>"
     return document(title, body, script=_asset("filter.js") if several else "")
 
 
@@ -72,17 +76,17 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def card(result: Mapping[str, Any], marks: Mapping[str, Sequence[int]] | None = None) -> str:
-    """`marks` holds, for any view, a mask of the words to underline."""
+def card(result: Mapping[str, Any], marks: Mapping[str, Sequence[int]] | None = None, folded: bool = False) -> str:
+    """`marks` holds, for any view, a mask of the words to underline. If `folded`, one view is shown."""
     panes = layout.panes(result)
     if not panes:
         return f"<article><header>{layout.NO_ENTITY}</header><p>{escape(layout.plain(result['text']))}</p></article>\n"
-    first, content = panes[0].explanation, _heat_map(panes[0].explanation, marks or {})
+    first, content = panes[0].explanation, _heat_map(panes[0].explanation, marks or {}, folded)
     if layout.picked(result) or len(panes) > 1:
         # Radio buttons and CSS switch the panes, as a notebook runs no script.
         choices = "".join(
             f'<label><input type="radio" name="pane"{" checked" * (index == 0)}>{escape(pane.title)}</label>'
-            f"<section>{_heat_map(pane.explanation, marks or {})}</section>"
+            f"<section>{_heat_map(pane.explanation, marks or {}, folded)}</section>"
             for index, pane in enumerate(panes)
         )
         content = f'<form class="picker"><small>Pick {layout.picked(result) or "a foil"}</small>{choices}</form>'
@@ -92,16 +96,27 @@ def card(result: Mapping[str, Any], marks: Mapping[str, Sequence[int]] | None = 
     )
 
 
-def _heat_map(explanation: Mapping[str, Any], marks: Mapping[str, Sequence[int]]) -> str:
-    notes = ([f"row {explanation['row']}"] if "row" in explanation else []) + layout.notes(explanation)
+def _heat_map(explanation: Mapping[str, Any], marks: Mapping[str, Sequence[int]], folded: bool) -> str:
+    notes = (
+        ([f"row {explanation['row']}"] if "row" in explanation else []) + _gold(explanation) + layout.notes(explanation)
+    )
+    header = f"<header>{escape(' · '.join(notes))}</header>"
     if sources.has_sources(explanation):
-        return f"<header>{escape(' · '.join(notes))}</header>{answer_and_sources(explanation)}"
-    rows = "".join(
+        return header + answer_and_sources(explanation)
+    rows = [
         f'<dt><small>{line.view}</small>{escape(line.title)}</dt><dd dir="auto" data-view="{escape(line.view)}">'
         f"{coloured(line, marks.get(line.view, ()))}</dd>"
         for line in layout.lines(explanation)
-    )
-    return f"<header>{escape(' · '.join(notes))}</header><dl>{rows}</dl>"
+    ]
+    if len(rows) > 1 and (folded or len(explanation["words"]) > layout.LONG_TEXT):
+        sides = " and ".join(layout.side_title(explanation, side) for side in ("target", "foil"))
+        rest = f"<details><summary>Each alone: {escape(sides)}</summary><dl>{''.join(rows[1:])}</dl></details>"
+        return f"{header}<dl>{rows[0]}</dl>{rest}"
+    return f"{header}<dl>{''.join(rows)}</dl>"
+
+
+def _gold(explanation: Mapping[str, Any]) -> list[str]:
+    return [] if explanation.get("gold") is None else [f"gold label: {layout.label(str(explanation['gold']))}"]
 
 
 def legend(signed: bool) -> str:

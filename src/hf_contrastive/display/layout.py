@@ -10,6 +10,7 @@ import regex
 Scored = tuple[Sequence[int], float | None]  # a unit's offsets and its score
 
 NO_ENTITY = "The model finds no entity in this text."
+LONG_TEXT = 100  # units, beyond which only the first view is shown unasked
 LONGEST_NAME = 60  # characters
 RED, BLUE = (230, 57, 54), (38, 120, 235)
 # Control characters could drive a terminal, and direction overrides could reorder what follows them.
@@ -99,7 +100,8 @@ def shortened(text: str, size: int) -> str:
 
 
 def lines(explanation: Mapping[str, Any]) -> Iterator[Line]:
-    for view in ("target", "foil", "contrastive"):
+    """The contrast comes first. A side alone is mostly of one colour, as a raw logit has an offset."""
+    for view in ("contrastive", "target", "foil"):
         scores = explanation["scores"][view]
         if scores is not None:
             scale = max((abs(score) for score in scores if score is not None), default=0.0)

@@ -66,7 +66,9 @@ def _show(explanation: Mapping[str, Any], console: Console) -> None:
     console.print(Text(" | ".join(layout.notes(explanation))))
     if explanation.get("at"):
         console.print(Text(layout.question(explanation), "bold"))
-    for line in layout.lines(explanation):
+    lines = list(layout.lines(explanation))
+    shown = lines if len(explanation["words"]) <= layout.LONG_TEXT else lines[:1]
+    for line in shown:
         console.print(Text.assemble("\n", f"{line.view}: ", (line.title, "bold")))
         console.print(Text.assemble(*((piece.text, _style(line, piece)) for piece in line.pieces)))
         # The numbers also keep the output of use where there is no colour.
@@ -76,6 +78,8 @@ def _show(explanation: Mapping[str, Any], console: Console) -> None:
             if scored:
                 listed = ", ".join(f"{layout.label(word)} {score:+.3g}" for score, word in scored[:STRONGEST])
                 console.print(Text(f"  {name}: {listed}", "dim"))
+    if len(shown) < len(lines):
+        console.print(Text("\nFor the target or the foil alone, pass --views target or --views foil.", "dim"))
     keys = [(" for ", layout.RED), (" against ", layout.BLUE)] if signed else [(" influence, unsigned ", layout.RED)]
     if console.color_system and not console.no_color:
         console.print(Text.assemble("\n", *((key, _tint(rgb, 1)) for key, rgb in keys), " each row has its own scale"))

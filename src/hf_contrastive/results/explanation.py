@@ -1,5 +1,6 @@
 """The results of explaining one text."""
 
+import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -18,6 +19,12 @@ class _Drawn:
         from hf_contrastive.display.html import page
 
         return page([self.as_mapping()])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the heat map as .png, .svg, .pdf, .tex or .html, or the result as .json. A file there is replaced."""
+        from hf_contrastive.display.saving import save
+
+        save(self, self.as_mapping(), path)
 
     def _repr_html_(self) -> str:
         from hf_contrastive.display.html import fragment

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import auc, precision_recall_curve
+from sklearn.metrics import auc, average_precision_score, precision_recall_curve
 
 from hf_contrastive.options import check_choice
 from hf_contrastive.scoring.figures import Figure, kappa_of, mean_of, report
@@ -17,11 +17,13 @@ CHOICES = {"average": ("pooled", "macro"), "binarize": ("auto", "top_k", "none")
 def rationale_agreement(
     predictions: Any, references: Any, average: str = "pooled", binarize: str = "auto", per_example: bool = False
 ) -> dict[str, Any]:
-    """Cohen's `kappa`, word `f1`, span `iou_f1` and `auprc` of `predictions` against the masks in `references`.
+    """Cohen's `kappa`, word `f1`, span `iou_f1`, `auprc` and `average_precision` of `predictions` against masks.
+
+    `auprc` is ERASER's trapezoid, which tied scores lift far above chance. `average_precision` has no such bias.
 
     Args:
         average: "pooled" counts the words or spans of all texts together; "macro" averages the texts' own values.
-            `auprc` is always such an average.
+            The last two are always such averages.
         binarize: "top_k" keeps each text's highest scores, as many as its reference marks; "none" takes masks as they
             are; "auto" is "none" if every prediction is 0 or 1.
         per_example: add each text's own value under `<key>_per_example`.
@@ -52,6 +54,7 @@ def agreement_figures(
         "f1": lambda: averaged(_f1_of((np.sum(a & b), a.sum() + b.sum()) for a, b in marked())),
         "iou_f1": lambda: averaged(_f1_of(_span_counts(a, b) for a, b in marked())),
         "auprc": lambda: mean_of(map(_area, scores, truths)),
+        "average_precision": lambda: mean_of(map(_average_precision, scores, truths)),
     }
     return {key: figure() for key, figure in figures.items() if only in (None, key)}
 
@@ -85,3 +88,8 @@ def _area(scores: Values, truth: Values) -> float:
         return np.nan
     precision, recall, _ = precision_recall_curve(truth[known], scores[known])
     return auc(recall, precision)
+
+
+def _average_precision(scores: Values, truth: Values) -> float:
+    known = ~np.isnan(scores + truth)
+    return average_precision_score(truth[known], scores[known]) if truth[known].any() else np.nan

@@ -15,7 +15,7 @@ from hf_contrastive.scoring.statistics import entropy_figures, length_figures, s
 from hf_contrastive.scoring.values import Values, check_same_size, read_values
 
 _FIGURES: dict[str, Callable[..., dict[str, Figure]]] = {
-    **{name: partial(agreement_figures, only=name) for name in ("kappa", "f1", "iou_f1", "auprc")},
+    **{name: partial(agreement_figures, only=name) for name in ("kappa", "f1", "iou_f1", "auprc", "average_precision")},
     "spearman": spearman_figures,
     "entropy": entropy_figures,
     "length": length_figures,
@@ -31,8 +31,8 @@ def confidence_interval(
     """A figure's `estimate`, with the `low` and `high` ends of its interval.
 
     Args:
-        figure: "kappa", "f1", "iou_f1", "auprc", "spearman", "entropy", "length", "within" or "across", with the `data`
-            and `options` of the function that gives it; or "mean", with one number per text.
+        figure: "kappa", "f1", "iou_f1", "auprc", "average_precision", "spearman", "entropy", "length", "within" or
+            "across", with the `data` and `options` of the function that gives it; or "mean", with one number per text.
     """
     return interval_of(_figure(figure, data, options), None, level, resamples, seed)
 

@@ -2,7 +2,8 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,10 @@ from hf_contrastive.data.labelled import Rows
 from hf_contrastive.data.rationales import read_rationales
 from hf_contrastive.data.sources import WHOLE, name_of
 from hf_contrastive.data.table import Reading
+from hf_contrastive.data.votes import without_annotators
 from hf_contrastive.errors import InputError
+from hf_contrastive.options import check_choice
+from hf_contrastive.studies.settings import StudySettings
 
 # The configs that hold the annotated texts of our own datasets.
 ANNOTATED = {
@@ -25,16 +29,41 @@ class Data:
     test: Rows
     annotated: dict[str, Rows]  # by the name of each set
     training_support: dict[str, int]
+    left_out: Sequence[str] = ()  # a sentence for each kind of row that is
+
+    def with_labels(self, labels: Collection[str], model: str) -> "Data":
+        """Without the rows whose label or foil is not one of these."""
+        lacking = [label for label in self.labels if label not in labels]
+
+        def kept(rows: Rows) -> Rows:
+            return [row for row in rows if row["label"] not in lacking and row.get("foil") not in lacking]
+
+        test, annotated = kept(self.test), {title: rows for title, x in self.annotated.items() if (rows := kept(x))}
+        if not lacking:
+            return self
+        if not test:
+            raise InputError(f"{model} has none of the test texts' labels, such as {lacking[0]!r}. Use another model.")
+        lost = sum(map(len, self.annotated.values())) - sum(map(len, annotated.values()))
+        counts = f"{len(self.test) - len(test):,} test texts" + f" and {lost:,} annotated texts" * bool(lost)
+        note = f"{counts} are left out, as {model} has no label {' or '.join(map(repr, lacking))}."
+        rest = [label for label in self.labels if label in labels]
+        return replace(self, labels=rest, test=test, annotated=annotated, left_out=[*self.left_out, note])
 
 
-def read_data(dataset: Any, reading: Reading, limit: int | None) -> Data:
+def read_data(dataset: Any, reading: Reading, settings: StudySettings) -> Data:
     name = name_of(dataset)
     sets = {} if reading.config else ANNOTATED.get(name, {})
     parts = {
         title: read_rationales(dataset, Reading(config=own, data_dir=reading.data_dir)) for title, own in sets.items()
     }
     annotated = {title: part.splits["test"] for title, part in parts.items()}
-    main = read_rationales(dataset, reading)
+    main = read_rationales(dataset, reading, settings.label)
+    everything = [row for part in (main, *parts.values()) for rows in part.splits.values() for row in rows]
+    voters = sorted({name for row in everything for names in row["voters"].values() for name in names if name})
+    for unwanted in settings.without_annotators:
+        check_choice("annotator", unwanted, voters)
+    if unwanted_names := settings.without_annotators:
+        main = replace(main, splits={key: without_annotators(x, unwanted_names) for key, x in main.splits.items()})
     judged = next((split for split in ("test", WHOLE, "validation") if split in main.splits), None)
     if judged is None:
         raise InputError(f"{name} has no test or validation split. Name one of {list(main.splits)} with --split.")
@@ -46,4 +75,8 @@ def read_data(dataset: Any, reading: Reading, limit: int | None) -> Data:
     # Drawn at random, as a file may be sorted by label. A higher limit keeps the texts of a lower one.
     order = random.Random(0).sample(range(len(test)), len(test))
     support = Counter(row["label"] for row in main.splits.get("train", []))
-    return Data(main.labels, [test[index] for index in sorted(order[:limit])], annotated, dict(support))
+    notes = [f"These have no visible text, and are left out: {'; '.join(main.empty[:20])}."] if main.empty else []
+    notes += [f"The marks of {', '.join(unwanted_names)} are left out."] if unwanted_names else []
+    return Data(
+        main.labels, [test[index] for index in sorted(order[: settings.limit])], annotated, dict(support), notes
+    )

@@ -1,18 +1,18 @@
 """Asking one model all that the study needs."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hf_contrastive.data.labelled import Rows
-from hf_contrastive.errors import InputError
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.studies.data import Data
+from hf_contrastive.studies.naming import label_names
+from hf_contrastive.studies.outside import Outside
 from hf_contrastive.studies.settings import StudySettings
 from hf_contrastive.studies.store import Store
-from hf_contrastive.text.words import folded
 
 # The paper's code explains the model's best class against its second best, or the gold label against people's foil.
 PREDICTED, GOLD = "predicted", "gold"
@@ -42,10 +42,14 @@ class Subject:
     mistakes: dict[int, Explanation]  # by test text: why the prediction rather than the gold label?
     methods: list[Explained]
     faithfulness: dict[str, dict[str, list[float]]]  # by method or "random", and by measure: a value per text
+    outside: list[Explained]  # other tools' scores, of the annotated texts' predictions alone
+    classes: int
 
 
-def ask(name: str, explain: Any, data: Data, settings: StudySettings, folder: Path) -> Subject:
-    names, options = _label_names(name, explain, data.labels, settings.labels)
+def ask(
+    name: str, explain: Any, data: Data, settings: StudySettings, folder: Path, outside: Sequence[Outside]
+) -> Subject:
+    names, options = label_names(name, explain, data.labels, settings.labels)
     options |= {key: getattr(settings, key) for key in ("template", "pooling", "max_length", "batch_size", "samples")}
     store = Store(folder, explain, {**options, "views": ("target", "foil", "contrastive")})
 
@@ -76,25 +80,14 @@ def ask(name: str, explain: Any, data: Data, settings: StudySettings, folder: Pa
     back = {own: label for label, own in names.items()}
     size = settings.faithfulness_texts
     drawn = random.Random(0).sample(range(len(data.test)), min(size, len(data.test)))
-    faithfulness = store.faithfulness({own.method: [own.test[i] for i in drawn] for own in methods}) if size else {}
-    return Subject(name, [back.get(own, own) for own in predictions], mistakes, methods, faithfulness)
-
-
-def _label_names(
-    name: str, explain: Any, labels: Sequence[str], given: Sequence[str] | None
-) -> tuple[Mapping[str, str], dict[str, Any]]:
-    """The model's name for each of the dataset's labels, and the options that it needs to choose among them."""
-    if given and len(given) != len(labels):
-        raise InputError(f"--labels needs one name for each of {list(labels)}, in that order.")
-    plain = explain.options()
-    candidates = explain.head({}, plain).candidates(given or labels, bool(given), plain)
-    options = {"labels": candidates} if candidates else {}
-    settled = explain.options(**options)
-    own = explain.label_names(settled)
-    known = {folded(label): label for label in own} | explain.head({}, settled).aliases(own)
-    if unknown := [label for label in given or labels if folded(label) not in known]:
-        raise InputError(
-            f"{name} has the labels {own}, and none is {unknown[0]!r}. If only the names differ, pass --labels with "
-            f"the model's names for {list(labels)}, in that order."
-        )
-    return {label: known[folded(x)] for label, x in zip(labels, given or labels, strict=True)}, options
+    sampled = {explained.method: [explained.test[i] for i in drawn] for explained in methods}
+    base, others = methods[0], []
+    for tool in outside:
+        sampled[tool.name] = tool.over(sampled[base.method], "test texts drawn for faithfulness", names)
+        annotated = {
+            key: tool.over(x, "annotated texts", names) for key, x in base.annotated.items() if key[1] == PREDICTED
+        }
+        others.append(Explained(name, tool.name, [], annotated, None))
+    faithfulness = store.faithfulness(sampled, {tool.name: tool.identity for tool in outside}) if size else {}
+    classes = len(explain.label_names(explain.options(**options)))
+    return Subject(name, [back.get(x, x) for x in predictions], mistakes, methods, faithfulness, others, classes)

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
+
+import numpy as np
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.annotators import across_figures, within_figures
+from hf_contrastive.scoring.figures import Figure, kappa_of
 from hf_contrastive.scoring.statistics import entropy_figures, entropy_test, length_figures
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.records import VIEWS, Record, by_label, having, measured, measured_kappa
@@ -33,6 +37,21 @@ def agreement(data: Data, stop_words: Sequence[str] | None) -> Iterator[Record]:
             figure = across_figures(first, second, [row["words"] for row in rows], stop_words)["across"]
             for label, own in by_label(figure, rows, data.labels):
                 yield {"set": title, "between": "the two settings", "label": label, **measured_kappa(own)}
+
+
+def annotators(data: Data) -> Iterator[Record]:
+    """Each named annotator against each of the others who marked the same text, pooled over all words."""
+    for title, rows in data.annotated.items():
+        for setting in VIEWS:
+            counts: dict[str, list[Any]] = {}
+            for row in (row for row in rows if len(row["votes"].get(setting, ())) > 1):
+                masks = np.array(row["votes"][setting])
+                for index, name in enumerate(row["voters"][setting]):
+                    figure = kappa_of((masks[index], other) for other in np.delete(masks, index, 0))
+                    counts.setdefault(name, []).append(figure.counts.mean(0))
+            for name in sorted(filter(None, counts)):
+                found = measured_kappa(Figure(np.array(counts[name]), figure.formula))
+                yield {"set": title, "annotator": name, "human": setting, **found}
 
 
 def sizes(data: Data) -> Iterator[Record]:

@@ -35,12 +35,13 @@ def methods(data: Data, subject: Subject, pairings: Sequence[Record]) -> Iterato
             keys = {"model": subject.name, "method": method, "measure": name.replace("_", " ")}
             yield {**keys, **measured(mean_of(measures[name]))}
     wanted = {"mode": PREDICTED, "human": "non-contrastive", "explanation": "contrastive", "label": None}
-    for own in subject.methods:
+    for own in [*subject.methods, *subject.outside]:
         for record in pairings:
             if (wanted | own.keys).items() <= record.items():
                 values = {key: record[key] for key in ("n", "estimate", "low", "high", "random")}
                 yield {**own.keys, "measure": f"kappa, {record['set']}", **values}
-        yield {**own.keys, "measure": "seconds a text", "n": len(own.test), "estimate": own.seconds_per_text}
+        if own.test:
+            yield {**own.keys, "measure": "seconds a text", "n": len(own.test), "estimate": own.seconds_per_text}
 
 
 def confusions(data: Data, subject: Subject) -> Iterator[Record]:

@@ -66,6 +66,10 @@ def _panel(axes: Any, section: Section, records: Sequence[Record], rows: list[st
         low, high, random = ([math.nan if r.get(k) is None else r[k] for r in own] for k in ("low", "high", "random"))
         axes.hlines(heights, low, high, color=look["color"], linewidth=1)
         axes.plot([record["estimate"] for record in own], heights, linestyle="", **look)
+        for record, height, end in zip(own, heights, high, strict=True):
+            place_at = (record["estimate"] if math.isnan(end) else end, height)
+            label = {"textcoords": "offset points", "va": "center", "fontsize": 5.5, "color": look["color"]}
+            axes.annotate(f"{record['estimate']:.2f}", place_at, (4, 0), **label)
         axes.plot(random, heights, color="grey", marker="|", markersize=4, linestyle="")
     for row in range(0, len(rows), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", zorder=0)
@@ -73,5 +77,6 @@ def _panel(axes: Any, section: Section, records: Sequence[Record], rows: list[st
     axes.set_yticks(range(len(rows)), [row if len(row) < 50 else f"{row[:22]}…{row[-26:]}" for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.locator_params(axis="x", nbins=5)
-    axes.tick_params(axis="y", length=0)
+    axes.margins(x=0.12)
+    axes.tick_params(axis="y", length=0, labelleft=True)
     axes.tick_params(axis="x", labelbottom=True)

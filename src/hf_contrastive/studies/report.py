@@ -28,12 +28,24 @@ def answer(differences: Sequence[Record]) -> str:
         return "This run cannot say: that needs human rationales for two or more texts."
     closer, further = sum(r["low"] > 0 for r in judged), sum(r["high"] < 0 for r in judged)
     gains = [record["estimate"] for record in judged]
-    verdict = "No" if not closer else "Yes" if 2 * closer > len(judged) and not further else "Not in general"
+    verdict = "Yes" if 2 * closer > len(judged) and not further else "Not in general"
+    if not closer:
+        verdict = "No" if further else "These data cannot tell"
     return (
         f"{verdict}. Of {len(judged)} comparisons, the contrastive explanation is clearly closer to people in {closer} "
         f"and clearly further in {further}. In the other {len(judged) - closer - further}, the 95% interval of the "
         f"difference includes 0. The differences in kappa run from {min(gains):+.3f} to {max(gains):+.3f}."
     )
+
+
+def remarks(subjects: Sequence[Subject]) -> list[str]:
+    names = ", ".join(subject.name for subject in subjects if subject.classes == 2)
+    why = (
+        "with two classes the contrast adds little. Training only ever sets one logit against the other, so the foil's "
+        "scores are close to the target's with their sign turned, and their difference ranks the words as the target "
+        "does."
+    )
+    return [f"{names}: {why}"] if names else []
 
 
 def report(results: Mapping[str, Any], plots: Mapping[str, str], data: Data, subjects: Sequence[Subject]) -> str:
@@ -56,8 +68,10 @@ def report(results: Mapping[str, Any], plots: Mapping[str, str], data: Data, sub
         f"{len(data.test):,} test texts{sets}."
         f"{cut} Intervals are 95% bootstrap intervals over texts, not corrected for the number of comparisons."
     )
+    noted = "".join(f"<p>{_text(remark)}</p>" for remark in results["remarks"])
     body = (
-        f'<h1>{question}</h1><p id="answer">{results["answer"]}</p><p>{_text(about)}</p>{evidence}<h2>Contents</h2><ul>'
+        f'<h1>{question}</h1><p id="answer">{results["answer"]}</p>{noted}<p>{_text(about)}</p>{evidence}'
+        + "<h2>Contents</h2><ul>"
         + "".join(f'<li><a href="#{key}">{title}</a></li>' for key, (title, _) in parts.items())
         + "</ul>"
         + "".join(f'<section id="{key}"><h2>{title}</h2>{content}</section>' for key, (title, content) in parts.items())
@@ -113,4 +127,4 @@ def _text(text: str) -> str:
 
 def _prose(text: str) -> str:
     """Our own words, with backticks around code."""
-    return re.sub("`(.+?)`", r"<code>\1</code>", escape(text))
+    return re.sub("`(.+?)`", r"<code>\1</code>", _text(text))

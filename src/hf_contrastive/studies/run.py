@@ -17,18 +17,21 @@ from hf_contrastive.studies import agreement, humans, models, wording
 from hf_contrastive.studies.data import Data, read_data
 from hf_contrastive.studies.explaining import Subject, ask
 from hf_contrastive.studies.lexicons import read_genders, read_stop_words
+from hf_contrastive.studies.naming import label_names
+from hf_contrastive.studies.outside import Outside
 from hf_contrastive.studies.plots import plot
 from hf_contrastive.studies.records import Record, having
-from hf_contrastive.studies.report import answer, report
+from hf_contrastive.studies.report import answer, remarks, report
 from hf_contrastive.studies.sections import SECTIONS
 from hf_contrastive.studies.settings import StudySettings
+from hf_contrastive.studies.tables import csv_table, latex_table
 
 FORMAT_VERSION = 1
 STORE = "explanations"
 
 
 def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
-    """Run the paper's analyses, write `results.json`, `figures/` and `report.html` in `output`, and return the first.
+    """Run the paper's analyses, write `results.json`, `report.html`, `figures/` and `tables/`, and return the first.
 
     Explanations are kept in `output`, so a second call costs only what is new.
 
@@ -37,18 +40,29 @@ def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: A
         dataset: a dataset's name, a file, a folder of splits, or a dataset in memory.
         options: the fields of `studies.settings.StudySettings`, `corpus.table.Reading` and `loading.Loading`.
     """
+    if "method" in options:  # as the flag is spelled
+        if "methods" in options:
+            raise InputError("method and methods are one option. Pass one of them.")
+        method = options.pop("method")
+        options["methods"] = [method] if isinstance(method, str) else method
     own, reading, loading = split_options(options, StudySettings, Reading, Loading)
     settings, folder, team = StudySettings(**own), Path(output), join_team(cpu=loading.get("device") == "cpu")
     if not (folder / STORE).is_dir() and any(
-        (folder / name).exists() for name in ("results.json", "report.html", "figures")
+        (folder / name).exists() for name in ("results.json", "report.html", "figures", "tables")
     ):
         raise InputError(f"{folder} holds results that a study would replace. Choose another folder.")
     stop_words, genders = read_stop_words(settings.stop_words), read_genders(settings.gender_lexicon)
-    data = read_data(dataset, Reading(**reading), settings.limit)
-    subjects, about = [], []
-    for name, given in _named(model).items():
+    data = read_data(dataset, Reading(**reading), settings)
+    outside, named = [Outside(*entry) for entry in (settings.scores or {}).items()], _named(model)
+    if outside and len(named) > 1:
+        raise InputError("Another tool's scores explain one model. Pass one --model with --scores.")
+    subjects: list[Subject] = []
+    about = []
+    for name, given in named.items():
         explain = as_pipeline(given, Loading(**loading))
-        subjects.append(ask(name, explain, data, settings, folder / STORE))
+        if not subjects:  # the others are compared on the same texts
+            data = data.with_labels(label_names(name, explain, data.labels, settings.labels, may_lack=True)[0], name)
+        subjects.append(ask(name, explain, data, settings, folder / STORE, outside))
         cut = {
             e["text"]
             for own in subjects[-1].methods
@@ -96,8 +110,9 @@ def _analyses(
         "differences": each(agreement.differences, explained),
         "classification": each(models.classification, subjects),
         "human_agreement": list(humans.agreement(data, stop_words)),
+        "annotators": list(humans.annotators(data)),
         "human_rationales": list(humans.sizes(data)),
-        "agreement": each(agreement.pairings, explained),
+        "agreement": each(agreement.pairings, [*explained, *subjects[0].outside]),
         "sources": each(agreement.sources, explained),
         "contrast": each(models.contrast, explained),
         "gender": each(wording.gendered, explained, genders),
@@ -113,17 +128,28 @@ def _analyses(
         )
     if annotated and not any("gaze" in row for row in annotated):
         left_out.append("Comparing with gaze needs a `gaze` column, with a number for each word.")
-    return {"answer": answer(found["differences"]), "left_out": left_out, **found}
+    return {
+        "answer": answer(found["differences"]),
+        "remarks": remarks(subjects),
+        "left_out": [*data.left_out, *left_out],
+        **found,
+    }
 
 
 def _write(folder: Path, results: dict[str, Any], data: Data, subjects: Sequence[Subject]) -> None:
     sections = {key: own if len(subjects) > 1 else own.for_one_model() for key, own in SECTIONS.items()}
     plots = {key: plot(section, results[key]) for key, section in sections.items() if section.axis and results[key]}
-    (folder / "figures").mkdir(exist_ok=True)
-    for key in SECTIONS:
-        if key in plots:
-            write_text(folder / "figures" / f"{key}.svg", plots[key])
-        else:
-            (folder / "figures" / f"{key}.svg").unlink(missing_ok=True)
+    for key, section in sections.items():
+        contents = {
+            f"figures/{key}.svg": plots.get(key),
+            f"tables/{key}.csv": results[key] and csv_table(results[key]),
+            f"tables/{key}.tex": results[key] and latex_table(section, results[key]),
+        }
+        for name, content in contents.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            if content:
+                write_text(folder / name, content)
+            else:
+                (folder / name).unlink(missing_ok=True)
     write_text(folder / "report.html", report(results, plots, data, subjects))
     write_json(folder / "results.json", results)

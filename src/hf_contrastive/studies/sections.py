@@ -61,6 +61,16 @@ SECTIONS = {
         groups=("set",),
         axis=KAPPA,
     ),
+    "annotators": Section(
+        "Each annotator against the rest",
+        "Their marks against those of each other annotator of the same text, pooled over all words. One who is far "
+        "below the others may have been careless: `--without-annotator NAME` leaves them out.",
+        "two or more annotators of a text, named in an `annotator` column",
+        rows=("annotator",),
+        series=("human",),
+        groups=("set",),
+        axis=KAPPA,
+    ),
     "human_rationales": Section(
         "How much people mark",
         "Words in the majority's rationale, and its entropy in nats. p is from Student's t-test between the settings.",

@@ -1,6 +1,6 @@
 """What a study is given. Importing this is quick, so the command line can show the defaults."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,9 @@ class StudySettings:
     stop_words: Any = None  # a file with a word per line, or a list
     gender_lexicon: Any = None  # a file or list with the columns `word` and `gender`
     samples: int | None = None  # of shapley and lime
+    label: str | None = None  # of every text, for data that has none
+    scores: Mapping[str, Any] | None = None  # by a name of your choice, a file of another tool's scores
+    without_annotators: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.methods, str) or not self.methods or len(set(self.methods)) < len(self.methods):
@@ -35,6 +38,11 @@ class StudySettings:
             raise InputError(
                 f"faithfulness_texts must be a whole number of 0 or more, not {self.faithfulness_texts!r}."
             )
+        for name in self.scores or ():
+            if not isinstance(self.scores, Mapping) or not str(name).strip() or name in (*self.methods, "random"):
+                raise InputError(f"scores takes a name for each file, other than a method's, and not {name!r:.60}.")
+        if isinstance(self.without_annotators, str):
+            raise InputError(f"without_annotators must be a list of names, not {self.without_annotators!r}.")
         names = ("labels", "template", "pooling", "max_length", "batch_size", "samples")
         checked_options({name: getattr(self, name) for name in names})
 

@@ -39,12 +39,18 @@ class Store:
             known = self._known(method)
         return [known[key] for key in keys]
 
-    def faithfulness(self, found: Mapping[str, Sequence[Explanation]]) -> dict[str, dict[str, list[float]]]:
-        """For each method's explanations of the same texts, and for a random ranking of their words."""
+    def faithfulness(
+        self, found: Mapping[str, Sequence[Explanation]], outside: Mapping[str, str]
+    ) -> dict[str, dict[str, list[float]]]:
+        """For each method's explanations of the same texts, and for a random ranking of their words.
+
+        `outside` has a digest of the scores of each method that is another tool's.
+        """
         texts = next(iter(found.values()))
         name, deletions, results = digest([e[key] for key in _ASKED] for e in texts)[:16], None, {}
         for method in [*found, "random"]:
-            path = self.folder / f"faithfulness-{_stored_name(method) if method in found else method}-{name}.json"
+            stored = outside.get(method) or (_stored_name(method) if method in found else method)
+            path = self.folder / f"faithfulness-{stored}-{name}.json"
             results[method] = read_json(path)
             if results[method] is None:
                 deletions = deletions or Deletions(self.explain, texts, **self.options)

@@ -1,0 +1,1 @@
+"""Collecting human rationales with a page that needs no server."""

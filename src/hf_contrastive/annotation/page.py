@@ -1,0 +1,117 @@
+"""`hf_contrastive.annotate`: the paper's Appendix A as one HTML file."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from html import escape
+from importlib.resources import files
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from hf_contrastive.data.labelled import Rows, read_labelled
+from hf_contrastive.data.table import Reading
+from hf_contrastive.display import html, layout
+from hf_contrastive.errors import InputError
+from hf_contrastive.options import split_options
+from hf_contrastive.storage import digest, write_text
+from hf_contrastive.text.spans import Span
+from hf_contrastive.text.words import folded, locate_words, split_words
+
+INSTRUCTIONS = """Each text below already has a label. You are not asked whether that label is right.
+
+Mark every word that {task}. A phrase counts as all its words. If no word does, mark none and go on."""
+TASKS = {
+    False: "is a reason for the label, and no other",
+    True: "speaks for the first label rather than the second. Leave out words that would fit both equally well",
+}
+
+
+def annotate(
+    input: Any,
+    output: str | os.PathLike[str],
+    *,
+    contrastive: bool = False,
+    model: Any = None,
+    instructions: str | None = None,
+    label: str | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> int:
+    """Write a page on which people mark the words that explain each text's label, and return the number of texts.
+
+    Each annotator saves a file from it, which `load_rationales` and `study` read, alone or in a folder with others.
+
+    Args:
+        contrastive: ask "why this label rather than that one?". The foil is in a `foil` column, or chosen by `model`,
+            or is the other of two labels.
+        instructions: plain text, in place of ours.
+        label: that of every text, for data that has none.
+        options: the fields of `corpus.table.Reading`; with a model also those of `loading.Loading`, `labels` and
+            `template`.
+    """
+    output = Path(output)
+    if output.suffix.lower() != ".html":
+        raise InputError(f"The output {output} must end in .html.")
+    if output.exists() and not overwrite:
+        raise InputError(f"{output} exists. Pass --overwrite to replace it, or choose another name.")
+    if model is not None and not contrastive:
+        raise InputError("--model chooses foils, so it goes with --contrastive.")
+    reading = {name: options.pop(name) for name in list(options) if name in Reading.__dataclass_fields__}
+    if model is None:
+        split_options(options, Reading)
+    data = read_labelled(input, Reading(**reading), ["words"], label=label)
+    if len(data.splits) > 1:
+        raise InputError(f"The input has the splits {', '.join(data.splits)}. Choose one with --split (split=).")
+    (rows,) = data.splits.values()
+    html.check_page_size(len(rows), sum(len(str(row["text"]).split()) for row in rows))
+    foils = _foils(rows, data.labels, model, options) if contrastive else [None] * len(rows)
+    tasks = [_task(row, foil) for row, foil in zip(rows, foils, strict=True)]
+    output.parent.mkdir(parents=True, exist_ok=True)
+    write_text(output, _page(tasks, contrastive, instructions or INSTRUCTIONS.format(task=TASKS[contrastive])))
+    return len(tasks)
+
+
+def _foils(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, Any]) -> list[str | None]:
+    foil: str | None
+    foils = [None if "foil" not in row else str(row["foil"]).strip() for row in rows]
+    open_ = [index for index, foil in enumerate(foils) if foil is None]
+    if open_ and model is not None:
+        from hf_contrastive.annotation.rivals import rivals  # only this needs torch
+
+        for index, foil in zip(open_, rivals([rows[index] for index in open_], labels, model, options), strict=True):
+            foils[index] = foil
+    elif len(labels) == 2:
+        foils = [foil or labels[labels[0] == row["label"]] for foil, row in zip(foils, rows, strict=True)]
+    for row, foil in zip(rows, foils, strict=True):
+        if foil is None or folded(foil) == folded(row["label"]):
+            raise InputError(f"{row['row']} has no foil other than its label. Add a `foil` column, or pass --model.")
+    return foils
+
+
+def _task(row: Mapping[str, Any], foil: str | None) -> dict[str, Any]:
+    """`pieces` has, for each text, what lies between the words and the words in turn."""
+    texts = [str(row[key]) for key in ("text", "text_pair") if key in row]
+    try:
+        spans: Sequence[Span] = locate_words(texts, row["words"]) if "words" in row else split_words(texts)
+    except InputError as error:
+        raise InputError(f"{row['row']}: {error}") from None
+    pieces = []
+    for segment, text in enumerate(texts):
+        cuts = [0, *(end for span in spans if span.segment == segment for end in span[1:]), len(text)]
+        pieces.append([layout.plain(text[start:end]) for start, end in pairwise(cuts)])
+    record = {"text": texts[0], "text_pair": (*texts, None)[1], "label": row["label"], "foil": foil}
+    record["words"] = [texts[segment][start:end] for segment, start, end in spans]
+    question = f"Why {layout.plain(row['label'])}" + (f" rather than {layout.plain(foil)}?" if foil else "?")
+    return {"record": {key: x for key, x in record.items() if x is not None}, "pieces": pieces, "question": question}
+
+
+def _page(tasks: Sequence[Mapping[str, Any]], contrastive: bool, instructions: str) -> str:
+    column = "contrastive_rationales" if contrastive else "rationales"
+    content = json.dumps({"key": digest([tasks]), "column": column, "tasks": tasks}).replace("<", "\\u003c")
+    body, style, script = (
+        files(__package__).joinpath(f"annotate.{x}").read_text("utf-8") for x in ("html", "css", "js")
+    )
+    body = body.replace("<!--instructions-->", escape(layout.plain(instructions.strip())))
+    body = f'<style>{style}</style>{body}<script id="tasks" type="application/json">{content}</script>'
+    return html.document("Mark the reasons", body, script=script)

@@ -1,0 +1,39 @@
+"""Write a page on which people mark the words that explain each label."""
+
+import argparse
+from pathlib import Path
+
+from hf_contrastive.cli import flags, models, reading
+from hf_contrastive.data.decoding import text_opener
+from hf_contrastive.data.table import Reading
+from hf_contrastive.display.layout import plain
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=run)
+    parser.add_argument("--input", required=True, metavar="FILE_OR_DATASET", help="labelled texts")
+    parser.add_argument("--output", required=True, type=Path, metavar="PAGE.html", help="to send to annotators")
+    parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
+    parser.add_argument("--contrastive", action="store_true", help='ask "why this label rather than that one?"')
+    parser.add_argument("--instructions", type=Path, metavar="FILE", help="plain text, in place of ours")
+    parser.add_argument("--label", help=flags.LABEL)
+    parser.add_argument("--labels", type=flags.items, help="the model's names for the data's labels, as a,b,c")
+    parser.add_argument("--template", type=flags.template, help=flags.TEMPLATE)
+    models.add_arguments(parser, meaning="a model whose strongest rival to each label is the foil")
+    reading.add_arguments(parser, labelled=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from hf_contrastive.annotation.page import annotate
+
+    given = flags.given(arguments, Reading) | {
+        name: getattr(arguments, name) for name in ("contrastive", "model", "label", "overwrite")
+    }
+    given |= {name: value for name in ("labels", "template") if (value := getattr(arguments, name))}
+    given |= models.options(arguments) if arguments.model else {}
+    if arguments.instructions:
+        with text_opener(arguments.instructions, None)() as file:
+            given["instructions"] = file.read()
+    count = annotate(arguments.input, arguments.output, **given)
+    print(plain(f"Wrote {arguments.output}, with {count:,} texts. Put the files that annotators save in one folder."))
+    return 0

@@ -1,0 +1,47 @@
+"""A heat map for print, where nothing can be picked or unfolded: titles and texts, one after another."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from hf_contrastive.display import layout, sources
+
+
+class Block(NamedTuple):
+    pieces: list[layout.Piece]
+    scale: float | None = None  # `None` for a title
+    is_signed: bool = False
+
+
+def blocks_of(result: Mapping[str, Any]) -> list[Block]:
+    panes = layout.panes(result)
+    return [block for pane in panes for block in _blocks(pane.explanation, len(panes) > 1)] or [
+        _title(layout.NO_ENTITY)
+    ]
+
+
+def shade(score: float, scale: float) -> tuple[int, ...]:
+    """Red and blue on white, which readers with any common kind of colour blindness tell apart."""
+    strength = 0.75 * abs(score) / scale if scale else 0.0
+    return tuple(round(255 + (channel - 255) * strength) for channel in (layout.RED if score >= 0 else layout.BLUE))
+
+
+def _blocks(explanation: Mapping[str, Any], is_one_of_many: bool) -> Iterator[Block]:
+    signed, lines = layout.is_signed(explanation), list(layout.lines(explanation))
+    if sources.has_sources(explanation):
+        yield _title(layout.question(explanation))
+        units, pieces = layout.units_by_segment(explanation, lines[0].view), []
+        for segment, (name, text) in enumerate(sources.texts(explanation)):
+            pieces += [
+                layout.Piece("\n" * bool(segment) + f"{name}: ", is_heading=True),
+                *layout.pieces_of(text, units[segment]),
+            ]
+        yield Block(pieces, lines[0].scale, signed)
+        return
+    is_short = len(explanation["words"]) <= layout.LONG_TEXT and not is_one_of_many
+    for line in lines if is_short else lines[:1]:
+        yield _title(layout.question(explanation) if line.view == "contrastive" else line.title)
+        yield Block(line.pieces, line.scale, signed)
+
+
+def _title(text: str) -> Block:
+    return Block([layout.Piece(text)])

@@ -1,0 +1,37 @@
+"""The model's names for a dataset's labels."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.text.words import folded
+
+
+def label_names(
+    name: str, explain: Any, labels: Sequence[str], given: Sequence[str] | None, may_lack: bool = False
+) -> tuple[Mapping[str, str], dict[str, Any]]:
+    """The model's name for each label, and the options that it needs to choose among them.
+
+    `given` has those names in order, or for a single label, any candidates among which it is. With `may_lack`, a label
+    that the model does not have is left out, as long as two remain.
+    """
+    is_single = len(labels) == 1 and folded(labels[0]) in map(folded, given or ())
+    if given and len(given) != len(labels) and not is_single:
+        raise InputError(f"--labels needs one name for each of {list(labels)}, in that order.")
+    plain = explain.options()
+    candidates = explain.head({}, plain).candidates(given or labels, bool(given), plain)
+    if candidates and len(candidates) < 2:
+        raise InputError(f"{name} needs labels to choose among. Pass --labels with {labels[0]!r} and its rivals.")
+    options = {"labels": candidates} if candidates else {}
+    settled = explain.options(**options)
+    theirs = explain.label_names(settled)
+    known = {folded(label): label for label in theirs} | explain.head({}, settled).aliases(theirs)
+    wanted = dict(zip(labels, labels if is_single else given or labels, strict=True))
+    names = {label: known[folded(spelled)] for label, spelled in wanted.items() if folded(spelled) in known}
+    if len(names) < len(labels) and not (may_lack and not given and len(names) > 1):
+        lacking = next(spelled for label, spelled in wanted.items() if label not in names)
+        raise InputError(
+            f"{name} has the labels {theirs}, and none is {lacking!r}. If only the names differ, pass --labels with "
+            f"the model's names for {list(labels)}, in that order."
+        )
+    return names, options

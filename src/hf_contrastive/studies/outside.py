@@ -1,0 +1,99 @@
+"""Another tool's scores, laid over the study's own words so that they are one more method."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hf_contrastive.data.sources import open_table
+from hf_contrastive.data.table import Fields, Reading
+from hf_contrastive.errors import InputError
+from hf_contrastive.results.explanation import Explanation
+from hf_contrastive.scoring.values import read_values
+from hf_contrastive.storage import digest
+from hf_contrastive.text.spans import Span
+from hf_contrastive.text.words import folded, locate_words, split_words
+
+_LISTS = ("words", "scores", "contrastive_scores", "offsets", "spans", "segments")
+Scored = dict[str, list[Any]]  # by view, for each text a score for each character
+
+
+class Outside:
+    def __init__(self, name: str, source: Any) -> None:
+        table = open_table(source, Reading())
+        fields, self.name = Fields(table, Reading(), _LISTS), name
+        self.rows: dict[tuple[str, str | None], tuple[Mapping[str, Any], Scored]] = {}
+        for number, given in enumerate(table.rows(), 1):
+            try:
+                row = fields(given)
+                self.rows[str(row["text"]), row.get("text_pair")] = row, _by_character(row)
+            except InputError as error:
+                raise InputError(f"Row {number} of {table.name}: {error}") from None
+        self.identity = digest(row for row, _ in self.rows.values())[:12]
+
+    def over(self, explanations: Sequence[Explanation], use: str, names: Mapping[str, str]) -> list[Explanation]:
+        """The explanations with these scores in place of their own. `names` has the model's for the data's labels."""
+        if missing := [e["text"] for e in explanations if (e["text"], e["text_pair"]) not in self.rows]:
+            raise InputError(
+                f"The scores of {self.name} lack {len(missing)} of the {len(explanations)} {use}, such as "
+                f"{missing[0]!r:.80}. Add rows with exactly those texts."
+            )
+        spelled = {folded(label): folded(name) for label, name in names.items()}
+        found = []
+        for explanation in explanations:
+            row, scored = self.rows[explanation["text"], explanation["text_pair"]]
+            for side in ("target", "foil"):
+                said = folded(row[side]) if isinstance(row.get(side), str) else None
+                if said and spelled.get(said, said) != folded(explanation[side]):
+                    raise InputError(
+                        f"{self.name} has the {side} {row[side]!r} for {row['text']!r:.60}, where the model's is "
+                        f"{explanation[side]!r}. Score the model's best class against its second best."
+                    )
+            places = list(zip(explanation["segments"], explanation["offsets"], strict=True))
+            scores = {view: [float(x[i][start:end].sum()) for i, (start, end) in places] for view, x in scored.items()}
+            found.append(Explanation(explanation, method=self.name, scores={"foil": None, **scores}))
+        return found
+
+
+def _by_character(row: Mapping[str, Any]) -> Scored:
+    """A span's score is shared equally by its characters that are not blank."""
+    texts, given = [str(row[key]) for key in ("text", "text_pair") if key in row], row.get("scores")
+    spans = row.get("offsets") or row.get("spans")
+    if given is None and spans and all(isinstance(span, list) and len(span) == 3 for span in spans):
+        given = [span[2] for span in spans]
+    views = (
+        dict(given) if isinstance(given, Mapping) else {"target": given, "contrastive": row.get("contrastive_scores")}
+    )
+    first, second = views.get("target"), views.get("contrastive")
+    if not (first or second):
+        raise InputError("It has no `scores`. Give a number for each word, or `spans` as [start, end, score].")
+    scored = {}
+    for view, listed in {"target": first or second, "contrastive": second or first}.items():
+        values, found = np.nan_to_num(read_values(listed, "`scores`")), [np.zeros(len(text)) for text in texts]
+        for (segment, start, end), value in zip(_places(row, texts, len(values)), values, strict=True):
+            visible = np.array([not character.isspace() for character in texts[segment][start:end]], bool)
+            found[segment][start:end] += value * visible / max(visible.sum(), 1)
+        scored[view] = found
+    return scored
+
+
+def _places(row: Mapping[str, Any], texts: Sequence[str], count: int) -> Sequence[Span]:
+    places: Sequence[Span]
+    if spans := row.get("offsets") or row.get("spans"):
+        segments = row.get("segments") or [0] * len(spans)
+        if not all(map(partial(_is_inside, texts), segments, spans)) or len(segments) != len(spans):
+            raise InputError("A span must be [start, end] in the characters of its text, and one is not.")
+        places = [Span(segment, *span[:2]) for segment, span in zip(segments, spans, strict=True)]
+    else:
+        spaced = [word for text in texts for word in text.split()]
+        words = row.get("words") or (spaced if len(spaced) == count else None)
+        places = locate_words(texts, words) if words else split_words(texts)
+    if len(places) != count:
+        raise InputError(f"It has {count} scores for {len(places)} words. List them in `words`, or give `offsets`.")
+    return places
+
+
+def _is_inside(texts: Sequence[str], segment: Any, span: Any) -> bool:
+    is_pair = isinstance(span, (list, tuple)) and len(span) > 1 and all(isinstance(end, int) for end in span[:2])
+    return is_pair and segment in range(len(texts)) and 0 <= span[0] <= span[1] <= len(texts[segment])
