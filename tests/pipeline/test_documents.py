@@ -187,3 +187,8 @@ def test_the_page_ranks_the_units_folds_the_documents_and_lets_a_sentence_be_pic
     assert page.locator(".texts [data-score]:visible").all_text_contents() == ["Why?"]
     page.get_by_text("document 0: <i>").last.click()
     assert page.locator(".texts [data-score]:visible").all_text_contents() == ["Why?", "A <br> film.", "Wow."]
+
+
+def test_a_corpus_of_documents_takes_the_options_of_whole_answers(tmp_path):
+    rows = [{"text": "Why?", "documents": ["A dog runs."]}]
+    assert explain_corpus(rows, tmp_path / "out.jsonl", reader("plain"), max_new_tokens=2)["failed"] == []

@@ -1,20 +1,19 @@
 """Which class a checkpoint is loaded with, when `pipeline()` is given its name."""
 
-import re
 import shlex
 import warnings
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-import safetensors.torch
 import transformers
 from transformers.utils import is_peft_available
 
 from hf_contrastive.errors import UnsupportedModelError
+from hf_contrastive.heads.adapters import with_adapter
 from hf_contrastive.heads.recipes import SOURCES, Files
+from hf_contrastive.runtime.weights import quietly, random_weights
 
 # Where the same weights fit several of these, the earlier is the likelier.
 AUTO_CLASSES = (
@@ -27,15 +26,6 @@ AUTO_CLASSES = (
     "AutoModelForCausalLM",
     "AutoModel",
 )
-_ADAPTER_HEADS = {
-    "SEQ_CLS": "AutoModelForSequenceClassification",
-    "TOKEN_CLS": "AutoModelForTokenClassification",
-    "QUESTION_ANS": "AutoModelForQuestionAnswering",
-    "SEQ_2_SEQ_LM": "AutoModelForSeq2SeqLM",
-    "FEATURE_EXTRACTION": "AutoModel",
-}
-_CLASS_WEIGHTS = re.compile(r"(score|classifier|(classifier|classification_head)\.out_proj)\.weight")
-_NOT_FOR_TEXT = ("vision", "visual", "image", "audio", "multi_modal")
 _HUB_ARGUMENTS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
 
 LOADED_BY_NAME: weakref.WeakSet[Any] = weakref.WeakSet()  # until a pipeline has put each on its device
@@ -74,7 +64,7 @@ def _load(name: str, arguments: dict[str, Any]) -> Any:
     hub = {key: arguments[key] for key in _HUB_ARGUMENTS if key in arguments}
     trusted, files = bool(arguments.get("trust_remote_code")), Files(name, **hub)
     if is_peft_available() and (adapter := files.json("adapter_config.json")):
-        return _with_adapter(files, adapter, arguments)
+        return with_adapter(files, adapter, arguments, _load)
     config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trusted, **hub)
     if hasattr(transformers.PreTrainedModel, "set_use_kernels"):
         arguments = {"use_kernels": False, **arguments}  # they would be downloaded, and never run
@@ -105,45 +95,6 @@ def _load(name: str, arguments: dict[str, Any]) -> Any:
     model = _told_from_weights(name, architecture, candidates, arguments)
     SOURCES[model] = files
     return model
-
-
-def _with_adapter(files: Files, adapter: Mapping[str, Any], arguments: dict[str, Any]) -> Any:
-    """The adapter's base model, with the head that its task names, inside a PEFT wrapper."""
-    import peft
-
-    content = files.read("adapter_model.safetensors")
-    if content is None:
-        raise UnsupportedModelError(
-            f"{files.name} has no adapter_model.safetensors, and the other format is a pickle, which is never loaded. "
-            "Load the adapter with peft, and pass that model."
-        )
-    saved = {key.removeprefix("base_model.model."): x.shape for key, x in safetensors.torch.load(content).items()}
-    base, task = adapter["base_model_name_or_path"], adapter.get("task_type")
-    given = {key: value for key, value in arguments.items() if key not in ("config", "revision", "subfolder")}
-    given["revision"] = adapter.get("revision")
-    if task in ("SEQ_CLS", "TOKEN_CLS"):
-        heads = [shape[0] for key, shape in saved.items() if _CLASS_WEIGHTS.fullmatch(key)]
-        names = files.json("config.json").get("id2label")
-        given |= {"id2label": names} if names else {"num_labels": heads[0]} if heads else {}
-    with quietly():
-        if task in _ADAPTER_HEADS or (task == "CAUSAL_LM" and "language_model" not in str(list(saved))):
-            auto = getattr(transformers, _ADAPTER_HEADS.get(str(task), "AutoModelForCausalLM"))
-            model, report = auto.from_pretrained(base, **given, ignore_mismatched_sizes=True, output_loading_info=True)
-            if random := [key for key in random_weights(model, report) if key not in saved]:
-                raise UnsupportedModelError(
-                    f"Neither {files.name} nor its base model {base} has the weights {random[0]}, so a partly random "
-                    "model would be explained. Save the adapter with that module in modules_to_save."
-                )
-        else:
-            model = _load(base, given)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Found missing adapter keys")
-        try:
-            return peft.PeftModel.from_pretrained(model, files.name, **files.hub)
-        except UserWarning as warning:
-            raise UnsupportedModelError(
-                f"{files.name} does not fit {type(model).__name__}. Load it with peft, and pass that model."
-            ) from warning
 
 
 def _named_class(config: Any, architecture: str | None, remote: Mapping[str, str]) -> Any:
@@ -194,13 +145,6 @@ def _told_from_weights(name: str, architecture: str | None, autos: Sequence[str]
     return best
 
 
-def random_weights(model: Any, report: Mapping[str, Any]) -> list[str]:
-    """The parameters that a text passes, and that the checkpoint did not fill. `report` is the loading info."""
-    unfilled = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
-    unused = (*_NOT_FOR_TEXT, "pooler") if model.base_model is model else _NOT_FOR_TEXT
-    return [key for key, _ in model.named_parameters() if key in unfilled and not any(x in key for x in unused)]
-
-
 def conversion_command(name: str) -> str:
     """What turns a checkpoint with pickled weights into the folder `converted`, if the user chooses to run it."""
     program = (
@@ -209,14 +153,3 @@ def conversion_command(name: str) -> str:
         "[x.from_pretrained(n).save_pretrained('converted') for x in (m, t.AutoTokenizer)]"
     )
     return f'python -c "{program}" {shlex.quote(name)}'
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without transformers' loading report, where we act on it ourselves."""
-    level = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(level)

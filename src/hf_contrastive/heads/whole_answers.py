@@ -123,7 +123,7 @@ class WholeAnswers(LanguageModel[Answering]):
 
     def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
         sides = {} if options.labels else {"target": options.target or "a", "foil": options.foil or "b"}
-        return super().sample(replace(options, focus=None, **sides), is_pair)  # type: ignore[arg-type]
+        return super().sample(replace(options, answer="whole", focus=None, **sides), is_pair)  # type: ignore[arg-type]
 
     def _labels(self, example: Example, options: Options) -> Labels:
         if options.labels:

@@ -8,8 +8,8 @@ import torch
 import transformers
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.heads.checkpoints import quietly, random_weights
 from hf_contrastive.loading import checkpoint_identity, loading_errors
+from hf_contrastive.runtime.weights import quietly, random_weights
 
 
 class Source:
