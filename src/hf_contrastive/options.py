@@ -18,6 +18,7 @@ METHOD_NAMES = (
 )
 VIEWS = ("target", "foil", "contrastive")
 POOLINGS = ("sum", "max", "mean", "absmax")
+CHAT_KEYS = ("tools", "documents", "enable_thinking", "chat_template_kwargs")  # of an input, beside `messages`
 ANSWERS = ("first_token", "whole")
 UNITS = ("word", "sentence", "line", "paragraph", "message", "document")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.options import CHAT_KEYS
 from hf_contrastive.storage import digest
-from hf_contrastive.text.chat import CHAT_KEYS
 
 # Names under which a text or a label is found without being asked for. An earlier group wins.
 TEXT_NAMES = (

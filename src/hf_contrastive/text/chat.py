@@ -17,7 +17,6 @@ from hf_contrastive.text.prompts import Place, Prompt
 from hf_contrastive.text.spans import Span, Spans
 from hf_contrastive.text.tools import Message, tool_places
 
-CHAT_KEYS = ("tools", "documents", "enable_thinking", "chat_template_kwargs")  # of an input, beside `messages`
 Write = Callable[[str, int], str]  # what stands in a message for a text of some segment
 
 
