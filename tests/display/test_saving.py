@@ -97,3 +97,10 @@ def test_a_studys_table_stays_text_in_latex_and_in_a_spreadsheet(tmp_path):
     )
     compiled(tmp_path / "t.tex")
     assert csv_table(records).splitlines()[1] == "#1,'=cmd(),a&b,2,-0.5,-1,0"
+
+
+def test_words_that_a_figure_would_set_in_the_wrong_order_are_warned_of(tmp_path, recwarn):
+    tiny.explainer()("היא עובדת").save(tmp_path / "e.svg")
+    assert not recwarn
+    with pytest.warns(UserWarning, match="two directions"):
+        tiny.explainer()("She said היא עובדת").save(tmp_path / "e.svg")

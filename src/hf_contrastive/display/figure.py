@@ -25,6 +25,10 @@ MOST_LINES = 900  # a PDF page ends at 200 inches
 FONTS = ("DejaVu Sans", "Noto Sans", "Noto Sans CJK SC", "Noto Sans Thai", "Noto Sans Devanagari", "Arial Unicode MS")
 STYLE: Any = {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "svg.hashsalt": "hf-contrastive"}
 _RIGHT_TO_LEFT = regex.compile(r"\P{L}*[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+_TWO_WORDS = {  # in a row, by whether they run from right to left
+    True: regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]\W+[\p{Bidi_Class=R}\p{Bidi_Class=AL}]"),
+    False: regex.compile(r"\p{Bidi_Class=L}\W+\p{Bidi_Class=L}"),
+}
 
 
 class _Placed(NamedTuple):
@@ -62,6 +66,9 @@ def figure(result: Mapping[str, Any], kind: str) -> bytes:
 
 def _wrapped(block: Block) -> Iterator[list[_Placed]]:
     room, is_mirrored = WIDTH - 2 * MARGIN, bool(_RIGHT_TO_LEFT.match("".join(x.text for x in block.pieces)))
+    if _TWO_WORDS[not is_mirrored].search("".join(piece.text for piece in block.pieces)):
+        message = "This text runs in two directions, and a figure sets all its words in one. Save it as .html instead."
+        warnings.warn(message, stacklevel=2)
     line: list[_Placed] = []
     x = 0.0
     for cluster in _clusters(block.pieces):
