@@ -128,7 +128,7 @@ def _families() -> list[str]:
 
 @cache
 def _font(bold: bool) -> font_manager.FontProperties:
-    return font_manager.FontProperties(_families(), size=SIZE, weight="bold" if bold else "normal")
+    return font_manager.FontProperties(family=_families(), size=SIZE, weight="bold" if bold else "normal")
 
 
 def _width(text: str, bold: bool) -> float:
@@ -140,7 +140,9 @@ def _width(text: str, bold: bool) -> float:
 
 
 def _warn_of_missing(text: str) -> None:
-    fonts = [font_manager.get_font(font_manager.findfont(font_manager.FontProperties([name]))) for name in _families()]
+    fonts = [
+        font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[name]))) for name in _families()
+    ]
     missing = [c for c in dict.fromkeys(text) if c.isprintable() and not any(x.get_char_index(ord(c)) for x in fonts)]
     if missing:
         warnings.warn(
