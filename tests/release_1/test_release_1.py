@@ -183,3 +183,10 @@ def test_the_keys_of_results_that_are_not_stored_are_kept():
 
 def test_the_command_runs_as_a_module():
     assert "hf-contrastive" in subprocess.check_output([sys.executable, "-m", "hf_contrastive", "--version"], text=True)
+
+
+def test_judge_gives_logits_and_the_contrasts_probabilities():
+    explain = transformers.pipeline("contrastive-attribution", "classifier")
+    found, (answer,) = explain("A dull"), explain.judge([explain.preprocess("A dull").question])
+    assert answer.logits == pytest.approx(list(found["logits"].values()), abs=1e-5)
+    assert answer.contrast.probabilities == pytest.approx(tuple(found["probabilities"].values()), abs=1e-5)

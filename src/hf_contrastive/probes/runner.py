@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from math import isfinite
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,6 +39,11 @@ class Answer:
     values: list[float]  # what methods that delete text measure; mostly the logits
     probabilities: Sequence[float | None]
     scores: Tensor | None = None  # [tokens, views]
+
+    @property
+    def contrast(self) -> SimpleNamespace:
+        """Where programs that were written against release 1 find these."""
+        return SimpleNamespace(sides=self.question.sides, probabilities=tuple(self.probabilities))
 
 
 class Runner:
