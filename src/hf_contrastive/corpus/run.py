@@ -127,7 +127,8 @@ def _explain_rest(
         journal.append(path, outcomes)
         bar.update(int(len(outcomes) * weight))
 
-    for window in windows(rest, explain.window(options), characters_in, team.num_processes):
+    size = on_main(team, lambda: explain.window(options))  # it follows free memory, which differs between devices
+    for window in windows(rest, size, characters_in, team.num_processes):
         owners = sharing.deal(explain.count_tokens([_text(given) for _, given in window], options), loads)
         share = [item for item, owner in zip(window, owners, strict=True) if owner == team.process_index]
         end = bar.n + len(window)
