@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.textpath import TextToPath
 
 from hf_contrastive.display import layout
-from hf_contrastive.display.printed import Block, blocks_of, shade
+from hf_contrastive.display.printed import UNBROKEN, Block, blocks_of, shade
 from hf_contrastive.errors import InputError
 
 # In points. The width is that of a paper's text.
@@ -89,7 +89,7 @@ def _clusters(pieces: Sequence[layout.Piece]) -> Iterator[list[layout.Piece]]:
     """What stays on one line if it can: a space, or all from one space to the next."""
     cluster: list[layout.Piece] = []
     for piece in pieces:
-        for part in regex.findall(r"\s|(?:(?!\s)\X){1,24}", piece.text.replace("\t", " ")):
+        for part in UNBROKEN.findall(piece.text.replace("\t", " ")):
             if part.isspace():
                 yield from filter(None, [cluster, [replace(piece, text=part)]])
                 cluster = []

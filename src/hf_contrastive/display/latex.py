@@ -8,7 +8,7 @@ from typing import Any
 import regex
 
 from hf_contrastive.display import layout
-from hf_contrastive.display.printed import Block, blocks_of, shade
+from hf_contrastive.display.printed import UNBROKEN, Block, blocks_of, shade
 
 # Beyond these, pdfLaTeX's fonts stop the run.
 _TYPESET = regex.compile(
@@ -66,7 +66,7 @@ def _paragraph(block: Block) -> str:
     """A word to a line of source, as TeX cannot read a very long one."""
     parts = []
     for piece in block.pieces:
-        for part in regex.findall(r"\s|(?:(?!\s)\X){1,24}", piece.text):
+        for part in UNBROKEN.findall(piece.text):
             parts.append(
                 r"\leavevmode\par" if part == "\n" else r"\space" if part.isspace() else _word(block, piece, part)
             )

@@ -3,7 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import regex
+
 from hf_contrastive.display import layout, sources
+
+UNBROKEN = regex.compile(r"\s|(?:(?!\s)\X){1,24}")  # a blank, or as much of a word as is set in one piece
 
 
 class Block(NamedTuple):

@@ -102,7 +102,7 @@ class Generative(LanguageModel[NextToken]):
         questions = []
         for step, rival in enumerate(step_foils(foil, tokens, self.vocabulary)):
             known, row = example, self.after(prompt, tokens[:step])
-            if self.is_causal and step:
+            if self.continues and step:
                 known, row = extended(example, prompt, tokens[:step], self.vocabulary, options.unit)
             questions.append(NextToken(known, (row,), Labels((tokens[step],), rival, None, {})))
         return self.vocabulary.decode(tokens), questions

@@ -29,8 +29,8 @@ class LanguageModel(Head[Q]):
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         super().__init__(model, tokenizer)
-        self.is_causal = self.continues = not model.config.is_encoder_decoder
-        self.vocabulary = Vocabulary(tokenizer, model.config, continues=self.is_causal)
+        self.continues = not model.config.is_encoder_decoder
+        self.vocabulary = Vocabulary(tokenizer, model.config, continues=self.continues)
 
     @classmethod
     def accepts(cls, model: PreTrainedModel) -> bool:
@@ -55,17 +55,17 @@ class LanguageModel(Head[Q]):
     def prompt_row(self, example: Example, options: Options, reserved: int) -> Row:
         """`reserved` tokens are left free after a causal model's prompt."""
         limit = self.limit(options)
-        if self.is_causal:
+        if self.continues:
             # The end of a bare text is what is continued.
             is_bare = options.template in (None, "{text}") and not example.documents
             limit = replace(limit.less(reserved), from_left=limit.from_left or is_bare)
         encoding = self.encode(example, example.prompt(options.template))
-        decoder = () if self.is_causal else decoder_start(self.model)
+        decoder = () if self.continues else decoder_start(self.model)
         return replace(self.row(fitted(encoding, limit)), type_ids=None, decoder=decoder)
 
     def after(self, row: Row, tokens: Label) -> Row:
         """The row once the model has generated these tokens."""
-        return row.followed_by(tokens) if self.is_causal else replace(row, decoder=row.decoder + tokens)
+        return row.followed_by(tokens) if self.continues else replace(row, decoder=row.decoder + tokens)
 
     def output(self, batch: Batch) -> Tensor:
         """[rows, steps, vocabulary], where the last step is each row's end."""
@@ -87,5 +87,5 @@ class LanguageModel(Head[Q]):
         return tuple(generated[0, len(row.decoder or row.ids) :].tolist())
 
     def candidates(self, labels: Sequence[str], as_typed: bool, options: Options) -> list[str] | None:
-        spaced = [f" {label}" for label in labels] if self.is_causal and not as_typed else labels
+        spaced = [f" {label}" for label in labels] if self.continues and not as_typed else labels
         return super().candidates(spaced, as_typed, options)

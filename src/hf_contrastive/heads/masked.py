@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.heads.base import Head, is_named
@@ -31,6 +31,10 @@ from hf_contrastive.text.spans import Span, Spans
 
 class MaskedLanguageModel(Head[Question]):
     reads = "a text with one mask"
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        super().__init__(model, tokenizer)
+        self.vocabulary = Vocabulary(tokenizer, model.config, continues=False)
 
     @classmethod
     def accepts(cls, model: PreTrainedModel) -> bool:
@@ -99,9 +103,7 @@ class MaskedLanguageModel(Head[Question]):
         return self.tokenizer.mask_token
 
     def _name(self, label: Label) -> str:
-        return (
-            Vocabulary(self.tokenizer, self.model.config, continues=False).name(label[0]).strip() or self._raw(label)[0]
-        )
+        return self.vocabulary.name(label[0]).strip() or self._raw(label)[0]
 
     def _raw(self, label: Label) -> list[str]:
         return list(self.tokenizer.convert_ids_to_tokens(list(label)))
@@ -119,7 +121,7 @@ class MaskedLanguageModel(Head[Question]):
 
     def _token(self, word: str | int, before: str) -> Label:
         """The word as it would be read in the mask's place, where a space before it may be part of its token."""
-        vocabulary = Vocabulary(self.tokenizer, self.model.config, continues=False)
+        vocabulary = self.vocabulary
         if isinstance(word, int):
             return vocabulary.encode(word)
         label = vocabulary.encode(word.strip())

@@ -92,7 +92,7 @@ class WholeAnswers(LanguageModel[Answering]):
 
     def output(self, batch: Batch) -> Tensor:
         """[rows, steps, 2], where the last step is each answer's last token."""
-        if self.is_causal:
+        if self.continues:
             # No token sees the padding after it, and a mask would take memory by the square of the length.
             batch.inputs["attention_mask"] = torch.ones_like(batch.inputs["attention_mask"])
         logits = super().output(batch)

@@ -160,11 +160,8 @@ class AttributionPipeline(Pipeline):
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return checked_options(options), {}, {}
 
-    def preprocess(  # type: ignore[override]
-        self, input_: Any, options: Options | None = None, units: Sequence[Span] | None = None
-    ) -> Job:
-        """`units` take the place of those that the input would be split into."""
-        (job,) = self.jobs([input_], options or self.options(), [units])
+    def preprocess(self, input_: Any, options: Options | None = None) -> Job:  # type: ignore[override]
+        (job,) = self.jobs([input_], options or self.options())
         if isinstance(job, InputError):
             raise job
         return job
@@ -172,7 +169,10 @@ class AttributionPipeline(Pipeline):
     def jobs(
         self, inputs: Sequence[Any], options: Options, units: Sequence[Sequence[Span] | None] = ()
     ) -> list[Job | InputError]:
-        """`preprocess` for many inputs, which are tokenised together. A faulty one gives its error."""
+        """`preprocess` for many inputs, which are tokenised together. A faulty one gives its error.
+
+        `units` take the place of those that each input would be split into.
+        """
         with self._lock:
             return jobs_for(self._heads, list(zip_longest(map(as_input, inputs), units)), options)
 

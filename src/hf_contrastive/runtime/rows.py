@@ -78,10 +78,8 @@ class Listing:
 
     def __init__(self, rows: Sequence[Row]) -> None:
         first, *others = rows
-        self.shared = shared_start(rows)
-        self.ids = [*first.ids, *(token for row in others for token in row.ids[self.shared :])]
-        self.units = [*first.units, *(units for row in others for units in row.units[self.shared :])]
-        self.truncated = any(row.encoding.truncated for row in rows)
-        self.unseen: set[int] = set()
-        if self.truncated:
-            self.unseen = {unit for row in rows for unit in row.encoding.unseen}.difference(*self.units)
+        shared = shared_start(rows)
+        self.ids = [*first.ids, *(token for row in others for token in row.ids[shared:])]
+        self.units = [*first.units, *(units for row in others for units in row.units[shared:])]
+        cut = {unit for row in rows for unit in row.encoding.unseen}
+        self.unseen = cut.difference(*self.units) if cut else cut
