@@ -48,13 +48,22 @@ def test_explanations_are_the_same_without_them(kernels, monkeypatch, method, fa
     assert_same_scores(found, explain(TEXTS))
 
 
-@pytest.mark.parametrize("length", [6, 30])  # the weights are kept, and are not
-@pytest.mark.parametrize("options", [{}, {"is_causal": True, "scale": 0.1}, {"enable_gqa": True}, {"attn_mask": True}])
-def test_attention_passes_relevance_to_the_values_alone(length, options):
+MASKS = {
+    "some": lambda length: torch.rand(3, 1, length, length) > 0.6,
+    "a row sees nothing": lambda length: torch.ones(length, length, dtype=torch.bool).tril(-1),
+    "one for all queries": lambda length: torch.randn(3, 1, 1, length),
+    "a bias for each head": lambda length: torch.randn(1, 4, length, length),
+}
+
+
+@pytest.mark.parametrize("length", [6, 30, 300])  # the weights are kept, and are made again in one piece or several
+@pytest.mark.parametrize("heads", [(4, 4, 4), (4, 2, 2), (4, 1, 1)])
+@pytest.mark.parametrize("options", [{}, {"is_causal": True, "scale": 0.1}, *({"attn_mask": x} for x in MASKS)])
+def test_attention_passes_relevance_to_the_values_alone(length, heads, options):
     torch.manual_seed(0)
-    heads = (4, *[2 if "enable_gqa" in options else 4] * 2)
-    query, key, value = (torch.randn(3, own, length, 4, requires_grad=True) for own in heads)
-    options = {"attn_mask": torch.rand(3, 1, length, length) > 0.6} if "attn_mask" in options else options
+    query, key, value = (torch.randn(3, count, length, 4, requires_grad=True) for count in heads)
+    options = {"attn_mask": MASKS[options["attn_mask"]](length)} if "attn_mask" in options else options
+    options = {**options, "enable_gqa": heads[1] == 2}  # a single head is broadcast
     ours = rules.attention("lrp", functional.scaled_dot_product_attention, query, key, value, **options)
     theirs = functional.scaled_dot_product_attention(query, key, value, **options)
     gradient = torch.randn_like(theirs)

@@ -32,7 +32,8 @@ def test_the_audit_still_sees_inside_the_blocks():
 
 
 def test_a_pass_holds_far_less():
-    explain = tiny.explainer("llama", "causal", built=tiny.model("llama", "causal", num_hidden_layers=6))
+    built = tiny.model("llama", "causal", num_hidden_layers=6, intermediate_size=112)  # in Llama 3's proportion
+    explain = tiny.explainer("llama", "causal", built=built)
     job = explain.preprocess("fine " * 100)
 
     def held(recompute):
@@ -42,7 +43,7 @@ def test_a_pass_holds_far_less():
         assert trace.output.requires_grad
         return sum(event.nbytes() for event in profile.kineto_results.events() if event.name() == "[memory]")
 
-    assert held(True) < held(False) / 3
+    assert held(True) < 0.3 * held(False)
 
 
 @pytest.mark.parametrize("sign", ["estimate", "error"])

@@ -81,3 +81,8 @@ def with_backward(x: Tensor, value: Tensor, backward: Callable[..., Tensor], *sa
 
 def scale_gradient(x: Tensor, factor: float) -> Tensor:
     return with_backward(x, x.detach(), lambda gradient: gradient * factor) if is_live(x) else x
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """In float32 at least."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_contrastive.lrp.graph import Node, is_live, nodes_of, scale_gradient, tensors_in, vouch, with_backward
+from hf_contrastive.lrp.attention import constant_attention
+from hf_contrastive.lrp.graph import Node, is_live, nodes_of, scale_gradient, tensors_in, vouch, widened, with_backward
 from hf_contrastive.lrp.roles import Role, gates_itself, role_of
 
 Operation = Callable[..., Any]
@@ -54,7 +55,7 @@ def rms_norm(
     """The scale is constant."""
     if is_live(weight):
         return operation(input, normalized_shape, weight, eps)
-    x = input.detach().to(torch.promote_types(input.dtype, torch.float32))
+    x = widened(input.detach())
     square = x.square().mean(tuple(range(-len(normalized_shape), 0)), keepdim=True)
     scale = torch.rsqrt(square + (torch.finfo(x.dtype).eps if eps is None else eps))
     value = operation(input.detach(), normalized_shape, weight, eps)
@@ -133,9 +134,8 @@ def attention(
 ) -> Tensor:
     """Fused attention gets what `softmax` and `product` make of attention that is written out."""
     if WEIGHTS_ARE_CONSTANT[method]:
+        operation = constant_attention
         inputs = query.detach(), key.detach(), value, attn_mask if attn_mask is None else attn_mask.detach()
-        if value.is_cpu and value.dtype == torch.float32 and value.shape[-2] <= 3 * value.shape[-1]:
-            return _weights_times_values(operation, *inputs, *args, **kwargs)
     else:
         mask = attn_mask if attn_mask is None else scale_gradient(attn_mask, 1 / 2)
         inputs = scale_gradient(query, 1 / 4), scale_gradient(key, 1 / 4), scale_gradient(value, 1 / 2), mask
@@ -199,20 +199,6 @@ def _halved(operation: Operation, args: Sequence[Any], kwargs: dict[str, Any]) -
     factors = list(tensors_in((args, kwargs)))
     shares = {id(x): scale_gradient(x, 1 / len(factors)) for x in factors}
     return vouch(_call_with(operation, args, kwargs, shares), nodes_of(shares))
-
-
-def _weights_times_values(
-    operation: Operation, query: Tensor, key: Tensor, value: Tensor, *args: Any, **kwargs: Any
-) -> Tensor:
-    """The fused backward pass always works out the gradients of queries and keys. With the weights kept, none does.
-
-    They grow with the square of the length, so this is for texts on which they are no larger than what is saved now.
-    """
-    identity = torch.eye(value.shape[-2], dtype=value.dtype).expand(*value.shape[:-2], -1, -1)
-    weights = operation(query, key, identity, *args, **kwargs)
-    if kwargs.get("enable_gqa"):
-        return (weights.unflatten(-3, (value.shape[-3], -1)) @ value.unsqueeze(-3)).flatten(-4, -3)
-    return weights @ value
 
 
 def _set_role(result: Tensor, role: Role | None) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from hf_contrastive.errors import MissingRuleError, UnsupportedModelError
 from hf_contrastive.lrp.audit import unruled_operation
 from hf_contrastive.lrp.entries import Entry, Watcher
-from hf_contrastive.lrp.graph import nodes_of, walk
+from hf_contrastive.lrp.graph import nodes_of, walk, widened
 from hf_contrastive.lrp.recompute import recompute_blocks
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rulebook import Relevance
@@ -102,10 +102,6 @@ class Trace:
             f'hf_contrastive.register_rule({holder}, "activation"); help(hf_contrastive.register_rule) shows other '
             'rules. The methods "gradient_x_input" and "gradient_norm" need none.'
         )
-
-
-def widened(tensor: Tensor) -> Tensor:
-    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
 def _joined(entry: Entry, gradient: Tensor, starts: Tensor) -> Tensor:

@@ -1,0 +1,78 @@
+"""Attention with constant weights on a CPU, where the fused backward pass also works out unwanted gradients.
+
+Only the values get one, and that takes two of the fused pass's five products, or one if the weights are kept.
+"""
+
+from math import inf
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hf_contrastive.lrp.graph import widened, with_backward
+
+KEPT_LENGTH = 6  # times the width of a head; the weights of longer texts would outgrow all else that is saved
+QUERIES_AT_ONCE = 128
+
+
+def constant_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """`scaled_dot_product_attention`, in which only `value` takes a gradient."""
+    options = {"is_causal": is_causal, "scale": scale, "enable_gqa": enable_gqa}
+    if dropout_p or not value.is_cpu or not value.requires_grad or not _are_aligned(query, key, value, enable_gqa):
+        return functional.scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, **options)
+    if value.shape[2] <= KEPT_LENGTH * value.shape[3]:
+        weights = _by_value_head(attention_weights(query, key, attn_mask, is_causal, scale), value)
+        return (weights @ widened(value)).view(*query.shape[:3], -1).to(value.dtype)
+    shape = value.shape
+
+    def backward(gradient: Tensor, query: Tensor, key: Tensor, mask: Tensor | None = None) -> Tensor:
+        total = widened(gradient.new_zeros(shape))
+        for first in range(0, query.shape[2], QUERIES_AT_ONCE):
+            rows, seen = slice(first, first + QUERIES_AT_ONCE), slice(first + QUERIES_AT_ONCE if is_causal else None)
+            part = mask if mask is None else mask.expand(*mask.shape[:-2], query.shape[2], shape[2])[..., rows, seen]
+            weights = attention_weights(query[:, :, rows], key[:, :, seen], part, is_causal, scale, first)
+            arriving = _by_value_head(widened(gradient[:, :, rows]), key)
+            total[:, :, seen] += _by_value_head(weights, key).mT @ arriving
+        return total.to(gradient.dtype)
+
+    output = functional.scaled_dot_product_attention(query, key, value.detach(), attn_mask, **options)
+    return with_backward(value, output, backward, query, key, *(() if attn_mask is None else (attn_mask,)))
+
+
+def attention_weights(
+    query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None, first: int = 0
+) -> Tensor:
+    """[rows, heads, queries, keys], in at least float32. `first` is the position of the first query."""
+    scaled = widened(query) * (query.shape[3] ** -0.5 if scale is None else scale)
+    scores = (_by_value_head(scaled, key) @ widened(key).mT).view(*query.shape[:3], -1)
+    if is_causal:
+        scores += scores.new_full(scores.shape[2:], -inf).triu_(first + 1)
+    if mask is None:
+        return scores.softmax(-1)
+    bias = torch.where(mask, 0.0, -inf) if mask.dtype == torch.bool else mask
+    is_blind = bias.isneginf().all(-1, keepdim=True)  # such a query attends to nothing, as in torch
+    if is_blind.any():
+        return scores.add_(bias.masked_fill(is_blind, 0)).softmax(-1) * ~is_blind
+    return scores.add_(bias).softmax(-1)
+
+
+def _by_value_head(tensor: Tensor, value: Tensor) -> Tensor:
+    """The query heads that share keys and values, one after another as if they were more queries."""
+    return tensor.reshape(*value.shape[:2], -1, tensor.shape[3])
+
+
+def _are_aligned(query: Tensor, key: Tensor, value: Tensor, may_share_heads: bool) -> bool:
+    """Whether they are [rows, heads, positions, features], with nothing to broadcast."""
+    if not query.ndim == key.ndim == value.ndim == 4 or key.shape[:3] != value.shape[:3] or not query.numel():
+        return False
+    return len(query) == len(key) and (may_share_heads or query.shape[1] == key.shape[1])
