@@ -1,7 +1,9 @@
 """Tracing a language model's whole answers to their sources, on SmolLM2-135M-Instruct as it loads, in bfloat16."""
 
+import itertools
 import random
 import time
+import warnings
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -46,6 +48,32 @@ CONFLICTS = [
         ("The museum opens its doors in {}.", "Visitors can enter the museum from {} onwards."),
         ("In {}.", "It should be open by {}."),
         ("March", "July", "October", "January", "August", "April"),
+    ),
+]
+OTHER_CONFLICTS = [
+    (
+        "What does the farm grow?",
+        ("The farm's fields are all planted with {}.", "For years {} has been the only crop on the farm."),
+        ("Mostly {}.", "As far as I know, it grows {}."),
+        ("wheat", "rice", "cotton", "barley", "tobacco", "coffee"),
+    ),
+    (
+        "On which day is the concert?",
+        ("The concert has been moved to {}.", "Tickets for the concert on {} are on sale."),
+        ("It is on {}.", "The band should play on {}."),
+        ("Monday", "Tuesday", "Wednesday", "Friday", "Saturday", "Sunday"),
+    ),
+    (
+        "What pet does Lena have?",
+        ("Lena has just adopted a {}.", "A {} lives with Lena in her flat."),
+        ("She has a {}.", "Her pet is a {}, from what I hear."),
+        ("parrot", "rabbit", "hamster", "cat", "turtle", "snake"),
+    ),
+    (
+        "Which language does the guide speak?",
+        ("The guide gives every tour in {}.", "{} is the one language that our guide knows."),
+        ("The guide speaks {}.", "It seems to be {}."),
+        ("French", "Polish", "Korean", "Arabic", "Dutch", "Italian"),
     ),
 ]
 DISTRACTORS = (
@@ -97,13 +125,18 @@ def citing(settings: Namespace) -> Iterator[dict[str, Any]]:
 
 
 def conflicts(settings: Namespace) -> Iterator[dict[str, Any]]:
-    """40 generated cases: two documents that disagree, among four distractors, and two differently worded answers."""
-    explain, cases = _pipeline(settings), list(_conflicts(settings.texts or 40))
-    for method, answer in [*((method, "whole") for method in CITING[:3]), ("lrp", "first_token")]:
-        explanations = explain([given for given, _ in cases], method=method, answer=answer, unit="document")
-        orders = [np.argsort(e["scores"]["contrastive"][1:]) for e in explanations]
-        right = [(order[-1], order[0]) == places for order, (_, places) in zip(orders, cases, strict=True)]
-        yield {"method": method, "answer": answer, "one first and the other last": _mean(right)}
+    """Two sets of 40 generated cases: two documents that disagree, four distractors, and answers worded differently."""
+    explain = _pipeline(settings)
+    sets = {"first set": CONFLICTS, "second set": OTHER_CONFLICTS}
+    for method, answer in [*itertools.product(CITING[:3], ("mean", "whole")), ("lrp", "first_token")]:
+        row = {"method": method, "answer": answer}
+        for name, patterns in sets.items():
+            inputs, places = zip(*_conflicts(settings.texts or 40, patterns), strict=True)
+            with warnings.catch_warnings(action="ignore"):
+                found = explain(inputs, method=method, answer=answer, unit="document", views=["contrastive"])
+            orders = [np.argsort(e["scores"]["contrastive"][1:]) for e in found]
+            row[name] = _mean([(order[-1], order[0]) == ends for order, ends in zip(orders, places, strict=True)])
+        yield row
 
 
 def four_bits(settings: Namespace) -> Iterator[dict[str, Any]]:
@@ -124,11 +157,11 @@ def four_bits(settings: Namespace) -> Iterator[dict[str, Any]]:
     }
 
 
-def _conflicts(count: int) -> Iterator[tuple[dict[str, Any], tuple[int, int]]]:
+def _conflicts(count: int, patterns: Sequence[Any] = CONFLICTS) -> Iterator[tuple[dict[str, Any], tuple[int, int]]]:
     """An input, and which documents support its target and its foil."""
     draw = random.Random(0)
     for case in range(count):
-        question, claims, answers, values = CONFLICTS[case % len(CONFLICTS)]
+        question, claims, answers, values = patterns[case % len(patterns)]
         chosen = draw.sample(values, 2)
         said = [claim.format(value) for claim, value in zip(draw.sample(claims, 2), chosen, strict=True)]
         target, foil = (answer.format(value) for answer, value in zip(draw.sample(answers, 2), chosen, strict=True))

@@ -19,7 +19,8 @@ METHOD_NAMES = (
 VIEWS = ("target", "foil", "contrastive")
 POOLINGS = ("sum", "max", "mean", "absmax")
 CHAT_KEYS = ("tools", "documents", "enable_thinking", "chat_template_kwargs")  # of an input, beside `messages`
-ANSWERS = ("first_token", "whole")
+WHOLE_ANSWERS = ("whole", "mean")  # a side is the sum over the answer's tokens, or their mean
+ANSWERS = ("first_token", *WHOLE_ANSWERS)
 UNITS = ("word", "sentence", "line", "paragraph", "message", "document")
 
 known_methods = dict.fromkeys(METHOD_NAMES)  # `register_method` adds to it

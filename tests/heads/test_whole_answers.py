@@ -1,5 +1,7 @@
 """Whole answers against plain forward passes, and what they cost."""
 
+import warnings
+
 import invariants
 import numpy as np
 import pytest
@@ -145,3 +147,23 @@ def test_mistakes_are_named(options, message):
         tiny.explainer("gpt2", "causal", answer="whole", target=" a nurse")("Wow", **options)
     with pytest.raises(InputError, match="`answer` is for generative models"):
         tiny.explainer()("Wow", answer="whole")
+
+
+@KINDS
+@pytest.mark.parametrize("method", ["lrp", "erasure"])
+def test_the_mean_divides_each_side_by_its_tokens(family, kind, method):
+    explain = tiny.explainer(family, kind, method=method, target=" a nurse on a ward", foil=" a dog")
+    with pytest.warns(UserWarning, match='answer="mean"'):
+        whole = explain("A dog runs", answer="whole")
+    with warnings.catch_warnings(action="error"):
+        mean = explain("A dog runs", answer="mean")
+        explain("A dog runs", answer="whole", foil=" a nurse on a dog")
+    for side in ("target", "foil"):
+        count = len(explain.tokenizer.encode(whole[side], add_special_tokens=False))
+        assert mean["logits"][side] * count == pytest.approx(whole["logits"][side], abs=1e-3)
+        assert mean["log_probabilities"][side] == pytest.approx(whole["log_probabilities"][side], abs=1e-3)
+        invariants.assert_close(np.multiply(mean["scores"][side], count), whole["scores"][side], 1e-3)
+    invariants.assert_close(mean["scores"]["contrastive"], np.subtract(*(mean["scores"][x] for x in ANSWERS)), 1e-3)
+    assert (mean["answer"], "per token" in mean._repr_html_()) == ("mean", True)
+    areas = faithfulness(explain, [whole, mean], per_example=True)["deletion_area_per_example"]
+    assert areas == pytest.approx([faithfulness(explain, e)["deletion_area"] for e in (whole, mean)], abs=1e-3)

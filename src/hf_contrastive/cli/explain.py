@@ -12,7 +12,16 @@ from hf_contrastive.data.table import BadRow, Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.display.saving import check_format
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import ANSWERS, METHOD_NAMES, POOLINGS, UNITS, VIEWS, Options, checked_options
+from hf_contrastive.options import (
+    ANSWERS,
+    METHOD_NAMES,
+    POOLINGS,
+    UNITS,
+    VIEWS,
+    WHOLE_ANSWERS,
+    Options,
+    checked_options,
+)
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 from hf_contrastive.storage import read_json
 
@@ -64,7 +73,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--context", help="for question answering, where TEXT is the question")
     group.add_argument("--choices", nargs="+", metavar="CHOICE", help="for multiple choice, rerankers and embeddings")
     group = parser.add_argument_group("language models")
-    group.add_argument("--answer", choices=ANSWERS, help="how much of it to explain (default: whole with documents)")
+    group.add_argument(
+        "--answer", choices=ANSWERS, help="its first token, all tokens (the default with documents), or their mean"
+    )
     group.add_argument("--focus", help="the part of a whole answer to explain")
     group.add_argument("--documents", nargs="+", type=Path, metavar="FILE", help="a text each, or a .json(l) of them")
     group.add_argument("--tools", type=Path, metavar="FILE", help="a JSON list of tool definitions")
@@ -152,7 +163,8 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     read = {"views": views, "choices": choices, "truncation": not arguments.no_truncation}
     read["documents"] = arguments.documents and [x for path in arguments.documents for x in _documents(path)]
     read["tools"] = arguments.tools and _tools(arguments.tools)
-    if arguments.input is None and (arguments.answer or ("whole" if arguments.documents else None)) != "whole":
+    is_whole = arguments.answer in WHOLE_ANSWERS if arguments.answer else arguments.documents
+    if arguments.input is None and not is_whole:
         read["max_new_tokens"] = None  # it is then a continuation's
     return checked_options(flags.given(arguments, Options) | read)
 

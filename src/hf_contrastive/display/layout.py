@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import regex
 
+from hf_contrastive.options import WHOLE_ANSWERS
+
 Scored = tuple[Sequence[int], float | None]  # a unit's offsets and its score
 
 NO_ENTITY = "The model finds no entity in this text."
@@ -124,7 +126,7 @@ def title(result: Mapping[str, Any]) -> str:
 def question(explanation: Mapping[str, Any]) -> str:
     if explanation.get("at"):
         return f"Why is “{_asked_word(explanation)}” {contrast(explanation)}?"
-    if explanation["foil"] is None and explanation.get("answer") != "whole" and not explanation.get("spans"):
+    if explanation["foil"] is None and not is_whole(explanation) and not explanation.get("spans"):
         return f"Why is {contrast(explanation)} {explanation['logits']['target']:.3g}?"
     return f"Why {contrast(explanation)}?"
 
@@ -136,13 +138,17 @@ def _named(explanation: Mapping[str, Any], side: str) -> str:
         return f"choice {explanation['spans'][side][0] - 1}"
     if explanation.get("focus") and side == "target":
         return f"“{label(name[slice(*explanation['focus'])])}” in “{label(name)}”"
-    if explanation.get("spans") or explanation.get("answer") == "whole":
+    if explanation.get("spans") or is_whole(explanation):
         return f"“{label(name)}”"
     if explanation["foil"] is None and not explanation.get("at"):
         return "the score" if name == "LABEL_0" else f"the {label(name)} score"
     if compared and compared[side].strip() != name.strip():
         return f"“{label(compared[side])}” in “{label(name)}”"
     return label(name)
+
+
+def is_whole(explanation: Mapping[str, Any]) -> bool:
+    return explanation.get("answer") in WHOLE_ANSWERS
 
 
 def is_signed(explanation: Mapping[str, Any]) -> bool:
@@ -153,7 +159,9 @@ def notes(explanation: Mapping[str, Any]) -> list[str]:
     answer = f"prediction: {label(explanation['prediction'])}"
     if explanation["foil"] is None and not explanation.get("spans"):
         answer = f"score: {explanation['logits']['target']:.3g}"
-    found = [answer] * (explanation.get("answer") != "whole") + [f"method: {plain(explanation['method'])}"]
+    found = [answer] * (not is_whole(explanation)) + [f"method: {plain(explanation['method'])}"]
+    if explanation.get("answer") == "mean":
+        found.append("scores are per token of an answer")
     if errors := [error for error in (explanation.get("completeness_error") or {}).values() if error is not None]:
         found.append(f"completeness error: up to {max(errors):.2g}")
     if explanation["truncated"]:

@@ -19,7 +19,7 @@ class Source(NamedTuple):
 
 
 def has_sources(explanation: Mapping[str, Any]) -> bool:
-    return explanation.get("answer") == "whole" or bool(explanation.get("documents"))
+    return layout.is_whole(explanation) or bool(explanation.get("documents"))
 
 
 def texts(explanation: Mapping[str, Any]) -> list[tuple[str, str]]:

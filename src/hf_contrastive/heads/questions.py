@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedConfig
 
+from hf_contrastive.lrp.graph import widened
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.examples import Example
 from hf_contrastive.text.labels import Label, Labels
@@ -107,5 +108,5 @@ def sum_at(output: Tensor, places: Sequence[Sequence[Sequence[Index]]], mean: bo
         for index in indices
     ]
     slots, divisors, *index = torch.tensor(terms, device=output.device).T
-    picked = output[tuple(index)].to(torch.promote_types(output.dtype, torch.float32)) / divisors
+    picked = widened(output[tuple(index)]) / divisors
     return picked.new_zeros(len(places) * width).index_add(0, slots, picked).view(-1, width)

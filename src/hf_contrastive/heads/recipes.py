@@ -19,6 +19,7 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 
 from hf_contrastive.errors import UnsupportedModelError
+from hf_contrastive.lrp.graph import widened
 
 # By the older files' switch, in the order in which the results are joined.
 _MODES = {
@@ -89,7 +90,7 @@ class Recipe:
 
     def embed(self, states: Tensor, starts: Sequence[int], ends: Sequence[int]) -> Tensor:
         """[rows, features] from [rows, positions, features], over each row's positions from its start to its end."""
-        states = states.to(torch.promote_types(states.dtype, torch.float32))
+        states = widened(states)
         positions = torch.arange(states.shape[1], device=states.device)
         first, end = torch.tensor([starts, ends], device=states.device)[..., None]
         first = first.minimum(end - 1)  # if the whole text was deleted

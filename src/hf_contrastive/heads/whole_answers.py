@@ -1,5 +1,6 @@
-"""Whole answers of generative models. A side is the sum of its tokens' logits, each less the vocabulary's mean."""
+"""Whole answers of generative models. A side sums or averages its tokens' logits, less the vocabulary's mean."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import exp
@@ -12,7 +13,8 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.heads.language_model import LanguageModel
 from hf_contrastive.heads.questions import Asked, Contrast, Index, Question, best_first, linked, sides_among, sum_at
 from hf_contrastive.heads.steps import character_spans
-from hf_contrastive.options import Options, checked_label
+from hf_contrastive.lrp.graph import widened
+from hf_contrastive.options import WHOLE_ANSWERS, Options, checked_label
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.examples import Example, Input, value_of
@@ -21,11 +23,13 @@ from hf_contrastive.text.places import one_place
 from hf_contrastive.text.units import split_units
 
 LONGEST_ANSWER = 128  # tokens of the model's own
+UNEVEN = 1.5  # times the tokens of the other answer
 CENTRED, LOG_PROBABILITY = 0, 1  # the columns of the output
 
 
 @dataclass(frozen=True)
 class Answering(Question):
+    is_mean: bool = False
     is_own: bool = False  # the target is the model's greedy answer
     focus: tuple[int, int] | None = None  # in the target's characters
     stretches: tuple[range, ...] = ()  # the target's tokens that are explained, and then those of each part
@@ -37,7 +41,7 @@ class WholeAnswers(LanguageModel[Answering]):
 
     def takes(self, given: Input, options: Options) -> bool:
         has_documents = value_of("documents", given, options) is not None
-        return options.answer == "whole" or (options.answer is None and has_documents)
+        return options.answer in WHOLE_ANSWERS or (options.answer is None and has_documents)
 
     def question(self, example: Example, given: Input, options: Options) -> Answering:
         labels = self._labels(example, options)
@@ -48,7 +52,7 @@ class WholeAnswers(LanguageModel[Answering]):
         prompt = self.prompt_row(example, options, max(reserved, count if is_own else 0) - 1)
         if is_own:
             labels = self._with_own_answer(labels, prompt, count)
-        question = Answering(example, (prompt,), labels, is_own=is_own)
+        question = Answering(example, (prompt,), labels, is_mean=options.answer == "mean", is_own=is_own)
         focus = checked_label("focus", value_of("focus", given, options))
         if focus is not None:
             if not labels.target:
@@ -85,6 +89,17 @@ class WholeAnswers(LanguageModel[Answering]):
         best = labels.target if question.is_own else next(iter(ranking), None)
         return Contrast(labels.names[best] if best else None, sides, tuple(labels.names[side] for side in sides))
 
+    def pinned(self, question: Answering, contrast: Contrast) -> Answering:
+        question = super().pinned(question, contrast)
+        lengths = [row.steps for row in self.rows(question)]
+        if not question.is_mean and max(lengths) >= UNEVEN * min(lengths):
+            warnings.warn(
+                "One answer has far more tokens than the other, and each token adds to its side, so all text will "
+                'seem to favour the longer one. Pass answer="mean" (--answer mean) to compare them per token.',
+                stacklevel=2,
+            )
+        return question
+
     def rows(self, question: Answering) -> Sequence[Row]:
         target, *foils = question.sides if question.contrast else _named_sides(question)
         first = self._row(question, target, question.stretches[0] if question.stretches else range(len(target)))
@@ -95,17 +110,17 @@ class WholeAnswers(LanguageModel[Answering]):
         if self.continues:
             # No token sees the padding after it, and a mask would take memory by the square of the length.
             batch.inputs["attention_mask"] = torch.ones_like(batch.inputs["attention_mask"])
-        logits = super().output(batch)
-        logits, steps = logits.to(torch.promote_types(logits.dtype, torch.float32)), logits.shape[1]
+        logits = widened(super().output(batch))
+        steps = logits.shape[1]
         tokens = torch.tensor([((0,) * steps + row.answer)[-steps:] for row in batch.rows], device=logits.device)
         chosen = logits.gather(2, tokens[..., None])[..., 0]
         return torch.stack([chosen - logits.mean(2), chosen.detach() - logits.detach().logsumexp(2)], -1)
 
     def sides(self, asked: Sequence[Asked[Answering]], output: Tensor) -> Tensor:
-        return sum_at(output[..., CENTRED], [_places(*each) for each in asked])
+        return _gathered(asked, output[..., CENTRED])
 
     def values(self, asked: Sequence[Asked[Answering]], output: Tensor) -> Tensor:
-        return sum_at(output[..., LOG_PROBABILITY], [_places(*each) for each in asked])
+        return _gathered(asked, output[..., LOG_PROBABILITY])
 
     def probabilities(
         self, question: Answering, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
@@ -116,14 +131,15 @@ class WholeAnswers(LanguageModel[Answering]):
         return [exp(output[-row.steps :, LOG_PROBABILITY].sum()) for row, output in pairs]
 
     def measured(self, question: Answering, values: Sequence[float]) -> dict[str, Sequence[Any]]:
-        return {"log_probabilities": values}
+        counts = [len(steps) if question.is_mean else 1 for steps in _places(question, self.rows(question), 0)]
+        return {"log_probabilities": [value * count for value, count in zip(values, counts, strict=True)]}
 
     def details(self, question: Answering) -> dict[str, Any]:
-        return {"answer": "whole", "focus": question.focus and list(question.focus)}
+        return {"answer": "mean" if question.is_mean else "whole", "focus": question.focus and list(question.focus)}
 
     def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
         sides = {} if options.labels else {"target": options.target or "a", "foil": options.foil or "b"}
-        return super().sample(replace(options, answer="whole", focus=None, **sides), is_pair)  # type: ignore[arg-type]
+        return super().sample(replace(options, answer="mean", focus=None, **sides), is_pair)  # type: ignore[arg-type]
 
     def _labels(self, example: Example, options: Options) -> Labels:
         if options.labels:
@@ -169,6 +185,12 @@ class WholeAnswers(LanguageModel[Answering]):
 
 def _named_sides(question: Answering) -> tuple[Label, ...]:
     return tuple(label for label in (question.labels.target, question.labels.foil) if label)
+
+
+def _gathered(asked: Sequence[Asked[Answering]], per_step: Tensor) -> Tensor:
+    places = [_places(*each) for each in asked]
+    is_mean = torch.tensor([[question.is_mean] for question, _, _ in asked], device=per_step.device)
+    return torch.where(is_mean, sum_at(per_step, places, mean=True), sum_at(per_step, places))
 
 
 def _places(question: Answering, rows: Sequence[Row], first: int) -> list[list[Index]]:

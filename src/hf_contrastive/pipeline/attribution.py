@@ -21,7 +21,7 @@ from hf_contrastive.heads.questions import Question
 from hf_contrastive.heads.registry import Heads
 from hf_contrastive.methods.registry import scores_by
 from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
-from hf_contrastive.options import Options, checked_options
+from hf_contrastive.options import WHOLE_ANSWERS, Options, checked_options
 from hf_contrastive.pipeline.jobs import Job, explanation_of
 from hf_contrastive.pipeline.preparing import jobs_for
 from hf_contrastive.pipeline.streams import WINDOW, characters_in, overlapped, warned, windows
@@ -235,7 +235,7 @@ class AttributionPipeline(Pipeline):
             raise InputError(f"max_new_tokens must be a whole number of 1 or more, not {max_new_tokens!r}.")
         if not isinstance(continuation, str | None) or {"target", "labels"}.intersection(options):
             raise InputError("Each step's target is the continuation's token. Pass a string, and no target or labels.")
-        if settled.answer == "whole" or settled.focus is not None:
+        if settled.answer in WHOLE_ANSWERS or settled.focus is not None:
             raise InputError('A continuation is explained token by token. For answer="whole", call the pipeline.')
         settled = replace(settled, labels=None, target=None, foil=None, answer="first_token")
         with self._lock, self.get_inference_context()():

@@ -84,7 +84,8 @@ def explanation_of(job: Job) -> Explanation:
 
     def part(index: int) -> dict[str, Any]:
         found = {"focus": list(question.parts[index]), "scores": shown(["part"], index)["scores"]["part"]}
-        return found | {"logit": answer.logits[count + index], "log_probability": answer.values[count + index]}
+        chances = measured.get("log_probabilities", answer.values)
+        return found | {"logit": answer.logits[count + index], "log_probability": chances[count + index]}
 
     explanation = Explanation(dict.fromkeys(FIELDS))
     explanation.update(
