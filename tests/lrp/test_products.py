@@ -18,7 +18,6 @@ def kernels(request, monkeypatch):
     if request.param and not torch.backends.mkldnn.is_available():
         pytest.skip("this torch has no oneDNN")
     monkeypatch.setattr(products, "_onednn_is_faster", lambda: request.param)
-    monkeypatch.setattr(products, "FEWEST_ROWS", 4)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])

@@ -1,6 +1,7 @@
 """What keeps a device fed, counted and never timed."""
 
 import copy
+import gc
 import itertools
 
 import invariants
@@ -189,3 +190,16 @@ def test_the_devices_scores_are_the_cpus(family, kind, method):
         halved = tiny.explainer(family, kind, built=copy.deepcopy(built).to(dtype))(invariants.TEXTS, **options)
         for pair in zip(halved, on_cpu, strict=True):
             assert torch.cosine_similarity(*(torch.tensor(e["scores"]["contrastive"]) for e in pair), dim=0) > 0.97
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(is_on):
+    explain = tiny.explainer()
+    (gc.enable if is_on else gc.disable)()
+    try:
+        explain(["Wow", "A dog"])
+        with pytest.raises(InputError):
+            explain(["Wow", ""])
+        assert gc.isenabled() == is_on
+    finally:
+        gc.enable()

@@ -129,10 +129,13 @@ def _explain_rest(
 
     size = on_main(team, lambda: explain.window(options))  # it follows free memory, which differs between devices
     for window in windows(rest, size, characters_in, team.num_processes):
-        owners = sharing.deal(explain.count_tokens([_text(given) for _, given in window], options), loads)
-        share = [item for item, owner in zip(window, owners, strict=True) if owner == team.process_index]
         end = bar.n + len(window)
-        sharing.explain_share(explain, options, share, partial(save, len(window) / max(len(share), 1)))
+        if team.num_processes == 1:  # with nothing to deal, the texts need not be tokenised twice
+            loads[0] += sharing.explain_share(explain, options, window, partial(save, 1))
+        else:
+            owners = sharing.deal(explain.count_tokens([_text(given) for _, given in window], options), loads)
+            share = [item for item, owner in zip(window, owners, strict=True) if owner == team.process_index]
+            sharing.explain_share(explain, options, share, partial(save, len(window) / max(len(share), 1)))
         team.wait_for_everyone()
         bar.update(end - bar.n)
     return loads

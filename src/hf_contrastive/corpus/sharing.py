@@ -7,6 +7,7 @@ from typing import Any
 from hf_contrastive.corpus.journal import Outcome
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Options
+from hf_contrastive.pipeline.streams import uncollected
 from hf_contrastive.runtime import batching, overlap
 
 BATCHES_PER_SAVE = 2
@@ -22,10 +23,11 @@ def deal(tokens: Sequence[int], loads: list[int]) -> list[int]:
     return owners
 
 
-def explain_share(
-    explain: Any, options: Options, share: Sequence[tuple[int, dict[str, Any] | str]], save: Save
-) -> None:
-    """From each row's input, or the reason that it has none, to its outcome, which is saved every few batches."""
+def explain_share(explain: Any, options: Options, share: Sequence[tuple[int, dict[str, Any] | str]], save: Save) -> int:
+    """From each row's input, or the reason that it has none, to its outcome, which is saved every few batches.
+
+    Returns how many tokens the rows have.
+    """
     refused = [(index, given) for index, given in share if isinstance(given, str)]
     readable = {index: given for index, given in share if not isinstance(given, str)}
     prepared = list(zip(readable, explain.jobs(list(readable.values()), options), strict=True))
@@ -42,9 +44,11 @@ def explain_share(
                 explain, [jobs[i] for batch in batches[start : start + BATCHES_PER_SAVE] for i in batch]
             )
         if not overlap.works_alone(explain.model.device):
-            deque(_saving(explain, unsaved, save), 0)
+            with uncollected():
+                deque(_saving(explain, unsaved, save), 0)
             unsaved = []
     deque(_saving(explain, unsaved, save), 0)
+    return sum(lengths)
 
 
 def _saving(explain: Any, answered: Sequence[tuple[int, Any]], save: Save) -> Iterator[None]:

@@ -3,6 +3,7 @@
 Only the values get one, and that takes two of the fused pass's five products, or one if the weights are kept.
 """
 
+from functools import partial
 from math import inf
 
 import torch
@@ -27,26 +28,25 @@ def constant_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """`scaled_dot_product_attention`, in which only `value` takes a gradient."""
-    options = {"is_causal": is_causal, "scale": scale, "enable_gqa": enable_gqa}
-    if dropout_p or not value.is_cpu or not value.requires_grad or not _are_aligned(query, key, value, enable_gqa):
-        return functional.scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, **options)
-    if value.shape[2] <= KEPT_LENGTH * value.shape[3]:
+    suits = value.is_cpu and value.requires_grad and not dropout_p and _are_aligned(query, key, value, enable_gqa)
+    if suits and value.shape[2] <= KEPT_LENGTH * value.shape[3]:
         weights = _by_value_head(attention_weights(query, key, attn_mask, is_causal, scale), value)
         return (weights @ widened(value)).view(*query.shape[:3], -1).to(value.dtype)
-    shape = value.shape
+    fused = partial(functional.scaled_dot_product_attention, scale=scale, enable_gqa=enable_gqa)
+    if suits and is_causal and attn_mask is None:  # with a mask, the fused pass is as fast
+        output = fused(query, key, value.detach(), is_causal=True)
+        return with_backward(value, output, partial(_causal_backward, scale), query, key)
+    return fused(query, key, value, attn_mask, dropout_p, is_causal)
 
-    def backward(gradient: Tensor, query: Tensor, key: Tensor, mask: Tensor | None = None) -> Tensor:
-        total = widened(gradient.new_zeros(shape))
-        for first in range(0, query.shape[2], QUERIES_AT_ONCE):
-            rows, seen = slice(first, first + QUERIES_AT_ONCE), slice(first + QUERIES_AT_ONCE if is_causal else None)
-            part = mask if mask is None else mask.expand(*mask.shape[:-2], query.shape[2], shape[2])[..., rows, seen]
-            weights = attention_weights(query[:, :, rows], key[:, :, seen], part, is_causal, scale, first)
-            arriving = _by_value_head(widened(gradient[:, :, rows]), key)
-            total[:, :, seen] += _by_value_head(weights, key).mT @ arriving
-        return total.to(gradient.dtype)
 
-    output = functional.scaled_dot_product_attention(query, key, value.detach(), attn_mask, **options)
-    return with_backward(value, output, backward, query, key, *(() if attn_mask is None else (attn_mask,)))
+def _causal_backward(scale: float | None, gradient: Tensor, query: Tensor, key: Tensor) -> Tensor:
+    """The weights are made again a few queries at a time, so memory grows only with the length."""
+    total = widened(gradient.new_zeros(*key.shape[:3], gradient.shape[3]))
+    for first in range(0, query.shape[2], QUERIES_AT_ONCE):
+        end = first + QUERIES_AT_ONCE
+        weights = attention_weights(query[:, :, first:end], key[:, :, :end], None, True, scale, first)
+        total[:, :, :end] += _by_value_head(weights, key).mT @ _by_value_head(widened(gradient[:, :, first:end]), key)
+    return total.to(gradient.dtype)
 
 
 def attention_weights(
@@ -60,7 +60,7 @@ def attention_weights(
     if mask is None:
         return scores.softmax(-1)
     bias = torch.where(mask, 0.0, -inf) if mask.dtype == torch.bool else mask
-    is_blind = bias.isneginf().all(-1, keepdim=True)  # such a query attends to nothing, as in torch
+    is_blind = bias.amax(-1, keepdim=True).isneginf()  # such a query attends to nothing, as in torch
     if is_blind.any():
         return scores.add_(bias.masked_fill(is_blind, 0)).softmax(-1) * ~is_blind
     return scores.add_(bias).softmax(-1)

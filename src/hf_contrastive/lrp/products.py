@@ -13,7 +13,6 @@ from torch.nn import functional
 
 from hf_contrastive.lrp.graph import is_live, with_backward
 
-FEWEST_ROWS = 192  # oneDNN first repacks an image, which fewer rows do not repay
 SPARSE = 0.8  # below this share, gathering rows or columns costs less than multiplying the zeros
 
 
@@ -72,14 +71,9 @@ def _multiply(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ matrix + bias`. oneDNN has a fast kernel for either layout of the matrix."""
     if x.dtype == matrix.dtype and _is_emulated(x.dtype):
         return _multiply(x.float(), matrix.float(), None if bias is None else bias.float()).to(x.dtype)
-    if len(x) and x.dtype == matrix.dtype == torch.float32 and torch.backends.mkldnn.enabled and _onednn_is_faster():
-        if matrix.T.is_contiguous():
-            return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix.T, bias, "none", [], "")
-        if len(x) >= FEWEST_ROWS:
-            # The matrix as an image, and each row of x as a 1 x 1 filter.
-            image, filters = matrix[None, :, :, None], x.contiguous()[:, :, None, None]
-            found = torch.mkldnn_convolution(image, filters, None, (0, 0), (1, 1), (1, 1), 1)[0, :, :, 0].contiguous()
-            return found if bias is None else found.add_(bias)
+    is_dense = len(x) and (matrix.is_contiguous() or matrix.T.is_contiguous())
+    if is_dense and x.dtype == matrix.dtype == torch.float32 and torch.backends.mkldnn.enabled and _onednn_is_faster():
+        return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix.T, bias, "none", [], "")
     return x @ matrix if bias is None else torch.addmm(bias, x, matrix)
 
 

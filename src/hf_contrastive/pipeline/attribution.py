@@ -24,7 +24,7 @@ from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.options import WHOLE_ANSWERS, Options, checked_options
 from hf_contrastive.pipeline.jobs import Job, explanation_of
 from hf_contrastive.pipeline.preparing import jobs_for
-from hf_contrastive.pipeline.streams import WINDOW, characters_in, overlapped, warned, windows
+from hf_contrastive.pipeline.streams import WINDOW, characters_in, overlapped, uncollected, warned, windows
 from hf_contrastive.probes.probe import Group, Probe
 from hf_contrastive.probes.runner import Answer, Runner
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
@@ -130,7 +130,9 @@ class AttributionPipeline(Pipeline):
 
     def explain_jobs(self, jobs: Sequence[Job]) -> list[Explanation]:
         """Finish inputs that `preprocess` prepared under the same options."""
-        return [self.postprocess(job) for job in self.answered(jobs)]
+        answered = self.answered(jobs)
+        with uncollected():
+            return [self.postprocess(job) for job in answered]
 
     def answered(self, jobs: Sequence[Job]) -> list[Job]:
         with self._lock, self.get_inference_context()():
@@ -173,7 +175,7 @@ class AttributionPipeline(Pipeline):
 
         `units` take the place of those that each input would be split into.
         """
-        with self._lock:
+        with self._lock, uncollected():
             return jobs_for(self._heads, list(zip_longest(map(as_input, inputs), units)), options)
 
     def _forward(self, jobs: Sequence[Job]) -> list[Job]:  # type: ignore[override]

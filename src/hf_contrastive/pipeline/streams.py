@@ -1,7 +1,9 @@
 """Many inputs through the pipeline, a window at a time."""
 
+import gc
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from hf_contrastive.errors import InputError, TruncationWarning
@@ -33,6 +35,18 @@ def characters_in(given: Any) -> int:
     if isinstance(given, (Mapping, list, tuple)):
         return sum(map(characters_in, given.values() if isinstance(given, Mapping) else given))
     return len(given) if isinstance(given, str) else 0
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For making a window's jobs or results. Their many small lists would set off one full collection after another."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def overlapped(
