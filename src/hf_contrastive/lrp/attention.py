@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hf_contrastive.lrp.graph import widened, with_backward
+from hf_contrastive.lrp.graph import is_learning, widened, with_backward
 
 KEPT_LENGTH = 6  # times the width of a head; the weights of longer texts would outgrow all else that is saved
 QUERIES_AT_ONCE = 128
@@ -28,7 +28,8 @@ def constant_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """`scaled_dot_product_attention`, in which only `value` takes a gradient."""
-    suits = value.is_cpu and value.requires_grad and not dropout_p and _are_aligned(query, key, value, enable_gqa)
+    suits = value.is_cpu and value.requires_grad and not (dropout_p or is_learning())
+    suits = suits and _are_aligned(query, key, value, enable_gqa)
     if suits and value.shape[2] <= KEPT_LENGTH * value.shape[3]:
         weights = _by_value_head(attention_weights(query, key, attn_mask, is_causal, scale), value)
         return (weights @ widened(value)).view(*query.shape[:3], -1).to(value.dtype)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hf_contrastive.lrp.graph import Node, operation_name
+from hf_contrastive.lrp.graph import Node, edges, operation_name
 
 # Nodes that move, pick, copy or add up values.
 REARRANGING = frozenset(
@@ -25,12 +25,12 @@ PRODUCTS = {
 def is_linear(node: Node) -> bool:
     name = operation_name(node)
     if name in PRODUCTS:
-        return sum(parent is not None for parent, _ in node.next_functions[PRODUCTS[name]]) < 2
+        return sum(parent is not None for parent, _ in edges(node)[PRODUCTS[name]]) < 2
     if name == "LinalgSolveTriangular":  # in its right-hand side
-        return node.next_functions[0][0] is None
+        return edges(node)[0][0] is None
     if name == "Div":
         rounded = getattr(node, "_saved_rounding_mode", None) is not None
-        return not rounded and all(parent is None for parent, _ in node.next_functions[1:])
+        return not rounded and all(parent is None for parent, _ in edges(node)[1:])
     return name in REARRANGING
 
 

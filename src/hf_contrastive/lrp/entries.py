@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from hf_contrastive.errors import UnsupportedModelError
-from hf_contrastive.lrp.graph import Node, operation_name, tensors_in, walk
+from hf_contrastive.lrp.graph import Node, edges, entering, held, operation_name, tensors_in, walk
 from hf_contrastive.runtime.batch import Batch
 
 _REORDERING = ("Transpose", "Permute")
@@ -40,7 +40,7 @@ def _lines_up(states: Tensor, lookup: Entry) -> bool:
     path = list(walk([states.grad_fn], {lookup.edge.node}))
     if any(operation_name(node) in _REORDERING for node in path):
         return False
-    appends = [node.next_functions[0][0] is not None for node in path if operation_name(node) == "Cat"]
+    appends = [edges(node)[0][0] is not None for node in path if operation_name(node) == "Cat"]
     appends += [not any(node._saved_pad[::2]) for node in path if operation_name(node) == "ConstantPadNd"]
     return states.shape[1] == lookup.value.shape[1] or (bool(appends) and all(appends))
 
@@ -112,10 +112,10 @@ class Watcher:
             shift = 1
         else:
             return None
-        value = output = output.detach()
+        value = held(output)
         if shift is not None and self.batch.rows[0].blend:
-            value, output = self._blended(module, ids, output, shift, time_major)
-        live = output.detach().requires_grad_().clone()  # a clone, as the model may change it in place
+            value, output = self._blended(module, ids, value, shift, time_major)
+        live = entering(output)
         entry = Entry(value, get_gradient_edge(live), shift, time_major)
         self.lookups.append(entry)
         self.waiting = self.waiting or entry
@@ -146,5 +146,5 @@ class Watcher:
         if states._base is not None and operation_name(states.grad_fn) in _REORDERING:
             states = states._base  # the stack works in another layout
         if _lines_up(states, lookup):
-            lookup = Entry(states.detach().clone(), get_gradient_edge(states), lookup.shift, lookup.time_major)
+            lookup = Entry(held(states).clone(), get_gradient_edge(states), lookup.shift, lookup.time_major)
         self.blocks.append(lookup)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hf_contrastive.lrp.graph import is_live, with_backward
+from hf_contrastive.lrp.graph import is_learning, is_live, with_backward
 
 SPARSE = 0.8  # below this share, gathering rows or columns costs less than multiplying the zeros
 
@@ -36,7 +36,7 @@ def _suits(x: Tensor, matrix: Tensor, bias: Tensor | None) -> bool:
     return (
         x.is_cpu
         and x.ndim > 1
-        and not (is_live(matrix) or is_live(bias))
+        and not (is_learning() or is_live(matrix) or is_live(bias))
         and type(matrix) in (Tensor, nn.Parameter)
         and matrix.ndim == 2
         and matrix.layout == torch.strided

@@ -5,7 +5,7 @@ from enum import IntEnum
 from torch import Tensor
 
 from hf_contrastive.lrp.audit import REARRANGING, is_linear
-from hf_contrastive.lrp.graph import Node, operation_name, parents
+from hf_contrastive.lrp.graph import Node, edges, operation_name, parents
 
 
 class Role(IntEnum):
@@ -42,7 +42,7 @@ def role_of(factor: Tensor) -> Role:
 
 def _own_role(node: Node) -> Role | None:
     """`None` for a node that hands on the role of its inputs."""
-    if node is None or not node.next_functions:
+    if node is None or not parents(node):
         return Role.SIGNAL
     if "role" in node.metadata:
         return node.metadata["role"]
@@ -57,20 +57,20 @@ def _own_role(node: Node) -> Role | None:
 def gates_itself(gate: Tensor, signal: Tensor) -> bool:
     """Whether both are functions of one value, as in an activation written out like `x * sigmoid(1.7 * x)`."""
     sources = [(signal.grad_fn, signal.output_nr)]
-    while _is_elementwise(sources[-1][0]) and len(edges := _edges(sources[-1][0])) == 1:
-        sources.append(edges[0])
+    while _is_elementwise(sources[-1][0]) and len(inputs := _live_edges(sources[-1][0])) == 1:
+        sources.append(inputs[0])
     pending = [(gate.grad_fn, gate.output_nr)]
     while pending:
         edge = pending.pop()
         if edge not in sources:
             if not _is_elementwise(edge[0]):
                 return False
-            pending.extend(_edges(edge[0]))
+            pending.extend(_live_edges(edge[0]))
     return True
 
 
-def _edges(node: Node) -> list[tuple[Node, int]]:
-    return [edge for edge in node.next_functions if edge[0] is not None]
+def _live_edges(node: Node) -> list[tuple[Node, int]]:
+    return [edge for edge in edges(node) if edge[0] is not None]
 
 
 def _is_elementwise(node: Node) -> bool:

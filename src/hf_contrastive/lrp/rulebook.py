@@ -1,6 +1,6 @@
 """Where each rule applies, and the means of applying them for the length of one forward pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -42,7 +42,7 @@ for _rule, _names in _OPERATIONS.items():
     for _name in _names.split():
         FUNCTION_RULES.update(dict.fromkeys(_spellings(_name), _rule))
         for _function in _spellings(f"{_name}_"):
-            FUNCTION_RULES[_function] = rules.in_place(_rule, _spellings(_name)[0])
+            FUNCTION_RULES[_function] = rules.InPlace(_rule, _spellings(_name)[0])
 
 
 def _key(module_class: Any) -> str:
@@ -113,14 +113,15 @@ def _module_rule(module_class: type[nn.Module]) -> Rule | None:
 class Relevance(Recording):
     """Within this context, this thread's gradients through the shadow model follow the rules of `method`."""
 
-    def __init__(self, shadow: nn.Module, method: str) -> None:
+    def __init__(self, shadow: nn.Module, method: str, stand_ins: Mapping[Rule, Rule] | None = None) -> None:
+        """`stand_ins` has rules that take the place of others."""
         super().__init__()
-        self.method = method
+        self.method, self.stand_ins = method, stand_ins or {}
         self.inside_module_rule = False
         apply_scan_rules(shadow)
         for module in shadow.modules():
             if rule := _module_rule(type(module)):
-                module.forward = partial(self._apply_to_module, rule, module.forward)
+                module.forward = partial(self._apply_to_module, self.stand_ins.get(rule, rule), module.forward)
 
     def _apply_to_module(self, rule: Rule, forward: Operation, /, *args: Any, **kwargs: Any) -> Any:
         if self.inside_module_rule or not any(True for _ in tensors_in((args, kwargs))):
@@ -136,7 +137,7 @@ class Relevance(Recording):
             return operation(*args, **kwargs)
         rule = FUNCTION_RULES.get(operation)
         if rule and torch.is_grad_enabled() and any(True for _ in tensors_in((args, kwargs))):
-            return rule(self.method, operation, *args, **kwargs)
+            return self.stand_ins.get(rule, rule)(self.method, operation, *args, **kwargs)
         result = super().run(operation, args, kwargs)
         if args and result is args[0]:
             _flag_hidden_operation(operation, result)

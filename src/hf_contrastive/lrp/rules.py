@@ -5,13 +5,23 @@ argument depends on the text. `method` is "lrp" (Ali et al. 2022) or "attnlrp" (
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from hf_contrastive.lrp.attention import constant_attention
-from hf_contrastive.lrp.graph import Node, is_live, nodes_of, scale_gradient, tensors_in, vouch, widened, with_backward
+from hf_contrastive.lrp.graph import (
+    Node,
+    held,
+    is_live,
+    nodes_of,
+    scale_gradient,
+    tensors_in,
+    vouch,
+    widened,
+    with_backward,
+)
 from hf_contrastive.lrp.roles import Role, gates_itself, role_of
 
 Operation = Callable[..., Any]
@@ -66,17 +76,33 @@ def normalize(
     method: str, operation: Operation, input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: None = None
 ) -> Tensor:
     """The length is constant."""
-    return input / input.detach().norm(p, dim, keepdim=True).clamp_min(eps)
+    return input / held(input).norm(p, dim, keepdim=True).clamp_min(eps)
 
 
 def cosine(method: str, operation: Operation, x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The lengths are constant. Neither vector only weighs the other, so each takes half under every method."""
-    first, second = (x / x.detach().norm(2, dim, keepdim=True).clamp_min(eps) for x in (x1, x2))
+    first, second = (x / held(x).norm(2, dim, keepdim=True).clamp_min(eps) for x in (x1, x2))
     return _halved(torch.mul, (first, second), {}).sum(dim)
 
 
 def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
     """The slope is `(f(x) - f(0)) / x`, and `f'(0)` at zero. `f(0)` counts as a bias."""
+    return sloped(_with_slope, operation, args, kwargs)
+
+
+class AtZero(NamedTuple):
+    """What an element-wise function does there."""
+
+    value: Tensor
+    slope: Tensor
+    has_offset: bool
+    is_in_place: bool
+
+
+def sloped(
+    apply: Callable[[Operation, Tensor, AtZero], Tensor], operation: Operation, args: Any, kwargs: dict[str, Any]
+) -> Tensor:
+    """An activation, whose value and backward pass `apply(function, x, at_zero)` makes."""
     live = list(tensors_in((args, kwargs)))
     if len(live) != 1:
         return operation(*args, **kwargs)
@@ -85,31 +111,43 @@ def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> 
     def function(value: Tensor) -> Tensor:
         return _call_with(operation, args, kwargs, {id(x): value})
 
+    at_zero = _at_zero(function, x)
+    result = apply(function, x, at_zero)
+    _set_role(
+        result, Role.WEIGHT if at_zero.has_offset else Role.CAP if (at_zero.slope == 1).all() else Role.ACTIVATION
+    )
+    return x.copy_(result) if at_zero.is_in_place else result
+
+
+def _at_zero(function: Operation, like: Tensor) -> AtZero:
     # With hooks of its own, so that this small backward pass sets off no recomputation of the block around it.
     with torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved):
-        zero = x.new_zeros([1] * x.ndim, requires_grad=True)
+        zero = like.new_zeros([1] * like.ndim, requires_grad=True)
         probe = zero.clone()
-        at_zero = function(probe)
-        in_place = at_zero is probe
-        if at_zero.numel() > 1:  # it has a parameter per feature
-            zero = torch.zeros_like(at_zero, requires_grad=True)
-            at_zero = function(zero.clone())
-        (limit,) = torch.autograd.grad(at_zero.sum(), zero)
-    offset = bool(at_zero.any())
+        value = function(probe)
+        is_in_place = value is probe
+        if value.numel() > 1:  # it has a parameter per feature
+            zero = torch.zeros_like(value, requires_grad=True)
+            value = function(zero.clone())
+        (slope,) = torch.autograd.grad(value.sum(), zero)
+    return AtZero(value.detach(), slope, bool(value.any()), is_in_place)
 
-    inputs = x.detach()
-    value = function(inputs.clone() if in_place else inputs)
-    slope = (value - at_zero.detach() if offset else value) / inputs
+
+def _with_slope(function: Operation, x: Tensor, at_zero: AtZero) -> Tensor:
+    inputs, limit = x.detach(), at_zero.slope
+    value = function(inputs.clone() if at_zero.is_in_place else inputs)
+    slope = (value - at_zero.value if at_zero.has_offset else value) / inputs
     # A stabiliser such as x + 1e-6 would only move the pole. 0 / 0 is the one way to NaN here.
     slope = slope.nan_to_num_(limit.item()) if limit.numel() == 1 else torch.where(inputs == 0, limit, slope)
-    result = with_backward(x, value, torch.mul, slope)
-    _set_role(result, Role.WEIGHT if offset else Role.CAP if (limit == 1).all() else Role.ACTIVATION)
-    return x.copy_(result) if in_place else result
+    return with_backward(x, value, torch.mul, slope)
 
 
 def clamp(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
     """An activation, but one that does not turn a signal into a gate."""
-    result = activation(method, operation, *args, **kwargs)
+    return without_role(activation(method, operation, *args, **kwargs))
+
+
+def without_role(result: Tensor) -> Tensor:
     if result.grad_fn is not None and result.grad_fn.name() == "RewiredBackward":
         _set_role(result, None)
     return result
@@ -135,7 +173,7 @@ def attention(
     """Fused attention gets what `softmax` and `product` make of attention that is written out."""
     if WEIGHTS_ARE_CONSTANT[method]:
         operation = constant_attention
-        inputs = query.detach(), key.detach(), value, attn_mask if attn_mask is None else attn_mask.detach()
+        inputs = held(query), held(key), value, attn_mask if attn_mask is None else held(attn_mask)
     else:
         mask = attn_mask if attn_mask is None else scale_gradient(attn_mask, 1 / 2)
         inputs = scale_gradient(query, 1 / 4), scale_gradient(key, 1 / 4), scale_gradient(value, 1 / 2), mask
@@ -151,7 +189,7 @@ def product(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Ten
     written_out = low < high < Role.SCALE and gates_itself(gate, signal)
     known_gate = gate is not signal and (high > low or high >= Role.WEIGHT)
     if written_out or (known_gate and (WEIGHTS_ARE_CONSTANT[method] or high == Role.SCALE)):
-        result = _call_with(operation, args, kwargs, {id(gate): gate.detach()})
+        result = _call_with(operation, args, kwargs, {id(gate): held(gate)})
         if written_out:
             _set_role(result, Role.ACTIVATION)
         return result
@@ -164,19 +202,19 @@ def product(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Ten
 def added_product(method: str, operation: Operation, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """`input + a @ b` and the like, of which only `a` and `b` are factors."""
     if is_live(input) and len(list(tensors_in((args, kwargs)))) == 2:
-        rest = product(method, lambda *a, **k: operation(input.detach(), *a, **k), *args, **kwargs)
-        return rest + (input - input.detach()) * kwargs.get("beta", 1)
+        rest = product(method, lambda *a, **k: operation(held(input), *a, **k), *args, **kwargs)
+        return rest + (input - held(input)) * kwargs.get("beta", 1)
     return product(method, lambda *a, **k: operation(input, *a, **k), *args, **kwargs)
 
 
 def quotient(method: str, operation: Operation, input: Any, other: Any, **kwargs: Any) -> Tensor:
     """Dividing by something that depends on the text normalises, so the divisor is constant."""
-    return operation(input, other.detach() if is_live(input) and is_live(other) else other, **kwargs)
+    return operation(input, held(other) if is_live(input) and is_live(other) else other, **kwargs)
 
 
 def constant(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
     """No relevance passes."""
-    return _call_with(operation, args, kwargs, {id(x): x.detach() for x in tensors_in((args, kwargs))})
+    return _call_with(operation, args, kwargs, {id(x): held(x) for x in tensors_in((args, kwargs))})
 
 
 def linear(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
@@ -185,13 +223,14 @@ def linear(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
     return vouch(operation(*args, **kwargs), inputs)
 
 
-def in_place(rule: Rule, operation: Operation) -> Rule:
+class InPlace(NamedTuple):
     """The rule for `x.operation_(...)`, given that for `operation(x, ...)`."""
 
-    def apply(method: str, original: Operation, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        return x.copy_(rule(method, operation, x.clone(), *args, **kwargs))
+    rule: Rule
+    operation: Operation
 
-    return apply
+    def __call__(self, method: str, original: Operation, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return x.copy_(self.rule(method, self.operation, x.clone(), *args, **kwargs))
 
 
 def _halved(operation: Operation, args: Sequence[Any], kwargs: dict[str, Any]) -> Tensor:

@@ -13,7 +13,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from hf_contrastive.lrp.graph import nodes_of
+from hf_contrastive.lrp.graph import held, nodes_of
 from hf_contrastive.lrp.roles import Role
 
 _DELTA_RULE = ("query", "key", "g", "beta")
@@ -88,7 +88,7 @@ def _with_constants(function: Callable[..., Any], names: Sequence[str], /, *args
     call = inspect.signature(function).bind(*args, **kwargs)
     for name in names:
         if isinstance(value := call.arguments.get(name), Tensor):
-            call.arguments[name] = value.detach()
+            call.arguments[name] = held(value)
     result = function(*call.args, **call.kwargs)
     for node in nodes_of(result):
         node.metadata["role"] = Role.SIGNAL  # also if it is only a weighted sum of activations; a gate follows

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from hf_contrastive.errors import MissingRuleError, UnsupportedModelError
 from hf_contrastive.lrp.audit import unruled_operation
 from hf_contrastive.lrp.entries import Entry, Watcher
-from hf_contrastive.lrp.graph import nodes_of, walk, widened
+from hf_contrastive.lrp.graph import is_learning, nodes_of, walk, widened
 from hf_contrastive.lrp.recompute import recompute_blocks
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rulebook import Relevance
@@ -31,8 +31,8 @@ class Trace:
         self, model: nn.Module, forward: Forward, rows: Sequence[Row], rules: str | None, recompute: bool = False
     ) -> None:
         self._model, self._forward, self._rules = model, forward, rules
-        self.batch = Batch(shadow_of(model), rows)
-        self._mode = Relevance(self.batch.shadow, rules) if rules else Recording()
+        shadow, self._mode = self._prepared(model, rules)
+        self.batch = Batch(shadow, rows)
         if recompute:
             recompute_blocks(self.batch.shadow, self._mode)
         watcher = Watcher(self.batch)
@@ -41,6 +41,11 @@ class Trace:
                 self.output = forward(self.batch)
         finally:
             self._entrances = watcher.release()
+
+    def _prepared(self, model: nn.Module, rules: str | None) -> tuple[Any, Recording]:
+        """A shadow of the model, and the context in which it runs."""
+        shadow = shadow_of(model)
+        return shadow, Relevance(shadow, rules) if rules else Recording()
 
     def aim(self, read: Callable[[Tensor], Tensor]) -> Tensor:
         """`read(output)`, which is under the rules and the audit like the model itself."""
@@ -55,7 +60,7 @@ class Trace:
         """The gradient of `sum(weights * aimed)` at each entry, in at least float32. `keep` allows another call."""
         edges: Any = [entry.edge for entry in self.entries]
         try:
-            found = torch.autograd.grad(self.aimed, edges, weights, retain_graph=keep)
+            found = torch.autograd.grad(self.aimed, edges, weights, retain_graph=keep, create_graph=is_learning())
         except (AssertionError, NotImplementedError) as error:
             name = type(self.batch.shadow).__name__
             raise UnsupportedModelError(f"{name} gives no gradients in evaluation mode. Use another model.") from error
@@ -92,7 +97,7 @@ class Trace:
                 module.register_forward_hook(partial(inspect, name), with_kwargs=True)
             return self._forward(batch)
 
-        Trace(self._model, inspected, self.batch.rows[:1], self._rules)
+        type(self)(self._model, inspected, self.batch.rows[:1], self._rules)
         name, module = holders[0] if holders else ("", self._model)
         holder = type(module).__name__
         where = f"in {holder} ({name or 'the model itself'})" if holders else f"on the output of {holder}"

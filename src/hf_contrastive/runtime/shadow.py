@@ -44,6 +44,11 @@ def shadow_of(model: nn.Module) -> Any:
     return copies[id(model)].restored()
 
 
+def trainable_shadow(model: nn.Module) -> Any:
+    """A new shadow whose parameters are the model's own, so that gradients reach them."""
+    return _copied(model, frozen=False)
+
+
 class _Kept:
     """A pass leaves our hooks on a shadow, and some models change themselves, such as by a text's length."""
 
@@ -61,7 +66,7 @@ class _Kept:
         return self.shadow
 
 
-def _copied(model: nn.Module) -> Any:
+def _copied(model: nn.Module, frozen: bool = True) -> Any:
     modules = list(model.modules())
     twins: dict[int, Any] = {id(module): object.__new__(type(module)) for module in modules}
     for module in modules:
@@ -90,7 +95,8 @@ def _copied(model: nn.Module) -> Any:
                 state[name] = value if value is None or isinstance(value, (int, float, str)) else redirect(value)
         state["training"] = False
         state["_modules"] = {name: twins.get(id(child)) for name, child in module._modules.items()}
-        state["_parameters"] = {name: _frozen(weight) for name, weight in module._parameters.items()}
+        if frozen:
+            state["_parameters"] = {name: _frozen(weight) for name, weight in module._parameters.items()}
         state["_backward_hooks"].clear()
         state["_backward_pre_hooks"].clear()
         state.pop("_compiled_call_impl", None)

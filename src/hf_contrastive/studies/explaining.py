@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.data.labelled import Rows
+from hf_contrastive.pipeline.naming import label_names
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.studies.data import Data
-from hf_contrastive.studies.naming import label_names
 from hf_contrastive.studies.outside import Outside
 from hf_contrastive.studies.settings import StudySettings
 from hf_contrastive.studies.store import Store

@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from hf_contrastive.data.lexicons import read_genders, read_stop_words
 from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.names import DEFAULT_MODEL, VERSION
 from hf_contrastive.options import split_options
+from hf_contrastive.pipeline.naming import label_names
 from hf_contrastive.runtime.team import join_team, on_main
 from hf_contrastive.storage import read_json, write_json, write_text
 from hf_contrastive.studies import agreement, humans, models, wording
 from hf_contrastive.studies.data import Data, read_data
 from hf_contrastive.studies.explaining import Subject, ask
-from hf_contrastive.studies.lexicons import read_genders, read_stop_words
-from hf_contrastive.studies.naming import label_names
 from hf_contrastive.studies.outside import Outside
 from hf_contrastive.studies.plots import plot
 from hf_contrastive.studies.records import Record, having

@@ -1,0 +1,106 @@
+"""`lrp` scores that a loss can be built on.
+
+They equal those of the pipeline. Their gradient with respect to the weights is the whole one: it also flows through
+the attention weights, scales and slopes that LRP holds constant. So the rules whose backward pass is written by hand
+are stated once more here, as formulas that autograd can differentiate twice.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from hf_contrastive.lrp import rules
+from hf_contrastive.lrp.graph import held, is_live, learning, widened, with_backward
+from hf_contrastive.lrp.recording import Recording
+from hf_contrastive.lrp.rulebook import FUNCTION_RULES, Relevance
+from hf_contrastive.lrp.rules import AtZero, Operation, Rule
+from hf_contrastive.lrp.trace import Forward, Trace
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.runtime.shadow import trainable_shadow
+
+
+def relevance(model: nn.Module, forward: Forward, rows: Sequence[Row], read: Callable[[Tensor], Tensor]) -> Tensor:
+    """[rows, tokens]: the scores for `read(output)`, which is one number a row. There is no dropout."""
+    with learning(), sdpa_kernel(SDPBackend.MATH):  # the fused kernels have no second derivative
+        trace = _TrainableTrace(model, forward, rows, "lrp")
+        gradients = trace.gradients(torch.ones_like(trace.aim(read)), keep=True)
+        return trace.per_token([(x * y).sum(-1) for x, y in zip(trace.embeddings(), gradients, strict=True)])
+
+
+class _TrainableTrace(Trace):
+    def _prepared(self, model: nn.Module, rules: str | None) -> tuple[Any, Recording]:
+        shadow = trainable_shadow(model)
+        return shadow, Relevance(shadow, "lrp", _STAND_INS)
+
+
+def _layer_norm(
+    method: str,
+    operation: Operation,
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    cudnn_enable: bool = True,
+) -> Tensor:
+    if is_live(weight) or is_live(bias):
+        return operation(input, normalized_shape, weight, bias, eps)
+    centred = input - input.mean(tuple(range(-len(normalized_shape), 0)), keepdim=True)
+    scaled = _rms_norm(method, torch.rms_norm, centred, normalized_shape, weight, eps)
+    return scaled if bias is None else scaled + bias
+
+
+def _rms_norm(
+    method: str,
+    operation: Operation,
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    if is_live(weight):
+        return operation(input, normalized_shape, weight, eps)
+    square = widened(held(input)).square().mean(tuple(range(-len(normalized_shape), 0)), keepdim=True)
+    scaled = (input * torch.rsqrt(square + (torch.finfo(square.dtype).eps if eps is None else eps))).to(input.dtype)
+    return _sealed(scaled if weight is None else scaled * weight)
+
+
+def _activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    return rules.sloped(_times_slope, operation, args, kwargs)
+
+
+def _times_slope(function: Operation, x: Tensor, at_zero: AtZero) -> Tensor:
+    """Close to zero, the slope is taken a little further out, as its derivative would be lost to rounding."""
+    inputs, nearest = held(x), torch.finfo(x.dtype).eps ** 0.5
+    inputs = torch.where(inputs.abs() < nearest, torch.where(inputs > 0, nearest, -nearest).to(x), inputs)
+    value = function(inputs.clone() if at_zero.is_in_place else inputs)
+    signal = x.clone() if at_zero.is_in_place else x
+    if not at_zero.has_offset:
+        return _sealed(signal * (value / inputs))
+    offset = function(torch.zeros_like(at_zero.value))  # again, as it may depend on a weight
+    return _sealed(signal * ((value - offset) / inputs) + offset)
+
+
+def _clamp(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    return rules.without_role(_activation(method, operation, *args, **kwargs))
+
+
+def _sealed(value: Tensor) -> Tensor:
+    """The same value behind one node, which is all that the roles see of the rule that is stood in for."""
+    return with_backward(value, value.detach(), lambda gradient: gradient)
+
+
+_STAND_INS: dict[Rule, Rule] = {
+    rules.layer_norm: _layer_norm,
+    rules.rms_norm: _rms_norm,
+    rules.activation: _activation,
+    rules.clamp: _clamp,
+}
+_STAND_INS |= {
+    rule: rule._replace(rule=_STAND_INS[rule.rule])
+    for rule in FUNCTION_RULES.values()
+    if isinstance(rule, rules.InPlace) and rule.rule in _STAND_INS
+}
