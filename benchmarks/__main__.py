@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+from pathlib import Path
 
 import torch
 import transformers
@@ -12,15 +13,18 @@ from rich.table import Table
 from benchmarks import (
     agreement_words,
     answers,
+    gender,
     growth,
     heads,
     host,
     memory,
     methods,
     precision,
+    rationales,
     releases,
     scale,
     shapes,
+    shortcuts,
     speed,
 )
 
@@ -40,8 +44,10 @@ METHOD_PARTS |= {"entities": heads.entities, "questions": heads.questions, "sent
 
 ANSWER_PARTS = {"citing": answers.citing, "conflicts": answers.conflicts, "four-bits": answers.four_bits}
 ANSWER_PARTS |= {"recompute": memory.recomputing}
+REPAIR_PARTS = {"planted": shortcuts.planted, "gender": gender.swapping, "recall": gender.recall_gaps}
+REPAIR_PARTS |= {"weights": rationales.weights, "rationales": rationales.following}
 OTHER_PARTS = {"commit": releases.against_commit, "llama-shape": shapes.llama_shape}
-ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | OTHER_PARTS
+ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
@@ -53,6 +59,10 @@ parser.add_argument(
 parser.add_argument(
     "--answers", dest="only", action="store_const", const=list(ANSWER_PARTS), help="the tables of docs/answers.md"
 )
+parser.add_argument(
+    "--repairs", dest="only", action="store_const", const=list(REPAIR_PARTS), help="the tables of docs/repairing.md"
+)
+parser.add_argument("--work", type=Path, default=Path("runs/benchmark"), help="for those: where models are kept")
 parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier from `hf-contrastive train`")
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")
 parser.add_argument("--models", nargs="+", choices=speed.MODELS, default=list(speed.MODELS), help="for `speed`")

@@ -32,6 +32,13 @@ def wnut17() -> list[dict[str, Any]]:
     return rows
 
 
+def sst2(split: str) -> list[dict[str, Any]]:
+    """GLUE's `train` or `dev` file."""
+    lines = _read(f"sst2/{split}.tsv", "nyu-mll/GLUE-baselines").strip().split("\n")[1:]
+    cells = (line.rpartition("\t") for line in lines)
+    return [{"text": text.strip(), "label": ("negative", "positive")[int(label)]} for text, _, label in cells]
+
+
 def _read(name: str, repository: str) -> str:
     path = Path(os.environ.get("HF_CONTRASTIVE_DATA", "."), name)
     if not path.is_file():

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hf_contrastive.annotation.page import annotate
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.data.rationales import load_rationales
+    from hf_contrastive.diagnosis.run import diagnose
     from hf_contrastive.heads.registry import register_head
     from hf_contrastive.lrp.rulebook import register_rule
     from hf_contrastive.methods.registry import register_method
@@ -32,6 +33,7 @@ __all__ = [
     "TruncationWarning",
     "UnsupportedModelError",
     "annotate",
+    "diagnose",
     "explain_corpus",
     "faithfulness",
     "load_explanations",
@@ -47,6 +49,7 @@ __all__ = [
 _LAZY = {
     "AttributionPipeline": "pipeline",
     "annotate": "annotation.page",
+    "diagnose": "diagnosis.run",
     "explain_corpus": "corpus.run",
     "faithfulness": "pipeline.deletion",
     "load_explanations": "results.stored",

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from hf_contrastive.cli import annotate, explain, flags, study, train
+from hf_contrastive.cli import annotate, diagnose, explain, flags, study, train
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.names import VERSION
@@ -17,7 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in {"explain": explain, "annotate": annotate, "train": train, "study": study}.items():
+    known = {"explain": explain, "diagnose": diagnose, "annotate": annotate, "train": train, "study": study}
+    for name, command in known.items():
         command.add_arguments(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
     arguments = parser.parse_args(argv)
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from hf_contrastive.cli import flags, reading
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
-from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, SHORT_NAMES, Settings
+from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, RATIONALE_KINDS, SHORT_NAMES, Settings
 
 NUMBERS = {
     "epochs": "the most epochs",
@@ -38,6 +38,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--leave-out", metavar="NAME_OR_FILE", help="texts that must not be trained on")
     parser.add_argument("--revision", help="a branch, tag or commit of the model")
     parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the model")
+    group = parser.add_argument_group("training on explanations")
+    group.add_argument("--ignore-words", metavar="FILE|gender", help="a word or phrase a line, to get no relevance")
+    group.add_argument("--ignore-weight", type=float, metavar="W", help=f"of that loss ({Settings.ignore_weight:g})")
+    group.add_argument("--rationales", metavar="NAME_OR_FILE", help="human rationales for the explanations to follow")
+    group.add_argument("--rationale-kind", choices=RATIONALE_KINDS, help=f"which to use ({Settings.rationale_kind})")
+    group.add_argument(
+        "--rationale-weight", type=float, metavar="W", help=f"of that loss ({Settings.rationale_weight:g})"
+    )
+    group.add_argument("--fold", metavar="K/N", help="hold out this fold of the annotated texts, and train on the rest")
     reading.add_arguments(parser, labelled=True)
 
 
@@ -48,13 +57,13 @@ def run(arguments: argparse.Namespace) -> int:
     from hf_contrastive.training.run import train
 
     transformers.logging.disable_progress_bar()
-    as_given = (*NUMBERS, "leave_out", "overwrite", "revision", "template", "trust_remote_code")
+    as_given = ("leave_out", "ignore_words", "rationales", "overwrite", "trust_remote_code")
     report = train(
         arguments.model,
         arguments.dataset,
         arguments.output,
-        learning_rate=arguments.learning_rate or (),
         **{name: getattr(arguments, name) for name in as_given},
+        **flags.given(arguments, Settings),
         **flags.given(arguments, Reading),
     )
     lines = [

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,11 @@ class Labelled:
     empty: Sequence[str] = ()  # where the rows without a text stood
 
 
+def texts_of(row: Mapping[str, Any]) -> list[str]:
+    """A row's text, and its pair if it has one."""
+    return [str(row[key]) for key in ("text", "text_pair") if row.get(key) is not None]
+
+
 def read_labelled(
     source: Any,
     reading: Reading,
@@ -34,10 +39,12 @@ def read_labelled(
     others: Sequence[str] = (),
     label: str | None = None,
     optional: bool = False,
+    group_column: str | None = None,
 ) -> Labelled:
     """`lists` and `others` name further columns to take. A `split` column divides a source without splits.
 
-    `label` is that of every row, in data that has none. With `optional`, rows may have none.
+    `label` is that of every row, in data that has none. With `optional`, rows may have none. A `group_column`
+    gives each row a `group`.
     """
     splits: dict[str, Rows] = {}
     declared: list[str] = []
@@ -46,6 +53,7 @@ def read_labelled(
         table = in_own_columns(table, reading)
         fields, label_column = Fields(table, reading, lists, others), _label_column(table, reading, label, optional)
         split_column = table.column("split") if split == WHOLE else None
+        group = group_column and table.required("group", group_column)
         declared = declared or list(table.class_names.get(label_column or "", ()))
         for number, given in enumerate(table.rows(), 1):
             where = f"Row {given.get(NUMBER, number) if isinstance(given, dict) else number} of {table.name}"
@@ -56,6 +64,8 @@ def read_labelled(
                 if split_column:
                     check_choice("split", own, SPLIT_NAMES)
                 row |= {"row": where, "label": _label(table.cell(given, label_column)) if label_column else label}
+                if group and (value := table.cell(given, group)) is not None:
+                    row["group"] = str(value).strip()
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
             is_empty = not VISIBLE.search(str(row["text"] or ""))

@@ -1,12 +1,14 @@
-"""Word lists: stop words, and gendered words."""
+"""Word lists: stop words, gendered words, and words for a model to ignore."""
 
+import os
 from typing import Any
 
-from hf_contrastive.data.sources import open_table
+from hf_contrastive.data.sources import name_of, open_table
 from hf_contrastive.data.table import BadRow, Reading
 from hf_contrastive.errors import InputError
-from hf_contrastive.text.words import folded
+from hf_contrastive.text.words import folded, split_words
 
+COMMENT = "# "
 _GENDERED = {
     "female": "she her hers herself woman women girl girls female lady mother daughter sister wife mrs ms miss",
     "male": "he him his himself man men boy boys male gentleman father son brother husband mr sir",
@@ -26,6 +28,23 @@ def read_genders(source: Any) -> dict[str, str]:
     if not any(genders.values()):
         raise InputError("No word of the gender lexicon has the gender f, m, female or male. Use those values.")
     return {word: gender for word, gender in genders.items() if gender}
+
+
+def read_ignored(source: Any) -> list[str]:
+    """From "gender", a list, or a file with a word or phrase on each line, where "# " begins a comment."""
+    if isinstance(source, str) and source == "gender":
+        return [*read_genders(None), "he's", "she's", "he'd", "she'd", "he'll", "she'll"]
+    if isinstance(source, (list, tuple, set)):
+        if not all(isinstance(word, str) for word in source):
+            raise InputError(f"The words to ignore must be strings, and these are {source!r:.80}.")
+        words = sorted(map(folded, source))
+    elif isinstance(source, (str, os.PathLike)) and not os.path.exists(os.path.expanduser(source)):
+        raise InputError(f'There is no file {source}. The words to ignore are a file, "gender", or in Python a list.')
+    else:
+        words = [word for word, _ in _entries(source) if not word.startswith(COMMENT)]
+    if not (words := [word for word in words if split_words([word])]):
+        raise InputError(f'{name_of(source)} has no word to ignore. List one on each line, with no "# " before it.')
+    return words
 
 
 def _entries(source: Any) -> list[tuple[str, str | None]]:

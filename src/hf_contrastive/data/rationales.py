@@ -6,7 +6,7 @@ from typing import Any
 
 import datasets
 
-from hf_contrastive.data.labelled import Labelled, read_labelled
+from hf_contrastive.data.labelled import Labelled, read_labelled, texts_of
 from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.data.votes import COLUMNS, NAMES, PREFIXES, with_rationales
@@ -49,7 +49,7 @@ def read_rationales(source: Any, reading: Reading, label: str | None = None, opt
 
 
 def _as_record(row: Mapping[str, Any], split: str) -> dict[str, Any]:
-    texts = [str(row[key]) for key in ("text", "text_pair") if key in row]
+    texts = texts_of(row)
     words = row.get("words") or [texts[segment][start:end] for segment, start, end in split_words(texts)]
     record = {"text": texts[0], "text_pair": row.get("text_pair"), "label": row["label"], "words": words}
     for setting, prefix in PREFIXES.items():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
-from hf_contrastive.data.labelled import Rows
+from hf_contrastive.data.labelled import Rows, texts_of
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.masks import majority_vote, read_annotations, spans_to_mask
 from hf_contrastive.scoring.values import read_values
@@ -73,7 +73,7 @@ def _read(row: dict[str, Any]) -> dict[str, Any]:
             given[setting] = name, _per_annotator(name, row[name])
     if not given:
         return {**row, "votes": {}, "voters": {}}
-    texts = [str(row[key]) for key in ("text", "text_pair") if key in row]
+    texts = texts_of(row)
     masks = {name: read_annotations(own, f"`{name}`") for name, own in given.values() if not name.endswith("spans")}
     words = row.get("words") or _words(texts, [len(own[0]) for own in masks.values()])
     locate_words(texts, words)

@@ -97,9 +97,8 @@ def card(result: Mapping[str, Any], marks: Mapping[str, Sequence[int]] | None = 
 
 
 def _heat_map(explanation: Mapping[str, Any], marks: Mapping[str, Sequence[int]], folded: bool) -> str:
-    notes = (
-        ([f"row {explanation['row']}"] if "row" in explanation else []) + _gold(explanation) + layout.notes(explanation)
-    )
+    place = [f"row {explanation['row']}"] if "row" in explanation else []
+    notes = [*map(layout.plain, explanation.get("notes", ())), *place, *_gold(explanation), *layout.notes(explanation)]
     header = f"<header>{escape(' · '.join(notes))}</header>"
     if sources.has_sources(explanation):
         return header + answer_and_sources(explanation)

@@ -1,10 +1,24 @@
-"""The model's names for a dataset's labels."""
+"""What to call several models, and a model's names for a dataset's labels."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.names import DEFAULT_MODEL
 from hf_contrastive.text.words import folded
+
+
+def named_models(model: Any) -> Mapping[str, Any]:
+    """The last part of a path is name enough, unless two share it."""
+    if isinstance(model, Mapping) and model:
+        return model
+    listed = list(model) if isinstance(model, (list, tuple, Mapping)) else [model]
+    paths = [str(x.model.name_or_path or "model" if hasattr(x, "model") else x or DEFAULT_MODEL) for x in listed]
+    for names in ([Path(path).name or path for path in paths], paths):
+        if names and len(set(names)) == len(names):
+            return dict(zip(names, listed, strict=True))
+    raise InputError("Pass one or more models with different names. In Python, pass a dict to name them.")
 
 
 def label_names(

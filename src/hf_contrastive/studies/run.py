@@ -10,9 +10,9 @@ from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import Loading, as_pipeline
-from hf_contrastive.names import DEFAULT_MODEL, VERSION
+from hf_contrastive.names import VERSION
 from hf_contrastive.options import split_options
-from hf_contrastive.pipeline.naming import label_names
+from hf_contrastive.pipeline.naming import label_names, named_models
 from hf_contrastive.runtime.team import join_team, on_main
 from hf_contrastive.storage import read_json, write_json, write_text
 from hf_contrastive.studies import agreement, humans, models, wording
@@ -53,7 +53,7 @@ def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: A
         raise InputError(f"{folder} holds results that a study would replace. Choose another folder.")
     stop_words, genders = read_stop_words(settings.stop_words), read_genders(settings.gender_lexicon)
     data = read_data(dataset, Reading(**reading), settings)
-    outside, named = [Outside(*entry) for entry in (settings.scores or {}).items()], _named(model)
+    outside, named = [Outside(*entry) for entry in (settings.scores or {}).items()], named_models(model)
     if outside and len(named) > 1:
         raise InputError("Another tool's scores explain one model. Pass one --model with --scores.")
     subjects: list[Subject] = []
@@ -84,18 +84,6 @@ def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: A
     }
     on_main(team, lambda: _write(folder, results | _analyses(data, subjects, stop_words, genders), data, subjects))
     return read_json(folder / "results.json")
-
-
-def _named(model: Any) -> Mapping[str, Any]:
-    """The last part of a path is name enough, unless two share it."""
-    if isinstance(model, Mapping) and model:
-        return model
-    listed = list(model) if isinstance(model, (list, tuple, Mapping)) else [model]
-    paths = [str(x.model.name_or_path or "model" if hasattr(x, "model") else x or DEFAULT_MODEL) for x in listed]
-    for names in ([Path(path).name or path for path in paths], paths):
-        if names and len(set(names)) == len(names):
-            return dict(zip(names, listed, strict=True))
-    raise InputError("A study takes one or more models with different names. In Python, pass a dict to name them.")
 
 
 def _analyses(

@@ -3,9 +3,10 @@
 import random
 import re
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from hf_contrastive.data.labelled import Labelled, Rows
+from hf_contrastive.data.labelled import Labelled, Rows, texts_of
 from hf_contrastive.data.sources import WHOLE, name_of, open_splits
 from hf_contrastive.data.table import Fields, Reading
 from hf_contrastive.errors import InputError
@@ -16,21 +17,32 @@ SHORTEST_PHRASE = 4  # words; SST-2 trains on the phrases of its sentences too, 
 ANNOTATED = {"sst2": "sst2", "stanfordnlp/sst2": "sst2", "dynasent": "dynasent"}
 
 
-def training_splits(data: Labelled, seed: int, unwanted: list[str]) -> tuple[dict[str, Rows], int]:
-    """The splits, with validation rows held out if there are none, and how many `unwanted` rows were left out."""
+def training_splits(
+    data: Labelled, seed: int, unwanted: list[str], annotated: Rows | None = None
+) -> tuple[dict[str, Rows], int]:
+    """The splits, with validation rows held out if there are none, and how many `unwanted` rows were left out.
+
+    The `annotated` texts end up in the training split, and in no other.
+    """
     splits = {split: rows for split, rows in data.splits.items() if split in ("validation", "test")}
     splits["train"] = data.splits.get("train") or data.splits.get(WHOLE, [])
     before = sum(map(len, splits.values()))
     for split in {"train", "validation"}.intersection(splits):
-        splits[split] = _without(splits[split], unwanted)
+        splits[split] = without_texts(splits[split], unwanted)
     left_out = before - sum(map(len, splits.values()))
+    taught = {text_key(row): row for row in annotated or ()}
+    if taught:
+        present = set(map(text_key, splits["train"]))
+        others = {split: [row for row in rows if text_key(row) not in taught] for split, rows in splits.items()}
+        new = [row for key, row in taught.items() if key not in present]
+        splits = {split: rows for split, rows in others.items() if rows} | {"train": splits["train"] + new}
     if len({row["label"] for row in splits["train"]}) < 2:
         raise InputError(
             f"Training needs rows of two or more labels, in a split named train if there are splits. Found "
             f"{len(splits['train'])} such rows; the splits are {[split or 'unnamed' for split in data.splits]}."
         )
     if not splits.get("validation"):
-        splits["train"], splits["validation"] = _hold_out(splits["train"], seed)
+        splits["train"], splits["validation"] = _hold_out(splits["train"], seed, taught)
     return splits, left_out
 
 
@@ -49,7 +61,7 @@ def texts_to_leave_out(dataset: Any, reading: Reading, leave_out: Any) -> list[s
     return texts
 
 
-def _without(rows: Rows, unwanted: list[str]) -> Rows:
+def without_texts(rows: Rows, unwanted: list[str]) -> Rows:
     """Compares letters and digits only, as releases of one corpus differ in case, spaces and punctuation."""
     whole = set(map(_letters, unwanted)) - {""}
     joined = "\n".join(whole)
@@ -61,14 +73,20 @@ def _without(rows: Rows, unwanted: list[str]) -> Rows:
     return [row for row in rows if not is_unwanted(str(row["text"]))] if whole else rows
 
 
+def text_key(row: Mapping[str, Any]) -> str:
+    """The same for copies of a text that differ in case, spaces or punctuation."""
+    return "\n".join(_letters(text) or text for text in texts_of(row))
+
+
 def _letters(text: str) -> str:
     return re.sub(r"\W+", "", text.casefold())
 
 
-def _hold_out(rows: Rows, seed: int) -> tuple[Rows, Rows]:
-    """A share of each label's texts. Copies of one text stay on one side."""
+def _hold_out(rows: Rows, seed: int, taught: Collection[str]) -> tuple[Rows, Rows]:
+    """A share of each label's texts. Copies of one text stay on one side. `taught` ones stay if they can."""
     texts: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for row in rows:
+    rest = [row for row in rows if text_key(row) not in taught] if taught else rows
+    for row in rest if len(rest) >= 2 * HELD_OUT * len(rows) else rows:
         texts[row["label"]][str(row["text"])] = None
     draw, held = random.Random(seed), set()
     for own in texts.values():

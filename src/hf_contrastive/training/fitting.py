@@ -11,9 +11,11 @@ from accelerate import Accelerator
 from hf_contrastive.errors import InputError
 from hf_contrastive.runtime.team import on_main
 from hf_contrastive.scoring.classification import classification_scores
+from hf_contrastive.training.guidance import Guidance, Teacher
 from hf_contrastive.training.progress import Progress
 from hf_contrastive.training.settings import WARMUP
 from hf_contrastive.training.tasks import Classification
+from hf_contrastive.training.trainer import NUMBER
 
 SAVE_SECONDS = 300
 # A multimodal config may not list the cache of its text model, whose name depends on the version of transformers.
@@ -38,6 +40,7 @@ class _SaveNowAndThen(transformers.TrainerCallback):
 def fit(
     task: Classification,
     splits: Mapping[str, Sequence[Mapping[str, Any]]],
+    guidance: Guidance,
     rate: float,
     folder: Path,
     resume: Path | None,
@@ -48,6 +51,9 @@ def fit(
     if settings.batch_size % accelerator.num_processes:
         raise InputError(f"Choose a batch size that {accelerator.num_processes} processes can share equally.")
     encoded = {split: task.examples(rows) for split, rows in splits.items()}
+    teacher = Teacher(guidance, task, splits["train"]) if guidance.words or guidance.annotated else None
+    for number, example in enumerate(encoded["train"][0] if teacher else ()):
+        example[NUMBER] = number
 
     def scores(output: Any) -> dict[str, Any]:
         named = ([task.labels[index] for index in ids] for ids in (output.predictions, output.label_ids))
@@ -78,6 +84,7 @@ def fit(
             logging_nan_inf_filter=False,
             report_to="none",
         ),
+        further_loss=teacher and teacher.loss,
         train_dataset=encoded["train"][0],
         eval_dataset=encoded["validation"][0],
         compute_metrics=lambda output: {"micro_f1": scores(output)["micro_f1"]},

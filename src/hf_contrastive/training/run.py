@@ -6,17 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.data.labelled import read_labelled
+from hf_contrastive.data.labelled import Rows, read_labelled
+from hf_contrastive.data.lexicons import read_ignored
 from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
+from hf_contrastive.errors import InputError
 from hf_contrastive.loading import loading_errors
 from hf_contrastive.options import split_options
 from hf_contrastive.pipeline import SAVED_OPTIONS
 from hf_contrastive.runtime.team import join_team, on_main
 from hf_contrastive.storage import digest, read_json
-from hf_contrastive.training.data import texts_to_leave_out, training_splits
+from hf_contrastive.training.annotated import read_annotated, reading_for, without_fold
+from hf_contrastive.training.data import text_key, texts_to_leave_out, training_splits, without_texts
 from hf_contrastive.training.fitting import fit
 from hf_contrastive.training.folder import OutputFolder
+from hf_contrastive.training.guidance import Guidance
 from hf_contrastive.training.saves import last_whole
 from hf_contrastive.training.settings import SHORT_NAMES, Settings
 from hf_contrastive.training.source import Source
@@ -24,6 +28,7 @@ from hf_contrastive.training.tasks import task_class
 from hf_contrastive.training.trainer import DivergedError
 
 FORMAT_VERSION = 1
+_NEEDS = {"ignore_words": {"ignore_weight"}, "rationales": {"rationale_weight", "rationale_kind", "fold"}}
 
 
 def train(
@@ -33,6 +38,8 @@ def train(
     *,
     learning_rate: float | Sequence[float] = (),
     leave_out: Any = None,
+    ignore_words: Any = None,
+    rationales: Any = None,
     overwrite: bool = False,
     trust_remote_code: bool = False,
     **options: Any,
@@ -44,20 +51,27 @@ def train(
         dataset: a dataset's name, a file, a folder of splits, or a dataset in memory.
         learning_rate: one, or several of which the best on validation is kept.
         leave_out: a file or dataset whose texts must not be trained on.
+        ignore_words: words and phrases that should get no relevance: a list, a file, or "gender".
+        rationales: a file or dataset of human rationales that the model's explanations should follow.
         options: the fields of `training.settings.Settings` and of `corpus.table.Reading`.
     """
     reading, given = split_options(options, Reading, Settings)
     rates = [learning_rate] if isinstance(learning_rate, (int, float)) else learning_rate
     settings, how = Settings(tuple(dict.fromkeys(rates)), **given), Reading(**reading)
     name, accelerator = SHORT_NAMES.get(str(model), str(model)), join_team()
+    for needed, names in _NEEDS.items():
+        if {"ignore_words": ignore_words, "rationales": rationales}[needed] is None and (idle := names & given.keys()):
+            raise InputError(f"{idle.pop()} has no effect without {needed}. Pass that too, or leave it out.")
     with accelerator.main_process_first():
-        data = read_labelled(dataset, how)
-        splits, left_out = training_splits(data, settings.seed, texts_to_leave_out(dataset, how, leave_out))
+        words = () if ignore_words is None else read_ignored(ignore_words)
+        splits, labels, guidance, about = _read(dataset, how, settings, leave_out, rationales, words)
+    if words:
+        about["rows"]["with_ignored_words"] = guidance.rows_with_words(splits["train"], ignore_words == "gender")
     source = Source(name, settings.revision, trust_remote_code)
     content = ([split, r["text"], r.get("text_pair"), r["label"]] for split in sorted(splits) for r in splits[split])
     record = {"model": name, "checkpoint": source.identity, "data": digest(content), "settings": settings.recorded()}
-    rows = {**{split: len(own) for split, own in splits.items()}, "left_out": left_out}
-    summary = {"format_version": FORMAT_VERSION, "run": record, "dataset": name_of(dataset), "rows": rows}
+    record |= guidance.record()
+    summary = {"format_version": FORMAT_VERSION, "run": record, "dataset": name_of(dataset), **about}
     kind, folder = task_class(source.config), OutputFolder(Path(output))
     try:
         if on_main(accelerator, partial(folder.open, record, overwrite)):
@@ -67,11 +81,11 @@ def train(
             if not on_main(accelerator, partial(folder.has_trial, rate)):
                 last = on_main(accelerator, partial(last_whole, folder.checkpoints(rate)))
                 resume = folder.checkpoints(rate) / last if last else None
-                labels = _begun_with(resume) if resume else kind.ordered(data.labels, source)
+                order = _begun_with(resume) if resume else kind.ordered(labels, source)
                 with loading_errors(source.name):
-                    task = kind(source, labels, settings)
+                    task = kind(source, order, settings)
                 try:
-                    result = fit(task, splits, rate, folder.checkpoints(rate), resume, accelerator)
+                    result = fit(task, splits, guidance, rate, folder.checkpoints(rate), resume, accelerator)
                 except DivergedError as error:
                     result = {"learning_rate": rate, "validation_micro_f1_by_epoch": [], "failure": str(error)}
                 on_main(accelerator, partial(folder.keep, rate, result, task))
@@ -79,6 +93,28 @@ def train(
     finally:
         folder.release()
     return folder.report()
+
+
+def _read(
+    dataset: Any, reading: Reading, settings: Settings, leave_out: Any, rationales: Any, words: Sequence[str]
+) -> tuple[dict[str, Rows], list[str], Guidance, dict[str, Any]]:
+    """The splits, their labels, what is taught beside those, and what `training.json` says of it all."""
+    data, unwanted = read_labelled(dataset, reading), texts_to_leave_out(dataset, reading, leave_out)
+    annotated: Rows = []
+    held: Rows = []
+    if rationales is not None:
+        annotated, held = read_annotated(rationales, reading_for(rationales, dataset, reading), data, settings)
+        if len(without_texts(annotated, texts_to_leave_out(None, reading, leave_out))) < len(annotated):
+            raise InputError("Some annotated texts are among those to leave out. Remove them from one of the two.")
+        data = without_fold(data, held)
+    splits, left_out = training_splits(data, settings.seed, unwanted, annotated)
+    trained = set(map(text_key, splits["train"])) if annotated else set()
+    annotated = [row for row in annotated if text_key(row) in trained]
+    about: dict[str, Any] = {"rows": {split: len(rows) for split, rows in splits.items()} | {"left_out": left_out}}
+    if rationales is not None:
+        held_out = list(dict.fromkeys(row["text"] for row in held))
+        about["rationales"] = {"name": name_of(rationales), "texts": len(annotated), "held_out": held_out}
+    return splits, data.labels, Guidance(words, annotated), about
 
 
 def _begun_with(checkpoint: Path) -> list[str]:

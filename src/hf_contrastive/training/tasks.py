@@ -3,7 +3,9 @@
 import copy
 import inspect
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -14,16 +16,18 @@ from torch.nn.utils.rnn import pad_sequence
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Options
 from hf_contrastive.pipeline import SAVED_OPTIONS
+from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.limits import decoder_start, position_limit, vocabulary_size
+from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import Limit, fitted
-from hf_contrastive.text.encoding import encode
+from hf_contrastive.text.encoding import Encoding, encode
 from hf_contrastive.text.examples import read_example
 from hf_contrastive.text.labels import Vocabulary, class_names
 from hf_contrastive.text.tokenizers import check_embedded
 from hf_contrastive.text.words import folded
 from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, Settings
 from hf_contrastive.training.source import Source
-from hf_contrastive.training.trainer import CarefulTrainer
+from hf_contrastive.training.trainer import NUMBER, CarefulTrainer
 
 
 class Classification:
@@ -40,6 +44,7 @@ class Classification:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(source.name, **source.loading)
         transformers.set_seed(settings.seed)
         self.model = self._load()
+        self._position_limit = position_limit(self.model)
         size = vocabulary_size(self.model) or len(self.tokenizer)
         if self.tokenizer.pad_token is None or self.tokenizer.pad_token_id >= size:
             self.tokenizer.pad_token = self.tokenizer.eos_token or self.tokenizer.unk_token
@@ -80,24 +85,37 @@ class Classification:
                 torch.nn.init.zeros_(layer.bias)
         return model
 
+    def encoding(self, row: Mapping[str, Any], words: Sequence[str] | None = None) -> Encoding:
+        """The row as the pipeline would encode it."""
+        limit = min(self.settings.max_length, self._position_limit or self.settings.max_length)
+        try:
+            example = read_example({"text": row["text"], "text_pair": row.get("text_pair"), "words": words}, Options())
+            whole = encode(self.tokenizer, example, example.prompt(self.settings.template))
+            encoding = fitted(whole, Limit(limit, from_left=self.tokenizer.truncation_side == "left"))
+            check_embedded(self.tokenizer, encoding.ids, vocabulary_size(self.model))
+        except InputError as error:
+            raise InputError(f"{row['row']}: {error}") from None
+        return encoding
+
     def examples(self, rows: Sequence[Mapping[str, Any]]) -> tuple[list[dict[str, Any]], int]:
-        """The rows as the pipeline would encode them, and how many were cut."""
-        limit = min(self.settings.max_length, position_limit(self.model) or self.settings.max_length)
+        """What the model reads of each row, and how many were cut."""
         typed = "token_type_ids" in inspect.signature(self.model.forward).parameters
-        left = self.tokenizer.truncation_side == "left"
         examples, cut = [], 0
         for row in rows:
-            try:
-                example = read_example({"text": row["text"], "text_pair": row.get("text_pair")}, Options())
-                prompt = example.prompt(self.settings.template)
-                encoding = fitted(encode(self.tokenizer, example, prompt), Limit(limit, from_left=left))
-                check_embedded(self.tokenizer, encoding.ids, vocabulary_size(self.model))
-            except InputError as error:
-                raise InputError(f"{row['row']}: {error}") from None
+            encoding = self.encoding(row)
             types = {"token_type_ids": encoding.type_ids} if typed and encoding.type_ids else {}
             examples.append({"input_ids": encoding.ids, "label": self.labels.index(row["label"]), **types})
             cut += encoding.truncated
         return examples, cut
+
+    def contrast(self, row: Row, label: str, foil: str | None) -> tuple[Row, dict[int, float]]:
+        """The label minus the foil, or minus the mean of all labels: the row to read, and a weight for some logits."""
+        rivals = range(len(self.labels)) if foil is None else [self.labels.index(foil)]
+        return row, _difference(self.labels.index(label), rivals)
+
+    def logits(self, batch: Batch) -> Tensor:
+        """[rows, logits], for the rows of `contrast`."""
+        return batch.logits()
 
     def collate(self, examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         batch = {
@@ -107,6 +125,8 @@ class Classification:
         }
         if "token_type_ids" in examples[0]:
             batch["token_type_ids"] = _padded([example["token_type_ids"] for example in examples], 0)
+        if NUMBER in examples[0]:
+            batch[NUMBER] = torch.tensor([example[NUMBER] for example in examples])
         return batch
 
     def trainer(self, **arguments: Any) -> Any:
@@ -147,11 +167,22 @@ class Generation(Classification):
         vocabulary = Vocabulary(self.tokenizer, self.model.config, continues=False)
         self.candidates = vocabulary.labels(self.labels, None, None).candidates or ()
         forced, end = decoder_start(self.model)[1:], self.tokenizer.eos_token_id
-        closed = [label if label[-1] == end else (*label, end) for label in self.candidates]
-        self.targets = _padded([forced + label for label in closed], -100)
+        self.closed = [label if label[-1] == end else (*label, end) for label in self.candidates]
+        self.targets = _padded([forced + label for label in self.closed], -100)
 
     def _load(self) -> Any:
         return self.source.load(self.auto_class)[0]
+
+    def contrast(self, row: Row, label: str, foil: str | None) -> tuple[Row, dict[int, float]]:
+        """The logits are those of the first token in which the labels differ."""
+        tokens = self.closed[self.labels.index(label)]
+        rivals = self.closed if foil is None else [self.closed[self.labels.index(foil)]]
+        step = next(i for i, column in enumerate(zip(tokens, *rivals, strict=False)) if len(set(column)) > 1)
+        asked = replace(row, type_ids=None, decoder=decoder_start(self.model) + tokens[:step])
+        return asked, _difference(tokens[step], [rival[step] for rival in rivals])
+
+    def logits(self, batch: Batch) -> Tensor:
+        return batch.logits_at(torch.tensor([[len(row.decoder) - 1] for row in batch.rows]))[:, 0]
 
     def collate(self, examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         batch = super().collate(examples)
@@ -166,6 +197,11 @@ class Generation(Classification):
 def task_class(config: Any) -> type[Classification]:
     has_head = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
     return Generation if config.is_encoder_decoder and not has_head else Classification
+
+
+def _difference(column: int, rivals: Sequence[int]) -> dict[int, float]:
+    weights = {rival: -count / len(rivals) for rival, count in Counter(rivals).items()}
+    return weights | {column: 1 + weights.get(column, 0)}
 
 
 def _padded(sequences: Sequence[Sequence[int]], pad: int) -> Tensor:

@@ -1,6 +1,7 @@
 """transformers' `Trainer`, made to fail loudly and to restore every weight."""
 
 import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,9 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.training.saves import writing_errors
 from hf_contrastive.training.source import first_non_finite, read_model
 
+NUMBER = "row_number"  # in the training split; a batch has it if there is a further loss
+FurtherLoss = Callable[[Sequence[int], int, int, int], Tensor | float]  # of rows, the step, the rank and the processes
+
 
 class DivergedError(InputError):
     """The loss or the weights are no longer numbers."""
@@ -19,12 +23,21 @@ class DivergedError(InputError):
 class CarefulTrainer(transformers.Trainer):
     model: Any
 
-    def __init__(self, model: Any, args: Any, **arguments: Any) -> None:
+    def __init__(self, model: Any, args: Any, further_loss: FurtherLoss | None = None, **arguments: Any) -> None:
+        self.further_loss = further_loss
         # With several GPUs in sight, one process would give each of them a whole batch.
         args._n_gpu = min(args.n_gpu, 1)
         super().__init__(model, args, **arguments)
         for printer in (transformers.PrinterCallback, transformers.ProgressCallback):
             self.remove_callback(printer)
+
+    def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        numbers = inputs.pop(NUMBER, None)
+        loss = super().compute_loss(model, inputs, *args, **kwargs)
+        if numbers is None or self.further_loss is None:
+            return loss
+        step, team = self.state.global_step, self.accelerator
+        return loss + self.further_loss(numbers.tolist(), step, team.process_index, team.num_processes)
 
     def training_step(self, *args: Any, **kwargs: Any) -> Tensor:
         loss = super().training_step(*args, **kwargs)

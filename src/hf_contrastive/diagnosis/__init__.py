@@ -1,0 +1,1 @@
+"""Finding what a model leans on, from its errors on labelled texts."""

@@ -1,0 +1,132 @@
+"""Losses on a model's own explanations: words that it should ignore, and human rationales that it should follow."""
+
+import random
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import ceil
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from hf_contrastive.data.labelled import Rows, texts_of
+from hf_contrastive.errors import InputError
+from hf_contrastive.lrp.differentiable import relevance
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.storage import digest
+from hf_contrastive.text.phrases import Phrases, phrase_of
+from hf_contrastive.training.tasks import Classification
+
+ANNOTATED_SHARE = 1 / 4  # of a batch, the least that is drawn from the rationales for each step
+TINY = 1e-6
+
+
+@dataclass(frozen=True)
+class Guidance:
+    words: Sequence[str] = ()
+    annotated: Rows = field(default_factory=list)
+
+    def record(self) -> dict[str, Any]:
+        """For `training.json`. It is empty for a plain run."""
+        keys = ("text", "text_pair", "label", "foil", "words", "votes")
+        rationales = digest([row.get(key) for key in keys] for row in self.annotated) if self.annotated else None
+        return {key: x for key, x in {"ignore_words": sorted(set(self.words)), "rationales": rationales}.items() if x}
+
+    @property
+    def phrases(self) -> Phrases:
+        return Phrases(map(phrase_of, self.words))
+
+    def rows_with_words(self, rows: Rows, may_lack: bool) -> int:
+        """How many rows have a word to ignore. Unless the list `may_lack` them, words that none has get a warning."""
+        phrases, count = self.phrases, 0
+        absent = {phrase_of(word): word for word in self.words}
+        for row in rows:
+            found = phrases.inside(texts_of(row))
+            count += bool(found)
+            for phrase, _ in found:
+                absent.pop(phrase, None)
+        listed = ", ".join(f"{word!r:.40}" for word in list(absent.values())[:10])
+        if not count:
+            raise InputError(f"No training text has a word to ignore, such as {listed}. Check the list and the data.")
+        if absent and not may_lack:
+            warnings.warn(f"{len(absent)} of the words to ignore are in no training text: {listed}.", stacklevel=2)
+        return count
+
+
+class _Lesson(NamedTuple):
+    row: Row
+    logits: Mapping[int, float]  # what is explained: the weight of each of the model's logits
+    wanted: Tensor  # [tokens], which to ignore; or [words], each one's share of people's marks
+    pooling: Tensor | None = None  # [tokens, words]
+
+
+class Teacher:
+    """Adds to the loss of each training step. It keeps no state, so a resumed run goes on as an unbroken one."""
+
+    def __init__(self, guidance: Guidance, task: Classification, rows: Sequence[Mapping[str, Any]]) -> None:
+        self.task, self.rows, self.phrases = task, rows, guidance.phrases if guidance.words else None
+        self.rationales = [(row, setting) for row in guidance.annotated for setting in row["votes"]]
+        seen = [rationale for rationale in self.rationales if self._following(*rationale)]
+        if lost := len(self.rationales) - len(seen):
+            message = f"{lost} rationales mark only words that are cut off, or a text's one word. Raise --max-length."
+            if not seen:
+                raise InputError(message)
+            warnings.warn(message, stacklevel=2)
+        self.rationales = seen
+
+    def loss(self, numbers: Sequence[int], step: int, rank: int, processes: int) -> Tensor | float:
+        """For this process's share of a step, which holds the rows with these numbers."""
+        settings, total = self.task.settings, 0.0
+        if self.phrases and (lessons := list(filter(None, (self._ignoring(self.rows[i]) for i in numbers)))):
+            total += settings.ignore_weight * sum(map(_ignored_share, lessons, self._scores(lessons))) / len(numbers)
+        if self.rationales:
+            count = ceil(settings.batch_size * max(ANNOTATED_SHARE, min(len(self.rationales) / len(self.rows), 1)))
+            drawn = random.Random(f"{settings.seed} {step}").sample(self.rationales, min(count, len(self.rationales)))
+            if lessons := list(filter(None, (self._following(*x) for x in drawn[rank::processes]))):
+                share = processes / len(drawn)  # the processes' gradients are averaged
+                total += settings.rationale_weight * share * sum(map(_disagreement, lessons, self._scores(lessons)))
+        return total
+
+    def _ignoring(self, row: Mapping[str, Any]) -> _Lesson | None:
+        assert self.phrases
+        if not (found := self.phrases.inside(texts_of(row))):
+            return None
+        encoding = self.task.encoding(row)
+        ignored = torch.zeros(len(encoding.ids))
+        ignored[[position for _, span in found for position in encoding.tokens_of(span)]] = 1
+        return _Lesson(*self.task.contrast(Row.of(encoding), row["label"], None), ignored) if ignored.any() else None
+
+    def _following(self, row: Mapping[str, Any], setting: str) -> _Lesson | None:
+        encoding = self.task.encoding(row, row["words"])
+        pooling = torch.zeros(len(encoding.ids), len(row["words"]))
+        for position, words in enumerate(encoding.units):
+            pooling[position, words.start : words.stop] = 1 / max(len(words), 1)
+        seen = pooling.any(0)
+        marks = torch.tensor(row["votes"][setting]).sum(0)[seen]
+        if not marks.any() or len(marks) < 2:
+            return None
+        foil = row["foil"] if setting == "contrastive" else None
+        return _Lesson(*self.task.contrast(Row.of(encoding), row["label"], foil), marks / marks.sum(), pooling[:, seen])
+
+    def _scores(self, lessons: Sequence[_Lesson]) -> list[Tensor]:
+        def read(logits: Tensor) -> Tensor:
+            terms = [(row, *term) for row, lesson in enumerate(lessons) for term in lesson.logits.items()]
+            rows, columns, weights = (torch.tensor(x, device=logits.device) for x in zip(*terms, strict=True))
+            return logits.new_zeros(len(lessons)).index_add(0, rows, logits[rows, columns] * weights.to(logits))
+
+        scores = relevance(self.task.model, self.task.logits, [lesson.row for lesson in lessons], read)
+        return [found[: len(lesson.row.ids)] for found, lesson in zip(scores, lessons, strict=True)]
+
+
+def _ignored_share(lesson: _Lesson, scores: Tensor) -> Tensor:
+    """Of all the absolute relevance on the text's own tokens."""
+    sizes = scores.abs() * scores.new_tensor(list(map(bool, lesson.row.units)))
+    return sizes @ lesson.wanted.to(scores) / (sizes.sum() + TINY)
+
+
+def _disagreement(lesson: _Lesson, scores: Tensor) -> Tensor:
+    """Cross-entropy with people's marks. The scores are standardised, so that scaling them is no way out."""
+    assert lesson.pooling is not None
+    words = scores @ lesson.pooling.to(scores)
+    return -lesson.wanted.to(scores) @ (words / (words.var() + TINY**2).sqrt()).log_softmax(0)
