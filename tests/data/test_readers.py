@@ -288,7 +288,7 @@ def test_a_cell_with_a_tab_and_a_line_break(tmp_path, index):
 
 
 def test_rows_between_two_quotes_are_warned_of(tmp_path, recwarn):
-    rows(saved(tmp_path, "a.csv", 'id,text\n1,"Two\nlines"\n'))
+    rows(saved(tmp_path, "a.csv", 'id,text\n1,"Two\nlines"\n2,"Dear all\nWell, no"\n3,"Price\n\n1,000"\n'))
     assert not recwarn
     with pytest.warns(UserWarning, match="Lines 4 to 7 .* look like rows"):
         rows(saved(tmp_path, "a.csv", 'id,text\n0,"Two\nlines"\n1,"Wow\n2,Dull\n3,Fine\n4,Good"\n'))

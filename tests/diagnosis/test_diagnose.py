@@ -29,7 +29,7 @@ def test_a_planted_word_is_the_first_cue_and_passes_its_test(tmp_path):
     cue = results["cues"][0]
     assert (cue["word"], cue["label"], cue["verdict"]) == ("zorp", "good", "shortcut")
     assert (cue["in_errors"], cue["fixed"], cue["fixed_by_random"]) == (40, 1, 0)
-    assert (cue["in_correct"], cue["broken"]) == (20, 0)
+    assert (cue["in_texts"], cue["predicted"], cue["labelled"]) == (60, 1, pytest.approx(1 / 3))
     assert cue["changed_low"] < 2 / 3 < cue["changed_high"] and cue["changed_by_random"] < 0.1
     assert read_ignored(tmp_path / "cues.txt") == ["zorp"]
     assert "“zorp” is a shortcut to good" in results["findings"][1]
@@ -48,8 +48,23 @@ def test_a_phrase_is_one_cue(tmp_path, weights):
     assert [(cue["word"], cue["verdict"]) for cue in results["cues"]] == [("blick fen", "shortcut")]
 
 
+def test_a_model_that_reads_nothing_else_has_a_shortcut(tmp_path):
+    rows = [row for row in known.rows() if row["label"] != "odd"]
+    explain = known.model(zorp=(0, 3, 0), fine=(1, 0, 0), dull=(1, 0, 0))
+    verdicts = {cue["word"]: cue["verdict"] for cue in diagnose(explain, rows, tmp_path)["cues"]}
+    assert verdicts["zorp"] == "shortcut"
+
+
+def test_evidence_that_is_mostly_right_only_sways(tmp_path):
+    rows = known.rows(600, every=3, mislabelled=range(0, 120, 3))  # zorp comes with "dull", and is wrong in a fifth
+    rows = [{**row, "text": row["text"].replace("dull", "fine")} for row in rows]
+    rows += [{"text": "w2 dull", "label": "bad"}] * 50
+    cue = diagnose(known.model(zorp=(3, 0, 0)), rows, tmp_path)["cues"][0]
+    assert (cue["word"], cue["fixed"], cue["labelled"], cue["verdict"]) == ("zorp", 1, 0.8, "sways")
+
+
 def test_fair_evidence_is_no_shortcut_and_wrong_labels_are_doubted(tmp_path):
-    wrong = set(range(1, 120, 3))  # so "fine" is behind every error
+    wrong = set(range(1, 90, 3))  # so "fine" is behind every error
     results = diagnose(known.model(), known.rows(planted="w0", mislabelled=wrong), tmp_path)
     assert all(cue["verdict"] != "shortcut" and cue["blame"] < 0.1 for cue in results["cues"])
     doubted = {error["index"] for error in results["errors"] if error["label_in_doubt"]}
@@ -99,6 +114,13 @@ def test_groups(compared):
     assert (
         "By group, old is right on 33.3% of “b” (60 texts) and on 100% of “a” (240 texts)." in compared[0]["findings"]
     )
+
+
+def test_groups_as_people_type_them(tmp_path):
+    rows = [{**row, "site": site} for row, site in zip(known.rows(6), ["F", "F", " f", 0, "", None], strict=True)]
+    with pytest.warns(UserWarning, match="The group 'f' is read as 'F'"):
+        results = diagnose(known.model(), rows, tmp_path, group_column="site")
+    assert {x["group"]: x["n"] for x in results["accuracy"] if not x["label"]} == {None: 6, "F": 3, "0": 1, "(none)": 2}
 
 
 def test_the_report_in_a_browser(compared, open_page):

@@ -19,6 +19,9 @@ from hf_contrastive.cli import main
 from hf_contrastive.data.lexicons import read_ignored
 from hf_contrastive.text.phrases import Phrases, phrase_of, without
 from hf_contrastive.training import fitting, guidance
+from hf_contrastive.training.settings import Settings
+from hf_contrastive.training.source import Source
+from hf_contrastive.training.tasks import task_class
 
 QUICK = {"learning_rate": 3e-3, "epochs": 1, "batch_size": 8}
 ADJECTIVES, ANIMALS = {"awful": "dull", "good": "fine"}, {"awful": "dog", "good": "ward"}
@@ -51,14 +54,34 @@ def share_of(folder, words):
 
 
 @pytest.mark.parametrize(("family", "kind"), [("bert", "classifier"), ("llama", "causal"), ("t5", "seq2seq")])
-def test_either_of_two_cues_can_be_trained_away(tmp_path, family, kind):
-    start, options = base(tmp_path, family, kind), QUICK | {"epochs": 6, "patience": 6}
-    for name, words in {"adjectives": ADJECTIVES.values(), "animals": ANIMALS.values()}.items():
-        report = train(start, rows(), tmp_path / name, ignore_words=[word.upper() for word in words], **options)
-        assert report["run"]["ignore_words"] == sorted(words)
-        assert report["rows"]["with_ignored_words"] == report["rows"]["train"]
-    for ignoring, heeding, words in [("adjectives", "animals", ADJECTIVES), ("animals", "adjectives", ANIMALS)]:
-        assert share_of(tmp_path / ignoring, words.values()) < share_of(tmp_path / heeding, words.values()) / 3
+def test_ignored_words_lose_their_relevance(tmp_path, family, kind):
+    start, options, words = base(tmp_path, family, kind), QUICK | {"epochs": 4}, ADJECTIVES.values()
+    assert "kept_epoch" not in train(start, rows(), tmp_path / "plain", **options)
+    report = train(start, rows(), tmp_path / "ignoring", ignore_words=[word.upper() for word in words], **options)
+    assert (report["run"]["ignore_words"], report["kept_epoch"]) == (sorted(words), 4)
+    assert report["rows"]["with_ignored_words"] == report["rows"]["train"]
+    assert share_of(tmp_path / "ignoring", words) < share_of(tmp_path / "plain", words) / 3
+
+
+@pytest.mark.parametrize(("family", "kind"), [("bert", "classifier"), ("t5", "seq2seq")])
+def test_the_losses_are_on_the_scores_that_the_pipeline_shows(tmp_path, family, kind):
+    tiny.explainer(family, kind).save_pretrained(tmp_path)
+    labels = tiny.LABELS if kind == "classifier" else ["a nurse", "a dog", "a film"]  # they begin alike
+    source, settings = Source(str(tmp_path), None, False), Settings(template="Say {text}", batch_size=1)
+    task = task_class(source.config)(source, labels, settings)
+    row = {"row": "", "text": "a dull film", "words": ["a", "dull", "film"], "label": labels[0], "foil": labels[2]}
+    explain = transformers.pipeline("contrastive-attribution", model=task.model, tokenizer=task.tokenizer)
+    found = [explain(row["text"], target=labels[0], foil=foil) for foil in labels[1:]]
+    tokens = np.abs(np.sum([e["token_scores"]["contrastive"] for e in found], 0))
+    owners = np.array([-1 if word is None else word for word in found[0]["token_words"]])
+    ignoring = guidance.Teacher(guidance.Guidance(["dull"]), task, [row]).loss([0], 0, 0, 1)
+    assert ignoring.item() == pytest.approx(3 * tokens[owners == 1].sum() / tokens[owners >= 0].sum(), rel=1e-3)
+    marked = guidance.Guidance(annotated=[row | {"votes": {"contrastive": [[0, 1, 0], [0, 1, 1]]}}])
+    words = torch.tensor(found[1]["scores"]["contrastive"])
+    expected = torch.nn.functional.cross_entropy(words / words.std(), torch.tensor([0, 2 / 3, 1 / 3]))
+    assert guidance.Teacher(marked, task, [row]).loss([0], 0, 0, 1).item() == pytest.approx(
+        expected.item() / 2, rel=1e-3
+    )
 
 
 def test_each_kind_of_rationale_draws_relevance_to_its_words(tmp_path):

@@ -37,7 +37,7 @@ def read_delimited(path: Path, reading: Reading) -> Table:
     if separator == "\t" and any(_is_unquoted(cells, len(header)) for cells in _cells(opener, **dialect)):
         dialect["quoting"] = csv.QUOTE_NONE  # as in GLUE, where a quote is part of the text
     elif len(header) > 1:
-        _warn_of_swallowed(path, _cells(opener, **dialect), separator, len(header))
+        _warn_of_swallowed(path, _cells(opener, **dialect), separator, len(header), spaced)
     return table_of_grid(str(path), partial(_cells, opener, **dialect), reading)
 
 
@@ -67,11 +67,14 @@ def _is_unquoted(cells: Cells | BadRow, width: int) -> bool:
     return isinstance(cells, BadRow) or any(all(map(str.isdecimal, x)) or len(set(x)) == 1 for x in columns)
 
 
-def _warn_of_swallowed(path: Path, rows: Iterator[Cells | BadRow], separator: str, width: int) -> None:
+def _warn_of_swallowed(path: Path, rows: Iterator[Cells | BadRow], separator: str, width: int, spaced: bool) -> None:
     line = 1
     for cells in rows:
         last = cells.last_line if isinstance(cells, BadRow) else line + len(re.findall(r"\r\n|[\r\n]", " ".join(cells)))
-        if _as_rows(cells, separator, width):
+        lines = _as_rows(cells, separator, width)
+        # Prose has a space after each comma, or a blank line between paragraphs.
+        is_prose = not spaced and all(cell.startswith(" ") for row in lines[1:] for cell in row[1:])
+        if len(lines) > last - line and not is_prose:
             warnings.warn(
                 f"Lines {line} to {last} of {path} look like rows, and are read as one, as a quote opens in the first "
                 "and closes in the last. If they are rows, put those two cells in quotes, and double those inside.",

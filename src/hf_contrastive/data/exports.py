@@ -121,7 +121,7 @@ def _label_studio(row: Record, text_column: str | None) -> Record | str:
             kind: [x["value"] for x in annotation["result"] if x.get("type") == kind] for kind in ("labels", "choices")
         }
         label = _one_label([choice for value in values["choices"] for choice in value["choices"]])
-        who = annotation.get("completed_by", index)
+        who = index if annotation.get("completed_by") is None else annotation["completed_by"]
         name = who.get("email", who.get("id")) if isinstance(who, Mapping) else who
         votes.append((label, str(name), [_in_characters(text, value) for value in values["labels"]]))
     if not votes:

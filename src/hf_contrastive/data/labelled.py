@@ -75,7 +75,7 @@ def read_labelled(
     places = [row["row"] for row in empty]
     if optional:
         return Labelled(
-            declared or _one_spelling([x for rows in splits.values() for x in rows if x["label"]]), splits, places
+            declared or one_spelling([x for rows in splits.values() for x in rows if x["label"]]), splits, places
         )
     # Benchmarks such as SST-2 hide the labels of their test split.
     splits = {split: rows for split, rows in splits.items() if any(row["label"] is not None for row in rows)}
@@ -85,7 +85,7 @@ def read_labelled(
     for row in everything:
         if row["label"] is None:
             raise InputError(f"{row['row']} has no label. Give it one, or remove the row.")
-    return Labelled(declared or _one_spelling(everything), splits, places)
+    return Labelled(declared or one_spelling(everything), splits, places)
 
 
 def _label_column(table: Table, reading: Reading, label: str | None, optional: bool) -> str | None:
@@ -103,12 +103,12 @@ def _label(value: Any) -> str | None:
     return None if value is None or value == -1 else str(value).strip()
 
 
-def _one_spelling(rows: Rows) -> list[str]:
-    """Give labels that differ only in case their most common spelling, and list the labels."""
+def one_spelling(rows: Rows, key: str = "label") -> list[str]:
+    """Give labels, or other names, that differ only in case their most common spelling, and list them."""
     usual: dict[str, str] = {}
-    for label, _ in Counter(row["label"] for row in rows).most_common():
-        if usual.setdefault(folded(label), label) != label:
-            warnings.warn(f"The label {label!r} is read as {usual[folded(label)]!r}.", stacklevel=2)
+    for name, _ in Counter(row[key] for row in rows).most_common():
+        if usual.setdefault(folded(name), name) != name:
+            warnings.warn(f"The {key} {name!r} is read as {usual[folded(name)]!r}.", stacklevel=2)
     for row in rows:
-        row["label"] = usual[folded(row["label"])]
-    return sorted(usual.values(), key=lambda label: (int(label) if label.isdecimal() else -1, label))
+        row[key] = usual[folded(row[key])]
+    return sorted(usual.values(), key=lambda name: (int(name) if name.isdecimal() else -1, name))

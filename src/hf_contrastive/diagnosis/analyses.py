@@ -9,6 +9,7 @@ from hf_contrastive.diagnosis.outcomes import Outcomes
 from hf_contrastive.diagnosis.rates import Record, paired, rate
 
 CUES_OF_A_GROUP = 5
+LEAST_SURE = 0.75  # of a model that is never sure, no error casts doubt on a label
 
 
 def accuracy(outcomes: Outcomes) -> Iterator[Record]:
@@ -35,7 +36,7 @@ def errors(cues: Cues, everyone: Sequence[Outcomes], misled: Collection[int]) ->
     thresholds = {label: fmean(values) for label, values in sureness.items()}
     for text in outcomes.errors:
         row, label, probability = outcomes.rows[text], outcomes.predictions[text], outcomes.probabilities[text]
-        is_sure = probability is not None and probability >= thresholds.get(label, 1)
+        is_sure = probability is not None and probability >= max(thresholds.get(label, 1), LEAST_SURE)
         agreed = all(other.predictions[text] == label for other in everyone)
         yield {
             "model": outcomes.name,

@@ -6,7 +6,7 @@ So evidence that is followed by errors as often as any other comes to 0, however
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,12 +53,10 @@ class Cues:
         """The most suspect, among all texts or those of a group, each with its `blame` and its numbers of texts."""
         outcomes = self.outcomes
         texts = {text for text in outcomes.predictions if group in (None, outcomes.rows[text]["group"])}
-        totals = Counter((outcomes.predictions[text], outcomes.is_right(text)) for text in texts)
-        found = []
+        odds, found = _odds_of_error(outcomes, texts), []
         for cue in self._eligible:
             wrong, right = ([x for text, x in side.items() if text in texts] for side in (cue.errors, cue.correct))
-            blame = sum(wrong) - sum(right) * totals[cue.label, False] / max(totals[cue.label, True], 1)
-            if len(wrong) >= FEWEST_ERRORS and blame > 0:
+            if len(wrong) >= FEWEST_ERRORS and (blame := sum(wrong) - sum(right) * odds[cue.label]) > 0:
                 found.append((cue, {"blame": blame, "errors": len(wrong), "correct": len(right)}))
         chosen: list[tuple[Cue, dict[str, Any]]] = []
         for cue, figures in sorted(found, key=lambda pair: -pair[1]["blame"]):
@@ -113,6 +111,15 @@ class Cues:
 
     def _inseparable_parts(self, phrase: Phrase) -> Iterator[Phrase]:
         return (part for part in _parts(phrase) if self._texts_with[phrase] >= 0.9 * self._texts_with[part])
+
+
+def _odds_of_error(outcomes: Outcomes, texts: Collection[int]) -> dict[str, float]:
+    """For each prediction. They stay well below a guess's, or a model that reads only a shortcut would excuse it."""
+    predicted = Counter(outcomes.predictions[text] for text in texts)
+    wrong = Counter(outcomes.predictions[text] for text in texts if not outcomes.is_right(text))
+    gold = Counter(outcomes.rows[text]["label"] for text in texts)
+    rates = {x: min(wrong[x] / count, 2 / 3 * (1 - gold[x] / len(texts))) for x, count in predicted.items()}
+    return {label: rate / (1 - rate) for label, rate in rates.items()}
 
 
 def _weighed(explanation: Mapping[str, Any]) -> Weighed:

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from hf_contrastive.data.labelled import Rows, read_labelled
+from hf_contrastive.data.labelled import Rows, one_spelling, read_labelled
 from hf_contrastive.data.sources import WHOLE, name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
@@ -33,7 +33,7 @@ def read_data(dataset: Any, reading: Reading, settings: DiagnosisSettings) -> Da
     # Drawn at random, as a file may be sorted by label.
     drawn = sorted(random.Random(0).sample(range(len(rows)), len(rows))[: settings.limit])
     rows = [{**rows[index], "group": column and str(rows[index].get("group") or NO_GROUP)} for index in drawn]
-    if (groups := len({row["group"] for row in rows})) > MOST_GROUPS:
+    if column and (groups := len(one_spelling(rows, "group"))) > MOST_GROUPS:
         raise InputError(f"{column!r} has {groups:,} values, and groups are at most {MOST_GROUPS}. Merge some.")
     empty = f"{len(data.empty):,} rows have no visible text: {'; '.join(data.empty[:10])}."
     return Data(data.labels, rows, [empty] if data.empty else [])

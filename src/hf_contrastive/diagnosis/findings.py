@@ -55,8 +55,8 @@ def _cues(name: str, own: Mapping[str, Sequence[Record]]) -> Iterator[str]:
         yield f"No word recurs in the errors of {name} more than in its correct texts."
     if swaying := having(own["cues"], verdict=SWAYS):
         yield (
-            f"{name} is swayed by {', '.join(map(_quoted, swaying[:5]))}. These data do not show that this does more "
-            "harm than good, so it may be fair evidence."
+            f"{name} is swayed by {', '.join(map(_quoted, swaying[:5]))}. These data do not show that this "
+            "misleads it, so it may be fair evidence."
         )
 
 

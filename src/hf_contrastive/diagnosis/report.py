@@ -78,7 +78,7 @@ class _Model:
 
     def _in_turns(self, count: int, characters: int) -> set[int]:
         """Each pair's most confident error, then each one's second, and so on while there is room."""
-        chosen = set()
+        chosen: set[int] = set()
         for turn, texts in enumerate(zip_longest(*(self.pairs[pair] for pair in self.largest))):
             for text in (text for text in texts if text is not None):
                 characters -= min(len(str(self.outcomes.rows[text]["text"])), 6 * CONTEXT)
@@ -94,8 +94,8 @@ class _Model:
             yield (
                 "<p>These words push toward wrong labels more than their role in correct texts explains. Each was put "
                 "to the model: deleted from the texts that hold it, and added to others. A cue <b>sways</b> the model "
-                "if adding it changes clearly more predictions than a random word. It is a <b>shortcut</b> if deleting "
-                "it also puts right clearly more errors than a random word, and more than it causes. Click one for "
+                "if adding it changes clearly more predictions than a random word. It is a <b>shortcut</b> if it "
+                "also counts far more than the labels bear out, and deleting it puts errors right. Click one for "
                 "examples. <code>cues.txt</code> lists them for <code>train --ignore-words</code>.</p>"
             )
             yield tables.cue_table(cues, anchors)

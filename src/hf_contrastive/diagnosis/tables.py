@@ -52,13 +52,13 @@ def cue_table(cues: Sequence[Record], anchors: Mapping[int, str]) -> str:
             f'<a href="#{anchor}">{word}</a>' if anchor else word,
             name(cue["label"]),
             _verdict(cue),
+            *(_share(cue, "predicted", cue["in_texts"]), _share(cue, "labelled")),
             *(_share(cue, "fixed", cue["in_errors"]), _share(cue, "fixed_by_random")),
-            _share(cue, "broken", cue["in_correct"]),
             *(_share(cue, "changed", cue["added_to"]), _share(cue, "changed_by_random")),
         ]
 
-    headings = ["cue", "pushes to", "verdict", "deleted: errors put right", "by a random word"]
-    headings += ["deleted: correct texts lost", "added: predictions changed", "by a random word"]
+    headings = ["cue", "pushes to", "verdict", "texts with it: predicted so", "labelled so"]
+    headings += ["deleted: errors put right", "by a random word", "added: predictions changed", "by a random word"]
     return table(headings, map(row, cues), "cues")
 
 

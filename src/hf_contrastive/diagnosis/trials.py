@@ -2,7 +2,8 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
 
 from hf_contrastive.data.labelled import texts_of
 from hf_contrastive.diagnosis.cues import KEYS, Cue
@@ -43,23 +44,27 @@ class Trials:
     def of(self, cue: Cue, places: Places) -> Record:
         outcomes = self.outcomes
         wrong = [text for text in places if not outcomes.is_right(text) and outcomes.predictions[text] == cue.label]
-        right = [text for text in places if outcomes.is_right(text)]
-        fixed = self._right_without({text: places[text] for text in self._drawn(wrong)})
-        by_chance = self._right_without({text: self._other_words(text, places[text]) for text in self._drawn(wrong)})
-        broken = [not x for x in self._right_without({text: places[text] for text in self._drawn(right)})]
+        drawn = self._drawn(wrong)
+        fixed = self._right_without({text: places[text] for text in drawn})
+        by_chance = self._right_without({text: self._other_words(text, places[text]) for text in drawn})
         changed = self._changed_by(dict.fromkeys(self._hosts, cue.word), cue.segment, places)
         words = {text: self._random_words(text, len(cue.phrase)) for text in self._hosts}
         record = {
+            "in_texts": len(places),
+            **self._with_and_without("predicted", lambda text: outcomes.predictions[text] == cue.label, places),
+            **self._with_and_without("labelled", lambda text: outcomes.rows[text]["label"] == cue.label, places),
             "in_errors": len(wrong),
             **rate(fixed, "fixed"),
             **rate(by_chance, "fixed_by_random"),
-            "in_correct": len(right),
-            **rate(broken, "broken"),
             "added_to": len(changed),
             **rate(changed, "changed"),
             **rate(self._changed_by(words, cue.segment, places), "changed_by_random"),
         }
         return {"verdict": _verdict(record, sum(fixed)), **record}
+
+    def _with_and_without(self, name: str, holds: Callable[[int], bool], places: Places) -> Record:
+        others = [holds(text) for text in self.outcomes.predictions if text not in places]
+        return {**rate(list(map(holds, places)), name), f"{name}_elsewhere": fmean(others) if others else None}
 
     def _drawn(self, texts: Iterable[int]) -> list[int]:
         listed = sorted(texts)
@@ -93,11 +98,12 @@ class Trials:
 
 
 def _verdict(record: Record, fixed: int) -> str:
-    """Each comparison holds only if its two intervals do not meet."""
+    def exceeds(first: str, second: str) -> bool:
+        return (record[f"{first}_low"] or 0) > (record[f"{second}_high"] or 1)
 
-    def beats_random(name: str) -> bool:
-        return (record[f"{name}_low"] or 0) > (record[f"{name}_by_random_high"] or 1)
-
-    gain, loss = record["in_errors"] * (record["fixed_low"] or 0), record["in_correct"] * (record["broken_high"] or 1)
-    misleads = fixed >= FEWEST_FIXED and beats_random("fixed") and gain > loss
-    return UNCLEAR if not beats_random("changed") else SHORTCUT if misleads else SWAYS
+    if not exceeds("changed", "changed_by_random"):
+        return UNCLEAR
+    # Not whether deleting it gains accuracy: a model that reads nothing else would lose as many texts as it wins.
+    believed, true = (record[name] - record[f"{name}_elsewhere"] for name in ("predicted", "labelled"))
+    is_overrated = exceeds("predicted", "labelled") and believed > 2 * true
+    return SHORTCUT if is_overrated and fixed >= FEWEST_FIXED and exceeds("fixed", "fixed_by_random") else SWAYS

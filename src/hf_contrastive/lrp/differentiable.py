@@ -100,7 +100,7 @@ _STAND_INS: dict[Rule, Rule] = {
     rules.clamp: _clamp,
 }
 _STAND_INS |= {
-    rule: rule._replace(rule=_STAND_INS[rule.rule])
+    rule: rules.InPlace(_STAND_INS[rule.rule], rule.operation)
     for rule in FUNCTION_RULES.values()
     if isinstance(rule, rules.InPlace) and rule.rule in _STAND_INS
 }

@@ -5,6 +5,7 @@ argument depends on the text. `method` is "lrp" (Ali et al. 2022) or "attnlrp" (
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -223,7 +224,8 @@ def linear(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
     return vouch(operation(*args, **kwargs), inputs)
 
 
-class InPlace(NamedTuple):
+@dataclass(frozen=True)
+class InPlace:
     """The rule for `x.operation_(...)`, given that for `operation(x, ...)`."""
 
     rule: Rule

@@ -125,8 +125,8 @@ class AttributionPipeline(Pipeline):
                 yield from self.explain_jobs(warned(prepare(chunk)))
 
     def window(self, options: Options) -> int:
-        """How many inputs to sort by length: enough for a few batches."""
-        return max(WINDOW, 4 * options.batch_size if options.batch_size else batching.token_budget(self.model) // 32)
+        """How many inputs to sort by length: enough that a batch has little padding."""
+        return max(WINDOW, 16 * options.batch_size if options.batch_size else batching.token_budget(self.model) // 32)
 
     def explain_jobs(self, jobs: Sequence[Job]) -> list[Explanation]:
         """Finish inputs that `preprocess` prepared under the same options."""

@@ -39,6 +39,8 @@ def filled(template: str | None, texts: Mapping[int, str]) -> Prompt:
     Not `str.format`: other braces, in the template or the texts, are plain text.
     """
     template, segments = template or "{text}", list(texts)
+    if template == "{text}" and len(segments) == 1:  # the usual case, quickly
+        return Prompt((texts[segments[0]],), (Place(0, 0, len(texts[segments[0]]), segments[0], 0),))
     if "{text_pair}" in template and len(segments) == 1:
         raise InputError("The template holds {text_pair}, and this input has none. Add one, or change the template.")
     string, places = "", []

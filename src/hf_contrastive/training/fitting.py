@@ -46,7 +46,7 @@ def fit(
     resume: Path | None,
     accelerator: Accelerator,
 ) -> dict[str, Any]:
-    """Leave `task.model` at its best epoch, and return its scores. Checkpoints go to `folder`."""
+    """Leave `task.model` at its best epoch, or with guidance its last, and return its scores."""
     settings = task.settings
     if settings.batch_size % accelerator.num_processes:
         raise InputError(f"Choose a batch size that {accelerator.num_processes} processes can share equally.")
@@ -97,6 +97,7 @@ def fit(
     return {
         "learning_rate": rate,
         "validation_micro_f1_by_epoch": history,
+        **({"kept_epoch": len(history)} if teacher else {}),
         "processes": accelerator.num_processes,
         "split": judged,
         **scores(trainer.predict(encoded[judged][0], ignore_keys=NOT_PREDICTIONS)),

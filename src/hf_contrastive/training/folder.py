@@ -99,7 +99,7 @@ class OutputFolder:
             raise InputError(f"{failures} No model was saved. Pass a lower --learning-rate.")
         if failures:
             warnings.warn(f"{failures} The best of the other learning rates is kept.", stacklevel=2)
-        best = max(sound, key=lambda rate: max(results[rate]["validation_micro_f1_by_epoch"]))
+        best = max(sound, key=lambda rate: _validation_score(results[rate]))
         kept = ("learning_rate", "validation_micro_f1_by_epoch", "failure")
         grid = [{key: result[key] for key in kept if key in result} for result in results.values()]
         with writing_errors(self.path):
@@ -114,3 +114,8 @@ class OutputFolder:
 
     def release(self) -> None:
         self.lock.release()
+
+
+def _validation_score(result: dict[str, Any]) -> float:
+    by_epoch = result["validation_micro_f1_by_epoch"]
+    return by_epoch[result["kept_epoch"] - 1] if "kept_epoch" in result else max(by_epoch)

@@ -77,7 +77,8 @@ class Teacher:
 
     def loss(self, numbers: Sequence[int], step: int, rank: int, processes: int) -> Tensor | float:
         """For this process's share of a step, which holds the rows with these numbers."""
-        settings, total = self.task.settings, 0.0
+        settings = self.task.settings
+        total: Tensor | float = 0.0
         if self.phrases and (lessons := list(filter(None, (self._ignoring(self.rows[i]) for i in numbers)))):
             total += settings.ignore_weight * sum(map(_ignored_share, lessons, self._scores(lessons))) / len(numbers)
         if self.rationales:

@@ -33,7 +33,7 @@ class CarefulTrainer(transformers.Trainer):
 
     def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         numbers = inputs.pop(NUMBER, None)
-        loss = super().compute_loss(model, inputs, *args, **kwargs)
+        loss: Any = super().compute_loss(model, inputs, *args, **kwargs)
         if numbers is None or self.further_loss is None:
             return loss
         step, team = self.state.global_step, self.accelerator
@@ -61,8 +61,10 @@ class CarefulTrainer(transformers.Trainer):
             super()._save_checkpoint(*args, **kwargs)
 
     def _load_best_model(self) -> None:
-        # By its step, as the path that the Trainer noted is wrong once the folder has moved.
-        self._load_from_checkpoint(f"{self.args.output_dir}/checkpoint-{self.state.best_global_step}")
+        """With a further loss the last epoch stays: validation cannot see what it teaches, and rewards a shortcut."""
+        if self.further_loss is None:
+            # By its step, as the path that the Trainer noted is wrong once the folder has moved.
+            self._load_from_checkpoint(f"{self.args.output_dir}/checkpoint-{self.state.best_global_step}")
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         """The Trainer matches names, and skips each tensor that transformers renames or fuses on loading."""
