@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import known
 import launching
@@ -87,7 +88,7 @@ def test_each_error_is_explained_against_its_gold_label(tmp_path, open_page):
     assert not page.locator("article:visible").count()
     page.locator(".matrix a").click()
     assert page.locator("article:visible").get_attribute("data-contrast") == "good rather than odd"
-    assert page.locator("article:visible header").inner_text().startswith("Row 1 of the list · gold label: odd")
+    assert re.match(r"Row 1 of the list · \d+% sure · gold label: odd", page.inner_text("article:visible header"))
 
 
 def test_models_are_compared_on_the_same_texts(compared):

@@ -115,6 +115,18 @@ def test_validation_and_test_texts_are_taught_only_outside_a_named_fold(saved_mo
     assert (len(held[0]), len(held[0] | held[1])) == (4, 8)
 
 
+def test_of_a_dataset_with_rationales_throughout_only_the_training_split_teaches(saved_model, tmp_path):
+    data = {"train": rows(8), "validation": rows(4, seed=1)}
+    with pytest.warns(UserWarning, match="validation and test splits of the dict are not used"):
+        report = train(saved_model, data, tmp_path, rationales=data, **QUICK)
+    assert (report["rationales"]["texts"], report["rows"]["train"], report["rows"]["validation"]) == (8, 8, 4)
+
+
+def test_medical_bios_brings_its_own(saved_model, tmp_path, invented_data):
+    with pytest.raises(InputError, match="--fold"):
+        train(saved_model, "medical_bios", tmp_path / "out", rationales="medical_bios", **QUICK)
+
+
 def test_a_held_out_fold_of_training_texts_is_not_trained_on(saved_model, tmp_path):
     data = {"train": rows(12), "validation": rows(4, seed=1)}
     assert train(saved_model, data, tmp_path, rationales=rows(8), fold="1/4", **QUICK)["rows"]["train"] == 10
@@ -184,6 +196,11 @@ def test_what_cannot_be_followed_is_refused(saved_model, tmp_path, options, mess
 def test_a_word_that_no_text_has_gets_a_warning():
     with pytest.warns(UserWarning, match="1 of the words to ignore are in no training text: 'zebra'"):
         assert guidance.Guidance(["dog", "zebra"]).rows_with_words(rows(8), may_lack=False) == 4
+
+
+def test_the_labels_are_learned_without_the_words():
+    given = [{"text": "A Dog, a film", "text_pair": "dog", "label": "good"}]
+    assert guidance.Guidance(["dog"]).without_words(given) == [{**given[0], "text": "A, a film"}]
 
 
 def test_phrases_are_found_as_people_type_them():

@@ -17,6 +17,8 @@ def error_card(
     starts = [(explanation["segments"][word], explanation["offsets"][word][0]) for word in kept]
     mask = [any(x.segment == segment and x.start <= start < x.end for x in marked) for segment, start in starts]
     notes = [model, row["row"], row["group"] and f"group: {row['group']}"]
+    if explanation["prediction"] == explanation["target"] and (chance := explanation["probabilities"]["target"]):
+        notes.append(f"{chance:.0%} sure")
     if len(kept) < count:
         explanation = _excerpt(explanation, kept)
         notes.append(f"{len(kept):,} of its {count:,} words")

@@ -1,5 +1,6 @@
 """The human rationales that a training run may learn from."""
 
+import os
 import random
 import warnings
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from hf_contrastive.data.rationales import read_rationales
 from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
+from hf_contrastive.names import DATASETS
 from hf_contrastive.text.words import folded
 from hf_contrastive.training.data import text_key
 from hf_contrastive.training.settings import RATIONALE_KINDS, Settings
@@ -24,6 +26,10 @@ def read_annotated(source: Any, reading: Reading, data: Labelled, settings: Sett
     marked = [(split, row) for split, rows in read.splits.items() for row in rows if row["votes"]]
     if not marked:
         raise InputError(f"{name} holds no rationales. help(hf_contrastive.load_rationales) lists the formats.")
+    for_training = [(split, row) for split, row in marked if split not in JUDGED]
+    if settings.fold is None and 0 < len(for_training) < len(marked):  # as in ERASER, where every split has them
+        warnings.warn(f"The rationales in the validation and test splits of {name} are not used.", stacklevel=2)
+        marked = for_training
     judged = {text_key(row) for split in JUDGED for row in data.splits.get(split, ())}
     leaking = [row for split, row in marked if split in JUDGED or text_key(row) in judged]
     if leaking and settings.fold is None:
@@ -49,9 +55,11 @@ def without_fold(data: Labelled, held: Rows) -> Labelled:
 
 def reading_for(source: Any, dataset: Any, reading: Reading) -> Reading:
     """The flags describe the dataset, so they hold for the rationales only if those are in it."""
-    if name_of(source) == "medical_bios":
-        return Reading(config="rationales", data_dir=reading.data_dir)
-    return reading if source is dataset or (isinstance(source, str) and source == dataset) else Reading()
+    name = name_of(source)
+    if name in DATASETS:
+        return Reading(config="rationales" if name == "medical_bios" else None, data_dir=reading.data_dir)
+    is_same = source is dataset or (isinstance(source, (str, os.PathLike)) and name == name_of(dataset))
+    return reading if is_same else Reading()
 
 
 def _with_labels(row: dict[str, Any], known: Mapping[str, str], spelling: Mapping[str, str]) -> dict[str, Any]:

@@ -50,7 +50,8 @@ def fit(
     settings = task.settings
     if settings.batch_size % accelerator.num_processes:
         raise InputError(f"Choose a batch size that {accelerator.num_processes} processes can share equally.")
-    encoded = {split: task.examples(rows) for split, rows in splits.items()}
+    read = {**splits, "train": guidance.without_words(splits["train"])} if guidance.words else splits
+    encoded = {split: task.examples(rows) for split, rows in read.items()}
     teacher = Teacher(guidance, task, splits["train"]) if guidance.words or guidance.annotated else None
     for number, example in enumerate(encoded["train"][0] if teacher else ()):
         example[NUMBER] = number

@@ -15,7 +15,8 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.lrp.differentiable import relevance
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.storage import digest
-from hf_contrastive.text.phrases import Phrases, phrase_of
+from hf_contrastive.text.phrases import Phrases, phrase_of, without
+from hf_contrastive.text.words import split_words
 from hf_contrastive.training.tasks import Classification
 
 ANNOTATED_SHARE = 1 / 4  # of a batch, the least that is drawn from the rationales for each step
@@ -36,6 +37,16 @@ class Guidance:
     @property
     def phrases(self) -> Phrases:
         return Phrases(map(phrase_of, self.words))
+
+    def without_words(self, rows: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
+        """What the loss on the labels reads. If the words helped there, a model would use them out of LRP's sight."""
+        phrases, found = self.phrases, []
+        for row in rows:
+            texts = texts_of(row)
+            rest = without(texts, [span for _, span in phrases.inside(texts)])
+            kept = (left if split_words([left]) else whole for left, whole in zip(rest, texts, strict=True))
+            found.append({**row, **dict(zip(("text", "text_pair"), kept, strict=False))})
+        return found
 
     def rows_with_words(self, rows: Rows, may_lack: bool) -> int:
         """How many rows have a word to ignore. Unless the list `may_lack` them, words that none has get a warning."""
