@@ -30,10 +30,11 @@ class Weighed(NamedTuple):
 class Cue:
     phrase: Phrase
     label: str
-    word: str = ""  # as an error has it
+    word: str = ""  # as a text has it
     segment: int = 0  # 1 if that is in the second text of a pair
     errors: dict[int, float] = field(default_factory=dict)  # by text, its weight where it pushes to the label
-    correct: dict[int, float] = field(default_factory=dict)
+    correct: Counter[str | None] = field(default_factory=Counter)  # how many such texts, by group and in all
+    correct_weight: defaultdict[str | None, float] = field(default_factory=lambda: defaultdict(float))
     ends: list[float] = field(default_factory=lambda: [0.0, 0.0])  # the weight of its first and last word in errors
 
 
@@ -55,9 +56,10 @@ class Cues:
         texts = {text for text in outcomes.predictions if group in (None, outcomes.rows[text]["group"])}
         odds, found = _odds_of_error(outcomes, texts), []
         for cue in self._eligible:
-            wrong, right = ([x for text, x in side.items() if text in texts] for side in (cue.errors, cue.correct))
-            if len(wrong) >= FEWEST_ERRORS and (blame := sum(wrong) - sum(right) * odds[cue.label]) > 0:
-                found.append((cue, {"blame": blame, "errors": len(wrong), "correct": len(right)}))
+            wrong = [weight for text, weight in cue.errors.items() if text in texts]
+            blame = sum(wrong) - cue.correct_weight[group] * odds.get(cue.label, 0)
+            if len(wrong) >= FEWEST_ERRORS and blame > 0:
+                found.append((cue, {"blame": blame, "errors": len(wrong), "correct": cue.correct[group]}))
         chosen: list[tuple[Cue, dict[str, Any]]] = []
         for cue, figures in sorted(found, key=lambda pair: -pair[1]["blame"]):
             if len(chosen) < count and not any(_repeats(cue, earlier) for earlier, _ in chosen):
@@ -93,13 +95,19 @@ class Cues:
             for phrase, found in places.items():
                 cue = self._cues.get((phrase, self.outcomes.predictions[text]))
                 if cue and (weight := sum(shares[i] for i in set().union(*found))) > 0:
-                    if self.outcomes.is_right(text):
-                        cue.correct[text] = weight
-                    else:
-                        cue.errors[text] = weight
+                    self._note(cue, text, weight)
+                    if text in cue.errors:
                         cue.ends = [cue.ends[end] + sum(shares[place[end]] for place in found) for end in (0, -1)]
-                        if not cue.word:
-                            cue.word, cue.segment = _as_written(explanation, found[0]), segments[found[0].start]
+                    if not cue.word:
+                        cue.word, cue.segment = _as_written(explanation, found[0]), segments[found[0].start]
+
+    def _note(self, cue: Cue, text: int, weight: float) -> None:
+        if not self.outcomes.is_right(text):
+            cue.errors[text] = weight
+            return
+        for group in {None, self.outcomes.rows[text]["group"]}:
+            cue.correct[group] += 1
+            cue.correct_weight[group] += weight
 
     def _is_whole(self, cue: Cue) -> bool:
         """Each end of a phrase must carry a fair part of it, or be a word that mostly comes in this phrase."""
