@@ -85,7 +85,7 @@ def _on_sentences(settings: Namespace) -> Iterator[tuple[float, dict[str, float]
 
 def _held_out(settings: Namespace, models: Sequence[Path], rows: Rows, method: str) -> list[dict[str, Any]]:
     """The scores for each row's gold label, against people's foil, with a word's tokens pooled as in the paper."""
-    found = {}
+    found: dict[str, Any] = {}
     for model in models:
         held, path = _held_texts(model), settings.work / f"{model.name}-{method}.jsonl"
         own = [row for row in rows if row["text"] in held or not held]
