@@ -150,7 +150,7 @@ def _comparison(results: Mapping[str, Any], evidence: Mapping[str, Evidence]) ->
                 cards = (error_card(x, rows[record["index"]], name) for name, x in found.items() if x)
                 pairs.append(f'<div class="both">{"".join(cards)}</div>')
             if records:
-                yield _folded(f"<b>{change.title()}</b>: {_extent(len(pairs), len(records))}", "".join(pairs), change)
+                yield _folded(f"{change.title()}. {_extent(len(pairs), len(records))}", "".join(pairs), change)
     if results["cues"]:
         yield "<h3>Each cue before and after</h3><p>The share of predictions that change when the cue is added.</p>"
         yield tables.before_and_after(results["cues"], list(evidence))
