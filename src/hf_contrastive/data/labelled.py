@@ -1,5 +1,6 @@
 """Texts with labels, in splits, for training and for the study."""
 
+import random
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,19 @@ class Labelled:
     labels: list[str]
     splits: dict[str, Rows]
     empty: Sequence[str] = ()  # where the rows without a text stood
+
+    def judged(self, name: str) -> Rows:
+        """The rows that a trained model is judged on. `name` is the source's, for the error."""
+        split = next((split for split in ("test", WHOLE, "validation") if split in self.splits), None)
+        if split is None:
+            raise InputError(f"{name} has no test or validation split. Name one of {list(self.splits)} with --split.")
+        return self.splits[split]
+
+
+def drawn(rows: Rows, limit: int | None) -> Rows:
+    """At random, as a file may be sorted by label, but in their order. A higher limit keeps the rows of a lower one."""
+    order = random.Random(0).sample(range(len(rows)), len(rows))
+    return [rows[index] for index in sorted(order[:limit])]
 
 
 def texts_of(row: Mapping[str, Any]) -> list[str]:

@@ -1,15 +1,14 @@
 """The texts of a study."""
 
-import random
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.data.labelled import Rows
+from hf_contrastive.data.labelled import Rows, drawn
 from hf_contrastive.data.rationales import read_rationales
-from hf_contrastive.data.sources import WHOLE, name_of
+from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.data.votes import without_annotators
 from hf_contrastive.errors import InputError
@@ -64,19 +63,12 @@ def read_data(dataset: Any, reading: Reading, settings: StudySettings) -> Data:
         check_choice("annotator", unwanted, voters)
     if unwanted_names := settings.without_annotators:
         main = replace(main, splits={key: without_annotators(x, unwanted_names) for key, x in main.splits.items()})
-    judged = next((split for split in ("test", WHOLE, "validation") if split in main.splits), None)
-    if judged is None:
-        raise InputError(f"{name} has no test or validation split. Name one of {list(main.splits)} with --split.")
-    test = main.splits[judged]
+    test = main.judged(name)
     if name == "sentiment_rationales" and sets:
         test = [row for rows in annotated.values() for row in rows]
     if not sets and (rows := [row for own in main.splits.values() for row in own if row["masks"]]):
         annotated = {Path(name).name: rows}
-    # Drawn at random, as a file may be sorted by label. A higher limit keeps the texts of a lower one.
-    order = random.Random(0).sample(range(len(test)), len(test))
     support = Counter(row["label"] for row in main.splits.get("train", []))
     notes = [f"These have no visible text, and are left out: {'; '.join(main.empty[:20])}."] if main.empty else []
     notes += [f"The marks of {', '.join(unwanted_names)} are left out."] if unwanted_names else []
-    return Data(
-        main.labels, [test[index] for index in sorted(order[: settings.limit])], annotated, dict(support), notes
-    )
+    return Data(main.labels, drawn(test, settings.limit), annotated, dict(support), notes)
