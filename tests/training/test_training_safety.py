@@ -181,6 +181,18 @@ def test_a_full_disk_is_refused_and_the_run_resumes(saved_model, tmp_path, two_e
     assert train(saved_model, ROWS, folder, **QUICK | {"epochs": 3}) == whole
 
 
+def test_overwriting_leaves_nothing_of_the_earlier_model_and_keeps_other_files(saved_model, tmp_path):
+    chatting, folder = tiny.explainer(), tmp_path / "out"
+    chatting.tokenizer.chat_template = "{{ messages[0].content }}"
+    chatting.save_pretrained(tmp_path / "chatting")
+    train(tmp_path / "chatting", ROWS, folder, **QUICK)
+    assert transformers.AutoTokenizer.from_pretrained(folder).chat_template
+    (folder / "README.md").write_text("Notes")
+    train(saved_model, ROWS, folder, overwrite=True, **QUICK)
+    assert transformers.AutoTokenizer.from_pretrained(folder).chat_template is None
+    assert (folder / "README.md").read_text() == "Notes"
+
+
 @pytest.mark.parametrize("second", [{}, {"overwrite": True, "seed": 1}])
 def test_a_second_run_in_one_folder_is_refused(saved_model, tmp_path, second):
     def start_another(*arguments, **keywords):

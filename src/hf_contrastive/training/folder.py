@@ -14,6 +14,8 @@ from hf_contrastive.training.saves import writing_errors
 from hf_contrastive.training.tasks import Classification
 
 REPORT = "training.json"
+_OPTIONAL_FILES = ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"]
+_OPTIONAL_FILES += ["generation_config.json", "chat_template.jinja", "tokenizer.json"]
 
 
 class OutputFolder:
@@ -103,10 +105,19 @@ class OutputFolder:
         kept = ("learning_rate", "validation_micro_f1_by_epoch", "failure")
         grid = [{key: result[key] for key in kept if key in result} for result in results.values()]
         with writing_errors(self.path):
-            for file in (self._trial(best) / "model").iterdir():
+            files = list((self._trial(best) / "model").iterdir())
+            if files and self.report():
+                self._remove_earlier_model()
+            for file in files:
                 file.replace(self.path / file.name)
             write_json(self.path / REPORT, {**summary, **results[best], "grid": grid})
         self._remove_work()
+
+    def _remove_earlier_model(self) -> None:
+        """transformers would load what the new model does not replace, such as a chat template, as part of it."""
+        for file in [file for pattern in _OPTIONAL_FILES for file in self.path.glob(pattern)]:
+            file.unlink()
+        (self.path / REPORT).unlink()
 
     def _remove_work(self) -> None:
         (self.work / "run.json").unlink()
