@@ -89,5 +89,5 @@ def test_frozen_weights_are_no_hindrance():
 def test_an_operation_without_a_rule_is_refused():
     built = tiny.model("bert")
     built.bert.encoder.layer[0].intermediate.intermediate_act_fn = Applying(torch.sin)
-    with pytest.raises(MissingRuleError, match="Sin in Applying"):
+    with pytest.raises(MissingRuleError, match=r"Sin in Applying.*other rules\.$"):
         scores_of(tiny.explainer("bert", built=built))

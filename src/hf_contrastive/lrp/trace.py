@@ -101,11 +101,12 @@ class Trace:
         name, module = holders[0] if holders else ("", self._model)
         holder = type(module).__name__
         where = f"in {holder} ({name or 'the model itself'})" if holders else f"on the output of {holder}"
+        others = "" if is_learning() else ' The methods "gradient_x_input" and "gradient_norm" need none.'
         return (
             f"{self._rules} has no rule for the operation {operation} {where}, and its "
             f"plain gradient would give wrong scores. If {holder} is an element-wise activation, call "
             f'hf_contrastive.register_rule({holder}, "activation"); help(hf_contrastive.register_rule) shows other '
-            'rules. The methods "gradient_x_input" and "gradient_norm" need none.'
+            f"rules.{others}"
         )
 
 
