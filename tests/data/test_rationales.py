@@ -60,6 +60,8 @@ def test_label_studio(tmp_path):
     ]
     (row,) = load_rationales(saved(tmp_path, [{"data": {"text": TEXT}, "annotations": annotations}], "a.json"))
     assert (row["label"], row["annotators"], marked(row)) == ("bad", ["1", "b"], [["dull"]] * 3)
+    nameless = [{"data": {"text": TEXT}, "annotations": [annotation(None, "bad", *DULL)] * 2}]
+    assert load_rationales(saved(tmp_path, nameless, "a.json"))[0]["annotators"] == ["0", "1"]
 
 
 @pytest.mark.parametrize("key", ["label", "entities"])
