@@ -56,6 +56,11 @@ def test_a_model_that_reads_nothing_else_has_a_shortcut(tmp_path):
     assert verdicts["zorp"] == "shortcut"
 
 
+def test_the_columns_of_inner_runs_are_not_shown(tmp_path, capsys):
+    diagnose(known.model(), known.rows(40), tmp_path)
+    assert "'foil' as foil" not in capsys.readouterr().err
+
+
 def test_evidence_that_is_mostly_right_only_sways(tmp_path):
     rows = known.rows(600, every=3, mislabelled=range(0, 120, 3))  # zorp comes with "dull", and is wrong in a fifth
     rows = [{**row, "text": row["text"].replace("dull", "fine")} for row in rows]

@@ -34,6 +34,10 @@ from hf_contrastive.text.examples import MAX_CHARACTERS
 from hf_contrastive.text.words import split_words
 
 
+class InnerRows(list[dict[str, Any]]):
+    """Rows that another of our commands made, so their columns mean nothing to the user."""
+
+
 def explain_corpus(
     input: Any,
     output: str | os.PathLike[str],
@@ -76,7 +80,7 @@ def explain_corpus(
     explain.preprocess(*head.sample(replace(settled, tools=None, chat_template_kwargs=None), is_pair))
     if output.suffix.lower() == ".html" and (settled.all_foils or head.keys):
         _check_page(fields, copies=max(len(head.label_names(settled) or ()) - 1, 1) if settled.all_foils else 1)
-    if progress and team.is_main_process:
+    if progress and team.is_main_process and not isinstance(input, InnerRows):
         print(plain(fields.describe()), file=sys.stderr)
     deciding = {name: value for name, value in settled.recorded().items() if name != "batch_size"}
     run = {"format_version": FORMAT_VERSION, "input": content, "columns": fields.columns, "options": deciding}

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import torch
 from accelerate import Accelerator
 
-from hf_contrastive.corpus.run import explain_corpus
+from hf_contrastive.corpus.run import InnerRows, explain_corpus
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import pipeline_identity
@@ -72,7 +72,7 @@ class Subject:
         ]
         path = self.folder / f"{digest(inputs)[:16]}.parquet"
         if not on_main(self.team, lambda: path.is_file() and meta_path(path).is_file()):
-            explain_corpus(inputs, path, self.explain, overwrite=True, **self.options)
+            explain_corpus(InnerRows(inputs), path, self.explain, overwrite=True, **self.options)
         return Explanations(path, self.names)
 
     def predictions(self, inputs: Sequence[Sequence[str]]) -> list[str | None]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.corpus.run import explain_corpus
+from hf_contrastive.corpus.run import InnerRows, explain_corpus
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import pipeline_identity
 from hf_contrastive.methods.registry import method_identity
@@ -31,7 +31,7 @@ class Store:
         if missing:
             path = self.folder / _stored_name(method) / f"{digest(missing)[:16]}.parquet"
             meta = explain_corpus(
-                list(missing.values()), path, self.explain, overwrite=True, method=method, **self.options
+                InnerRows(missing.values()), path, self.explain, overwrite=True, method=method, **self.options
             )
             for failure in meta["failed"]:
                 row = rows[keys.index(list(missing)[failure["row"] - 1])]
