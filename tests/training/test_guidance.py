@@ -77,11 +77,11 @@ def test_the_losses_are_on_the_scores_that_the_pipeline_shows(tmp_path, family, 
     ignoring = guidance.Teacher(guidance.Guidance(["dull"]), task, [row]).loss([0], 0, 0, 1)
     assert ignoring.item() == pytest.approx(3 * tokens[owners == 1].sum() / tokens[owners >= 0].sum(), rel=1e-3)
     marked = guidance.Guidance(annotated=[row | {"votes": {"contrastive": [[0, 1, 0], [0, 1, 1]]}}])
-    words = torch.tensor(found[1]["scores"]["contrastive"])
-    expected = torch.nn.functional.cross_entropy(words / words.std(), torch.tensor([0, 2 / 3, 1 / 3]))
-    assert guidance.Teacher(marked, task, [row]).loss([0], 0, 0, 1).item() == pytest.approx(
-        expected.item() / 2, rel=1e-3
-    )
+    words = np.array(found[1]["scores"]["contrastive"])
+    a, dull, film = 2 * np.arcsinh(words / np.abs(words).mean())
+    expected = np.average(np.logaddexp(0, [a - dull, a - film, film - dull]), weights=[2, 1, 1])
+    following = guidance.Teacher(marked, task, [row]).loss([0], 0, 0, 1)
+    assert following.item() == pytest.approx(settings.rationale_weight * expected, rel=1e-3)
 
 
 def test_each_kind_of_rationale_draws_relevance_to_its_words(tmp_path):
@@ -182,6 +182,7 @@ def test_two_processes_learn_what_one_does(tmp_path):
         ({"rationales": [{"text": "a dog", "label": "cat", "rationales": [0, 1]}]}, "the label 'cat'"),
         ({"rationales": [{"text": "a dog", "label": "good", "contrastive_rationales": [0, 1]}]}, "`foil`"),
         ({"rationales": [{"text": "a dog", "label": "good", "rationales": [0, 0]}]}, "marks no word"),
+        ({"rationales": [{"text": "a dog", "label": "good", "rationales": [1, 1]}]}, "all words alike"),
         (
             {"rationales": [{"text": "a a dog", "label": "good", "rationales": [0, 0, 1]}], "max_length": 4},
             "cut off",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from hf_contrastive.data.labelled import Rows, texts_of
 from hf_contrastive.errors import InputError
@@ -19,7 +20,8 @@ from hf_contrastive.text.phrases import Phrases, phrase_of, without
 from hf_contrastive.text.words import split_words
 from hf_contrastive.training.tasks import Classification
 
-ANNOTATED_SHARE = 1 / 4  # of a batch, the least that is drawn from the rationales for each step
+ANNOTATED_SHARE = 1 / 2  # of a batch, the least that is drawn from the rationales for each step
+SHARPNESS = 2  # of the loss on a pair of words
 TINY = 1e-6
 
 
@@ -68,7 +70,7 @@ class Guidance:
 class _Lesson(NamedTuple):
     row: Row
     logits: Mapping[int, float]  # what is explained: the weight of each of the model's logits
-    wanted: Tensor  # [tokens], which to ignore; or [words], each one's share of people's marks
+    wanted: Tensor  # [tokens], which to ignore; or [words], how many people marked each
     pooling: Tensor | None = None  # [tokens, words]
 
 
@@ -80,7 +82,10 @@ class Teacher:
         self.rationales = [(row, setting) for row in guidance.annotated for setting in row["votes"]]
         seen = [rationale for rationale in self.rationales if self._following(*rationale)]
         if lost := len(self.rationales) - len(seen):
-            message = f"{lost} rationales mark only words that are cut off, or a text's one word. Raise --max-length."
+            message = (
+                f"{lost} rationales teach nothing, as they mark all words alike or only words that are cut off. "
+                "Mark the words that matter most, or raise --max-length."
+            )
             if not seen:
                 raise InputError(message)
             warnings.warn(message, stacklevel=2)
@@ -116,10 +121,10 @@ class Teacher:
             pooling[position, words.start : words.stop] = 1 / max(len(words), 1)
         seen = pooling.any(0)
         marks = torch.tensor(row["votes"][setting]).sum(0)[seen]
-        if not marks.any() or len(marks) < 2:
+        if len(marks.unique()) < 2:
             return None
         foil = row["foil"] if setting == "contrastive" else None
-        return _Lesson(*self.task.contrast(Row.of(encoding), row["label"], foil), marks / marks.sum(), pooling[:, seen])
+        return _Lesson(*self.task.contrast(Row.of(encoding), row["label"], foil), marks, pooling[:, seen])
 
     def _scores(self, lessons: Sequence[_Lesson]) -> list[Tensor]:
         def read(logits: Tensor) -> Tensor:
@@ -138,7 +143,13 @@ def _ignored_share(lesson: _Lesson, scores: Tensor) -> Tensor:
 
 
 def _disagreement(lesson: _Lesson, scores: Tensor) -> Tensor:
-    """Cross-entropy with people's marks. The scores are standardised, so that scaling them is no way out."""
+    """A logistic loss on each pair of words that people marked unequally, as agreement is a matter of rank.
+
+    The scores are taken relative to their mean size, so that scaling them is no way out, and through asinh, so that the
+    one or two words that hold most of the relevance do not drown the rest.
+    """
     assert lesson.pooling is not None
-    words = scores @ lesson.pooling.to(scores)
-    return -lesson.wanted.to(scores) @ (words / (words.var() + TINY**2).sqrt()).log_softmax(0)
+    words, marks = scores @ lesson.pooling.to(scores), lesson.wanted.to(scores)
+    levels = torch.asinh(words / (words.abs().mean() + TINY))
+    leads = (marks[:, None] - marks).relu()
+    return (leads * softplus(SHARPNESS * (levels - levels[:, None]))).sum() / leads.sum()
