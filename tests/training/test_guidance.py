@@ -85,7 +85,7 @@ def test_the_losses_are_on_the_scores_that_the_pipeline_shows(tmp_path, family, 
 
 
 def test_each_kind_of_rationale_draws_relevance_to_its_words(tmp_path):
-    start, options = base(tmp_path), QUICK | {"epochs": 4, "rationale_weight": 2}
+    start, options = base(tmp_path), QUICK | {"epochs": 4}
     for kind in ("plain", "contrastive"):
         report = train(start, rows(), tmp_path / kind, rationales=rows()[:16], rationale_kind=kind, **options)
         assert report["rationales"] == {"name": "the list", "texts": 16, "held_out": []}
@@ -135,6 +135,9 @@ def test_a_held_out_fold_of_training_texts_is_not_trained_on(saved_model, tmp_pa
 def test_a_resumed_run_ends_where_an_unbroken_one_does(saved_model, tmp_path, monkeypatch):
     options = QUICK | {"ignore_words": ["dog", "a film"], "rationales": rows()[:9]}
     whole = train(saved_model, rows(), tmp_path / "whole", **options)
+    assert {"ignore_weight": 3, "rationale_weight": 2, "rationale_kind": "both"}.items() <= whole["run"][
+        "settings"
+    ].items()
     monkeypatch.setattr(fitting, "SAVE_SECONDS", -1)
     with killed_at_save(monkeypatch, 3):
         train(saved_model, rows(), tmp_path / "broken", **options)

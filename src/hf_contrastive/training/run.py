@@ -69,8 +69,9 @@ def train(
         about["rows"]["with_ignored_words"] = guidance.rows_with_words(splits["train"], ignore_words == "gender")
     source = Source(name, settings.revision, trust_remote_code)
     content = ([split, r["text"], r.get("text_pair"), r["label"]] for split in sorted(splits) for r in splits[split])
-    record = {"model": name, "checkpoint": source.identity, "data": digest(content), "settings": settings.recorded()}
-    record |= guidance.record()
+    taught = guidance.record()
+    used = settings.recorded(setting for loss in taught for setting in _NEEDS[loss])
+    record = {"model": name, "checkpoint": source.identity, "data": digest(content), "settings": used, **taught}
     summary = {"format_version": FORMAT_VERSION, "run": record, "dataset": name_of(dataset), **about}
     kind, folder = task_class(source.config), OutputFolder(Path(output))
     try:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +45,7 @@ class Settings:
     seed: int = 42
     revision: str | None = None
     ignore_weight: float = 3.0  # of the loss on the words to ignore
-    rationale_weight: float = 0.5
+    rationale_weight: float = 2.0
     rationale_kind: str = "both"
     fold: str | None = None  # "1/4" holds out the first quarter of the annotated texts
 
@@ -68,5 +69,6 @@ class Settings:
         found = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", str(self.fold))
         return (int(found[1]), int(found[2])) if found else (0, 0)
 
-    def recorded(self) -> dict[str, Any]:
-        return recorded(self, always=_IN_FORMAT_1)
+    def recorded(self, in_use: Iterable[str] = ()) -> dict[str, Any]:
+        """Later settings are left out while at their defaults, unless they are `in_use`."""
+        return recorded(self, always={*_IN_FORMAT_1, *in_use})
