@@ -1,7 +1,6 @@
 """Peak memory of a corpus run, as the corpus grows."""
 
 import csv
-import os
 import random
 import subprocess
 import sys
@@ -16,6 +15,10 @@ import transformers
 from hf_contrastive.names import DEFAULT_MODEL
 
 WORDS = ["a", "the", "nurse", "ward", "care", "night", "runs", "calm", "patient", "team", "long", "shift"]
+# A child's peak counts that of the process that starts it, so a small one stands between ours and the run.
+MEASURE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def many_rows(settings: Namespace) -> Iterator[dict[str, Any]]:
@@ -33,9 +36,7 @@ def many_rows(settings: Namespace) -> Iterator[dict[str, Any]]:
                 csv.writer(file).writerows([["id", "text"]])
                 csv.writer(file).writerows(texts)
             flags = ["--input", "in.csv", "--output", f"{rows}.parquet", "--model", name, "--device", settings.device]
-            process = subprocess.Popen([sys.executable, "-m", "hf_contrastive", "explain", *flags], cwd=folder)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                raise RuntimeError(f"The run over {rows} rows failed.")
-            peaks.append(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+            command = [sys.executable, "-c", MEASURE, sys.executable, "-m", "hf_contrastive", "explain", *flags]
+            peak = int(subprocess.check_output(command, cwd=folder))
+            peaks.append(peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
             yield {"rows": rows, "peak (MB)": round(peaks[-1]), "against 10,000 rows": peaks[-1] / peaks[0]}
