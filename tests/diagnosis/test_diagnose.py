@@ -146,6 +146,13 @@ def test_the_report_in_a_browser(compared, open_page):
     assert len(targets) > 10 and all(targets)
 
 
+def test_each_model_s_table_opens_with_its_own_cue(compared, open_page):
+    page = open_page(compared[1] / "report.html")
+    for key, own, other in [("m0", "zorp", "w1"), ("m1", "w1", "zorp")]:
+        assert page.locator(f"#{key}-cues .cues tbody th").first.inner_text() == own
+        assert other in page.locator(f"#{key}-cues").get_by_text("cues of another model").inner_text()
+
+
 def test_users_text_stays_text(tmp_path, open_page):
     evil = '<script>alert(1)</script>"\u202e'
     rows = [{**row, "text": f"{row['text']} {evil}", "site": evil + row["site"]} for row in known.rows(planted="< b >")]

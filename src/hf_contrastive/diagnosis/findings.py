@@ -25,13 +25,13 @@ def findings(results: Mapping[str, Any]) -> list[str]:
         own = {key: having(results[key], model=name) for key in ("accuracy", "confusions", "errors", "cues")}
         found += [*_accuracy(name, own), *_cues(name, own), *_groups(name, own["accuracy"])]
     if doubted := len({error["index"] for error in having(results["errors"], label_in_doubt=True)}):
-        found.append(f"In {_count(doubted, 'confident error')}, it may be the label that is wrong.")
+        found.append(f"In {counted(doubted, 'confident error')}, it may be the label that is wrong.")
     return found
 
 
 def _accuracy(name: str, own: Mapping[str, Sequence[Record]]) -> Iterator[str]:
     whole = own["accuracy"][0]
-    sentence = f"{name} is right on {percent(whole['estimate'])} of {_count(whole['n'], 'text')} {_interval(whole)}."
+    sentence = f"{name} is right on {percent(whole['estimate'])} of {counted(whole['n'], 'text')} {_interval(whole)}."
     if worst := next((x for x in own["confusions"] if x["label"] != x["prediction"]), None):
         mistake = f"{short(worst['label'])} for {short(worst['prediction'])}"
         sentence += f" Its commonest error is to take {mistake}: {worst['n']:,} of {len(own['errors']):,}."
@@ -81,7 +81,7 @@ def _compared(results: Mapping[str, Any], name: str) -> Iterator[str]:
     points = [f"{100 * whole[key]:+.1f}" for key in ("estimate", "low", "high")]
     yield (
         f"{name} is right {verdict} {whole['baseline']}: {points[0]} points (95% interval {points[1]} to {points[2]}). "
-        f"It fixes {_count(whole['fixed'], 'text')} and breaks {whole['broken']:,}."
+        f"It fixes {counted(whole['fixed'], 'text')} and breaks {whole['broken']:,}."
     )
     for before in having(results["cues"], model=whole["baseline"], verdict=SHORTCUT)[:NAMED]:
         (after,) = having(results["cues"], model=name, cue=before["cue"])
@@ -92,7 +92,7 @@ def _compared(results: Mapping[str, Any], name: str) -> Iterator[str]:
 
 
 def _of_group(record: Record) -> str:
-    return f"{percent(record['estimate'])} of “{short(record['group'])}” ({_count(record['n'], 'text')})"
+    return f"{percent(record['estimate'])} of “{short(record['group'])}” ({counted(record['n'], 'text')})"
 
 
 def _interval(record: Record) -> str:
@@ -103,5 +103,5 @@ def _quoted(cue: Record) -> str:
     return f"“{short(cue['word'])}”"
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

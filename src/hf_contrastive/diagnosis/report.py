@@ -10,7 +10,7 @@ from typing import Any
 from hf_contrastive.diagnosis import tables
 from hf_contrastive.diagnosis.cards import CONTEXT, error_card
 from hf_contrastive.diagnosis.cues import Cues
-from hf_contrastive.diagnosis.findings import having
+from hf_contrastive.diagnosis.findings import counted, having
 from hf_contrastive.diagnosis.tables import name as named
 from hf_contrastive.diagnosis.trials import Places
 from hf_contrastive.display import html
@@ -88,7 +88,7 @@ class _Model:
         return chosen
 
     def cues(self) -> Iterator[str]:
-        cues = self.records["cues"]
+        cues = sorted(self.records["cues"], key=lambda cue: -(cue["blame"] or 0))  # another model's have none
         anchors = {cue["cue"]: f"{self.key}-cue-{cue['cue']}" for cue in cues if self.evidence.holding[cue["cue"]]}
         if cues:
             yield (
@@ -98,6 +98,8 @@ class _Model:
                 "also counts far more than the labels bear out, and deleting it puts errors right. Click one for "
                 "examples. <code>cues.txt</code> lists them for <code>train --ignore-words</code>.</p>"
             )
+            if borrowed := [named(cue["word"]) for cue in cues if cue["blame"] is None]:
+                yield f"<p>Here only as cues of another model: {', '.join(borrowed)}.</p>"
             yield tables.cue_table(cues, anchors)
         for cue in (cue for cue in cues if cue["cue"] in anchors):
             places = self.evidence.holding[cue["cue"]]
@@ -168,7 +170,7 @@ def _folded(summary: str, cards: str, kind: str = "") -> str:
 
 def _extent(shown: int, total: int) -> str:
     if shown == total:
-        return f"{total:,} text{'s' * (total > 1)}"
+        return counted(total, "text")
     return f"The {shown:,} most confident of {total:,} texts, which results.json lists"
 
 

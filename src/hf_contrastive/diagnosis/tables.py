@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
-from hf_contrastive.diagnosis.findings import having, percent
+from hf_contrastive.diagnosis.findings import counted, having, percent
 from hf_contrastive.diagnosis.rates import Record, rate_keys
 from hf_contrastive.diagnosis.trials import SHORTCUT
 from hf_contrastive.display import layout
@@ -65,7 +65,7 @@ def cue_table(cues: Sequence[Record], anchors: Mapping[int, str]) -> str:
 def before_and_after(cues: Sequence[Record], models: Sequence[str]) -> str:
     def row(first: Record) -> list[str]:
         cells = [
-            f"{_share(cue, 'changed')}<small>in {cue['in_errors']:,} errors · {_verdict(cue)}</small>"
+            f"{_share(cue, 'changed')}<small>in {counted(cue['in_errors'], 'error')} · {_verdict(cue)}</small>"
             for cue in having(cues, cue=first["cue"])
         ]
         return [name(first["word"]), name(first["label"]), *cells]
