@@ -75,3 +75,19 @@ def invented_data(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.config, "DOWNLOADED_DATASETS_PATH", tmp_path / "cache" / "downloads")
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
     return tmp_path / "data"
+
+
+@pytest.fixture
+def nothing_stays_registered():
+    """Heads, methods and rules that the test registers are gone after it."""
+    from hf_contrastive.heads.registry import HEADS
+    from hf_contrastive.lrp.rulebook import MODULE_RULES
+    from hf_contrastive.methods.registry import METHODS
+    from hf_contrastive.options import known_methods
+
+    heads, tables = list(HEADS), [(table, table.copy()) for table in (METHODS, known_methods, MODULE_RULES)]
+    yield
+    HEADS[:] = heads
+    for table, before in tables:
+        table.clear()
+        table.update(before)

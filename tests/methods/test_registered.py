@@ -22,26 +22,15 @@ from hf_contrastive import (
     study,
 )
 from hf_contrastive.cli import main
-from hf_contrastive.heads import registry as heads
 from hf_contrastive.heads.base import Head
 from hf_contrastive.heads.questions import Contrast, Question
 from hf_contrastive.methods import registry, shapley
-from hf_contrastive.options import known_methods
 from hf_contrastive.text.labels import Labels
 
 WORDS = ["Wow", " zebra", " runs", "!", " film"]
 CONTRAST = {"target": 0, "foil": 2}
 
-
-@pytest.fixture(autouse=True)
-def nothing_stays_registered():
-    registries = [(kept, kept.copy()) for kept in (registry.METHODS, known_methods)]
-    listed = list(heads.HEADS)
-    yield
-    heads.HEADS[:] = listed
-    for kept, before in registries:
-        kept.clear()
-        kept.update(before)
+pytestmark = pytest.mark.usefixtures("nothing_stays_registered")
 
 
 def gap_of(explain):

@@ -3,19 +3,18 @@
 It must run on that release, and its output is never edited:
 
     git worktree add ../release-1 6368bd4
-    PYTHONPATH=../release-1/src python tests/release_1/make.py
+    PYTHONPATH=../release-1/src:tests python tests/release_1/make.py
 """
 
-import contextlib
 import json
 import os
 import shutil
 from pathlib import Path
-from unittest import mock
 
 import interface
 import torch
 import transformers
+from compatibility import killed
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 import hf_contrastive
@@ -38,21 +37,6 @@ def save_model(folder, model_class, config):
     torch.manual_seed(0)
     model_class(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-
-
-@contextlib.contextmanager
-def killed(owner, name, calls):
-    """Stops the block once that function has returned so many times."""
-    original, done = getattr(owner, name), []
-
-    def counted(*arguments, **keywords):
-        original(*arguments, **keywords)
-        done.append(name)
-        if len(done) == calls:
-            raise KeyboardInterrupt
-
-    with mock.patch.object(owner, name, counted), contextlib.suppress(KeyboardInterrupt):
-        yield
 
 
 def main():

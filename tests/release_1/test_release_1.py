@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import interface
-import pyarrow.parquet as pq
 import pytest
 import transformers
+from compatibility import assert_flags_kept, assert_holds, assert_names_kept, cited, count_calls, raw_rows, read
 from make import ROWS, TRAINING
 from safetensors.torch import load_file
 
@@ -29,38 +29,6 @@ OUTPUTS = {
 @pytest.fixture(autouse=True)
 def in_a_copy(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
-
-
-def read(path):
-    return json.loads(Path(path).read_text())
-
-
-def raw_rows(name):
-    """Read with none of our code."""
-    if name.endswith(".parquet"):
-        return pq.read_table(name).to_pylist()
-    return [json.loads(line) for line in Path(name).read_text().splitlines()]
-
-
-def assert_holds(new, old, where="", ignored=()):
-    """Every key of the old is in the new, with the same value. The new may have more keys."""
-    if isinstance(old, dict):
-        for key in old:
-            assert key in new, f"{where}/{key} is gone"
-            if key not in ignored:
-                assert_holds(new[key], old[key], f"{where}/{key}", ignored)
-    elif isinstance(old, list):
-        assert len(new) == len(old), where
-        for index, pair in enumerate(zip(new, old, strict=True)):
-            assert_holds(*pair, f"{where}/{index}", ignored)
-    else:
-        assert new == (pytest.approx(old, abs=1e-4) if isinstance(old, float) else old), where
-
-
-def count_calls(monkeypatch, owner, name):
-    calls, original = [], getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *a, **k: (calls.append(name), original(*a, **k))[1])
-    return calls
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
@@ -136,7 +104,7 @@ def test_a_study_from_nothing_gives_the_same_figures():
     ],
 )
 def test_a_new_option_orphans_no_stored_work(owner, test, monkeypatch):
-    kind = interface.cited(owner)
+    kind = cited(owner)
     wider = dataclasses.make_dataclass("Wider", [("next_option", int, 7)], bases=(kind,), frozen=True)
     for name in ("__dataclass_fields__", "__init__"):
         monkeypatch.setattr(kind, name, getattr(wider, name))
@@ -146,27 +114,11 @@ def test_a_new_option_orphans_no_stored_work(owner, test, monkeypatch):
 
 
 def test_names_arguments_and_defaults_are_kept():
-    now = interface.describe()
-    for name, old in RELEASED["parameters"].items():
-        new = now["parameters"][name]
-        by_position = [line for line in old if "POSITIONAL" in line]
-        assert new[: len(by_position)] == by_position, name
-        assert set(old) <= set(new), name
-        assert all(" = " in line or " VAR_" in line for line in set(new) - set(old)), name
-    for name, bases in RELEASED["bases"].items():
-        assert set(bases) <= set(now["bases"][name])
-    assert RELEASED["short_names"].items() <= now["short_names"].items()
-    assert issubclass(hf_contrastive.Explanation, dict)
+    assert_names_kept(RELEASED, interface.describe())
 
 
 def test_flags_are_kept():
-    now = interface.describe()["flags"]
-    for flag, old in RELEASED["flags"].items():
-        assert now[flag]["form"] == old["form"], flag
-        assert not now[flag]["choices"] or set(old["choices"] or [None]) <= set(now[flag]["choices"]), flag
-    required = {flag for flag, old in RELEASED["flags"].items() if old["required"]}
-    commands = {flag.split()[0] for flag in RELEASED["flags"]}
-    assert {flag for flag, new in now.items() if new["required"] and flag.split()[0] in commands} <= required
+    assert_flags_kept(RELEASED["flags"], interface.describe()["flags"])
 
 
 def test_the_keys_of_results_that_are_not_stored_are_kept():
