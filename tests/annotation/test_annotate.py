@@ -11,6 +11,7 @@ from pathlib import Path
 import captum.attr
 import pytest
 import tiny
+from browsing import downloaded, middle, pressed, word
 from sklearn.metrics import cohen_kappa_score
 
 from hf_contrastive import InputError, annotate, load_rationales
@@ -24,26 +25,6 @@ ROWS = [
     {"text": MARKUP, "label": "physician"},
     {"text": HEBREW, "label": "surgeon"},
 ]
-
-
-def word(page, index):
-    return page.locator("#text span").nth(index)
-
-
-def pressed(page):
-    return page.locator('#text [aria-pressed="true"]').all_text_contents()
-
-
-def middle(page, index):
-    box = word(page, index).bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
-def downloaded(page, folder):
-    with page.expect_download() as waiting:
-        page.click("#save")
-    waiting.value.save_as(folder / waiting.value.suggested_filename)
-    return folder / waiting.value.suggested_filename
 
 
 @pytest.fixture

@@ -1,165 +1,242 @@
+// The page: whose work is shown, going from text to text, and saving. It follows work.js, marking.js and overview.js.
+
+const DOUBLE_TAP = 500; // milliseconds, within which a second tap is part of the first
+
 const element = (id) => document.getElementById(id);
 const { key, column, tasks } = JSON.parse(element("tasks").textContent);
-const say = (message) => (element("message").textContent = message);
 
-let state = { name: "", at: 0, marks: tasks.map(() => []), done: tasks.map(() => false) };
-try {
-  state = JSON.parse(localStorage.getItem(key)) ?? state;
-} catch {
-  // `keep` tells the annotator.
+let work = Work.resume(key, tasks.length);
+let at = work.position;
+let settledWork = work; // differs from `work` while a name is being typed
+let formerWork = null; // of the name before this one, which may have been a misspelling
+let edits = []; // to undo
+let notice = "";
+let pause = null; // a timer, while the second half of a double tap may come
+
+const marking = new Marking(element("text"), {
+  marks: () => work.text(at).marks,
+  setMarks(marks) {
+    work.setText(at, { marks, state: work.text(at).state === DONE ? DONE : OPEN });
+    paint();
+  },
+  beginEdit,
+  cancelEdit() {
+    work.setText(at, edits.pop()?.text ?? work.text(at));
+    paint();
+  },
+});
+const overview = new Overview(element("texts"), tasks, (index) => {
+  element("overview").open = false;
+  goTo(index);
+  marking.focusOn(0, { preventScroll: true });
+});
+
+// ---- Showing
+
+// What a saved file holds, as pairs of a text's number and its marks. A text that has marks counts, also if "Done" was
+// not pressed on it.
+function answers(texts) {
+  const counts = ({ marks, state }) => state === DONE || (state === OPEN && marks.length > 0);
+  return texts.flatMap((text, index) => (counts(text) ? [[index, text.marks]] : []));
 }
-const steps = []; // to undo
-let words = [];
-let stroke = null;
 
-function keep() {
-  try {
-    localStorage.setItem(key, JSON.stringify(state));
-  } catch {
-    say("This browser keeps nothing after a reload, so save your work before you leave.");
+function isUnsaved(texts) {
+  return JSON.stringify(answers(texts)) !== JSON.stringify(work.lastSave?.answers ?? []);
+}
+
+function saveStatus(texts) {
+  const { lastSave } = work;
+  if (!isUnsaved(texts)) {
+    return lastSave ? `Saved ${lastSave.answers.length} of ${tasks.length} texts as ${lastSave.file}.` : "";
   }
+  const warning = " This browser keeps nothing after a reload, so save your work before you leave.";
+  return `You have unsaved work.${browserStore.refused.size ? warning : ""}`;
 }
 
-function remember() {
-  steps.push({ at: state.at, marks: [...state.marks[state.at]], done: state.done[state.at] });
+// A screen reader repeats a status whenever it is set.
+function display(id, text) {
+  if (element(id).textContent !== text) element(id).textContent = text;
 }
 
 function paint() {
-  const marked = new Set(state.marks[state.at]);
-  words.forEach((word, index) => word.setAttribute("aria-pressed", marked.has(index)));
-  const done = state.done.filter(Boolean).length;
-  Object.assign(element("progress"), { max: tasks.length, value: done });
-  element("count").textContent = `${done} of ${tasks.length} done`;
-  element("place").textContent = `Text ${state.at + 1}${state.done[state.at] ? " · done" : ""}`;
-  element("back").disabled = state.at === 0;
-  element("undo").disabled = steps.length === 0;
-  keep();
+  const texts = work.texts();
+  const [done, skipped] = [DONE, SKIPPED].map((state) => texts.filter((text) => text.state === state).length);
+  marking.paint(texts[at].marks);
+  if (element("overview").open) overview.paint(texts, at);
+  Object.assign(element("progress"), { max: tasks.length, value: done + skipped });
+  display("count", `${done} of ${tasks.length} done${skipped ? `, ${skipped} skipped` : ""}`);
+  display("place", `Text ${at + 1}${texts[at].state === OPEN ? "" : ` · ${texts[at].state}`}`);
+  display("message", `${notice} ${saveStatus(texts)}`.trim());
+  element("back").disabled = at === 0;
+  element("undo").disabled = edits.length === 0;
+  element("rename").hidden = !formerWork || texts.some(isTouched);
 }
 
-function show() {
-  const task = tasks[state.at];
-  words = [];
-  const paragraphs = task.pieces.map((pieces) => {
-    const paragraph = Object.assign(document.createElement("p"), { dir: "auto" });
-    pieces.forEach((piece, index) => {
-      if (index % 2 === 0) return paragraph.append(piece);
-      const word = Object.assign(document.createElement("span"), { textContent: piece, tabIndex: words.length ? -1 : 0 });
-      word.setAttribute("role", "button");
-      words.push(paragraph.appendChild(word));
-    });
-    return paragraph;
-  });
-  element("question").textContent = task.question;
-  element("text").replaceChildren(...paragraphs);
+function say(message) {
+  notice = message;
   paint();
 }
 
-// Marks or clears the words from `first` to `last`, on top of the marks `before`.
-function mark(before, first, last, on) {
-  const marked = new Set(before);
-  for (let index = Math.min(first, last); index <= Math.max(first, last); index++) marked[on ? "add" : "delete"](index);
-  state.marks[state.at] = [...marked];
-  paint();
+function show(message = "") {
+  element("question").textContent = tasks[at].question;
+  marking.show(tasks[at].pieces);
+  say(message);
 }
 
-function focusOn(index) {
-  words.forEach((word, other) => (word.tabIndex = other === index ? 0 : -1));
-  words[index].focus({ preventScroll: stroke !== null });
+function goTo(index, message) {
+  const hadFocus = element("text").contains(document.activeElement);
+  work.position = at = index;
+  show(message);
+  const card = element("text").closest("article");
+  const { top, bottom } = card.getBoundingClientRect();
+  if (top < 0 || bottom > element("controls").getBoundingClientRect().top) card.scrollIntoView();
+  if (hadFocus) marking.focusOn(0, { preventScroll: true });
 }
 
-function next() {
-  remember();
-  state.done[state.at] = true;
-  const following = state.at + 1 < tasks.length ? state.at + 1 : state.done.indexOf(false);
-  say(following < 0 ? "That was the last text. Save your work, and send the file." : "");
-  if (following >= 0) state.at = following;
-  element("help").open = false;
-  show();
+// ---- Going on
+
+function beginEdit() {
+  settleName();
+  setPaused(false);
+  notice = "";
+  edits.push({ at, text: work.text(at) });
 }
 
 function undo() {
-  const step = steps.pop();
-  if (!step) return;
-  [state.at, state.marks[step.at], state.done[step.at]] = [step.at, step.marks, step.done];
-  show();
+  const edit = edits.pop();
+  if (!edit) return;
+  work.setText(edit.at, edit.text);
+  if (edit.at === at) say("");
+  else goTo(edit.at);
+}
+
+function finish(state) {
+  beginEdit();
+  work.setText(at, { ...work.text(at), state });
+  element("help").open = false;
+  const following = at + 1 < tasks.length ? at + 1 : work.texts().findIndex((text) => text.state === OPEN);
+  if (following >= 0) goTo(following);
+  else say("That was the last text. Save your work, and send the file.");
+}
+
+function setPaused(isPaused) {
+  clearTimeout(pause);
+  pause = isPaused ? setTimeout(() => setPaused(false), DOUBLE_TAP) : null;
+  for (const id of ["next", "skip"]) element(id).setAttribute("aria-disabled", isPaused);
 }
 
 function save() {
-  const annotator = state.name.trim();
-  if (!annotator) {
+  settleName();
+  if (!work.name) {
     element("name").focus();
     return say("Enter your name first.");
   }
-  // A text that has marks counts, also if "Done" was not pressed on it.
-  const lines = tasks.flatMap(({ record }, at) => {
-    const mask = record.words.map((_, index) => Number(state.marks[at].includes(index)));
-    return state.done[at] || mask.includes(1) ? [`${JSON.stringify({ ...record, annotator, [column]: mask })}\n`] : [];
+  const [saved, savedAt] = [answers(work.texts()), new Date().toISOString()];
+  if (!saved.length) return say("There is nothing to save yet.");
+  const lines = saved.map(([index, marks]) => {
+    const mask = tasks[index].record.words.map(() => 0);
+    for (const word of marks) mask[word] = 1;
+    return `${JSON.stringify({ ...tasks[index].record, annotator: work.name, [column]: mask, saved_at: savedAt })}\n`;
   });
-  if (!lines.length) return say("There is nothing to save yet.");
   const href = URL.createObjectURL(new Blob(lines, { type: "application/octet-stream" }));
-  const download = `${column}-${key.slice(0, 6)}-${annotator.replace(/[^\p{L}\p{N}]+/gu, "_")}.jsonl`;
-  Object.assign(document.createElement("a"), { href, download }).click();
-  say(`Saved ${lines.length} of ${tasks.length} texts as ${download}.`);
+  const file = `${column}-${key.slice(0, 6)}-${work.name.replace(/[^\p{L}\p{N}]+/gu, "_")}.jsonl`;
+  Object.assign(document.createElement("a"), { href, download: file }).click();
+  const kept = new Set(saved.map(([index]) => index));
+  const hasWithdrawn = work.lastSave?.answers.some(([index]) => !kept.has(index));
+  work.lastSave = { file, answers: saved };
+  say(hasWithdrawn ? "Your earlier file holds a text that you have since taken back, so send only this one." : "");
 }
 
-element("text").addEventListener("pointerdown", (event) => {
-  const first = words.indexOf(event.target);
-  if (first < 0 || event.button !== 0) return;
-  remember();
-  stroke = { before: state.marks[state.at], first, on: !state.marks[state.at].includes(first) };
-  mark(stroke.before, first, first, stroke.on);
-  focusOn(first);
-});
-document.addEventListener("pointermove", (event) => {
-  const last = stroke ? words.indexOf(document.elementFromPoint(event.clientX, event.clientY)) : -1;
-  if (last >= 0) mark(stroke.before, stroke.first, last, stroke.on);
-});
-document.addEventListener("pointerup", () => (stroke = null));
-document.addEventListener("pointercancel", () => {
-  // The finger was scrolling.
-  if (stroke) state.marks[state.at] = steps.pop().marks;
-  stroke = null;
-  paint();
-});
+// ---- Whose work it is
 
-element("text").addEventListener("keydown", (event) => {
-  const index = words.indexOf(event.target);
-  const forward = getComputedStyle(event.target).direction === "rtl" ? -1 : 1;
-  const move = { ArrowRight: forward, ArrowLeft: -forward, ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (move) {
-    const to = Math.max(0, Math.min(words.length - 1, index + move));
-    if (event.shiftKey) {
-      remember();
-      mark(state.marks[state.at], index, to, true);
-    }
-    focusOn(to);
-  } else if (event.key === " ") {
-    remember();
-    mark(state.marks[state.at], index, index, !state.marks[state.at].includes(index));
-  } else if (event.key === "Enter") {
-    next();
-    focusOn(0);
+const workOfTypedName = () => new Work(key, tasks.length, element("name").value);
+
+function switchTo(other, message) {
+  const isSamePerson = other.id === work.id;
+  work = other;
+  if (isSamePerson) return;
+  [at, edits] = [work.position, []];
+  show(message);
+}
+
+// The page follows the name as it is typed. Work without a name stays in view, until the name is whole and takes it.
+function typeName() {
+  if (!settledWork.name && !settledWork.isEmpty) return;
+  const typed = workOfTypedName();
+  formerWork = typed.name && typed.id !== settledWork.id && !settledWork.isEmpty ? settledWork : null;
+  element("rename").textContent = `I am “${settledWork.name}”: move that work to this name`;
+  switchTo(typed);
+  work.rememberName();
+}
+
+function settleName() {
+  const typed = workOfTypedName();
+  if (typed.name && !work.name) takeOver(work, typed);
+  settledWork = work;
+}
+
+function takeOver(from, to) {
+  const left = to.takeOver(from);
+  const message = `${to.name} had already worked on ${left} of these texts. Clear the name to see the other marks.`;
+  [work, formerWork] = [to, null];
+  work.rememberName();
+  if (left) edits = [];
+  say(left ? message : "");
+}
+
+// ---- Events
+
+element("name").value = work.name;
+element("name").addEventListener("input", typeName);
+element("name").addEventListener("change", settleName);
+element("rename").addEventListener("click", () => {
+  takeOver(formerWork, work);
+  goTo(work.position);
+  marking.focusOn(0, { preventScroll: true });
+});
+element("back").addEventListener("click", () => goTo(at - 1));
+element("undo").addEventListener("click", undo);
+element("save").addEventListener("click", save);
+element("overview").addEventListener("toggle", paint);
+for (const [id, state] of Object.entries({ next: DONE, skip: SKIPPED })) {
+  element(id).addEventListener("click", (event) => {
+    const isByPointer = event.detail > 0;
+    if (isByPointer && pause !== null) return;
+    finish(state);
+    setPaused(isByPointer);
+  });
+}
+
+document.addEventListener("keydown", (event) => {
+  const isInText = element("text").contains(event.target);
+  const [letter, isCommand] = [event.key?.toLowerCase(), event.ctrlKey || event.metaKey];
+  if (event.key === "Enter" && event.repeat) {
+    // A held key would finish texts that nobody has seen.
+  } else if (event.key === "Enter" && event.target === element("name") && !event.isComposing) {
+    marking.focusOn(0);
+  } else if (event.key === "Enter" && isInText) {
+    finish(DONE);
+  } else if (letter === "s" && isInText && !isCommand && !event.altKey) {
+    if (!event.repeat) finish(SKIPPED);
+  } else if (letter === "z" && isCommand && event.target !== element("name")) {
+    undo();
+    if (!isInText) marking.focusOn(0);
   } else {
     return;
   }
   event.preventDefault();
 });
-document.addEventListener("keydown", (event) => {
-  if ((event.ctrlKey || event.metaKey) && event.key.toLowerCase() === "z" && event.target !== element("name")) {
-    event.preventDefault();
-    undo();
-    focusOn(0);
-  }
-});
 
-element("name").value = state.name;
-element("name").addEventListener("input", (event) => {
-  state.name = event.target.value;
-  keep();
+window.addEventListener("storage", (event) => {
+  edits = edits.filter((edit) => work.key(edit.at) !== event.key); // undoing would take back the other tab's work
+  paint();
 });
-element("back").addEventListener("click", () => {
-  state.at -= 1;
-  show();
+window.addEventListener("pagehide", settleName);
+window.addEventListener("beforeunload", (event) => {
+  if (browserStore.refused.size && isUnsaved(work.texts())) event.preventDefault();
 });
-for (const action of [undo, next, save]) element(action.name).addEventListener("click", action);
+// So that a word which gets the focus is not left under the buttons.
+new ResizeObserver(() => {
+  document.documentElement.style.scrollPaddingBottom = `${element("controls").offsetHeight}px`;
+}).observe(element("controls"));
 show();

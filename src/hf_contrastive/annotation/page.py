@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.data.labelled import Rows, read_labelled
+from hf_contrastive.data.labelled import Rows, read_labelled, texts_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display import html, layout
 from hf_contrastive.errors import InputError
@@ -25,6 +25,7 @@ TASKS = {
     False: "is a reason for the label, and no other",
     True: "speaks for the first label rather than the second. Leave out words that would fit both equally well",
 }
+SCRIPTS = ("work.js", "marking.js", "overview.js", "annotate.js")
 
 
 def annotate(
@@ -64,12 +65,28 @@ def annotate(
     if len(data.splits) > 1:
         raise InputError(f"The input has the splits {', '.join(data.splits)}. Choose one with --split (split=).")
     (rows,) = data.splits.values()
-    html.check_page_size(len(rows), sum(len(str(row["text"]).split()) for row in rows))
+    _check_size(rows)
     foils = _foils(rows, data.labels, model, options) if contrastive else [None] * len(rows)
     tasks = [_task(row, foil) for row, foil in zip(rows, foils, strict=True)]
     output.parent.mkdir(parents=True, exist_ok=True)
     write_text(output, _page(tasks, contrastive, instructions or INSTRUCTIONS.format(task=TASKS[contrastive])))
     return len(tasks)
+
+
+def _check_size(rows: Rows) -> None:
+    """Each count is made only if the quicker ones before it pass."""
+
+    def check(count: int, limit: int, unit: str) -> None:
+        if count > limit:
+            raise InputError(
+                f"A page to annotate holds at most {limit:,} {unit}, and the input has {count:,}. Split it into "
+                "several files and make a page of each, or take its first rows with --head (head= in Python)."
+            )
+
+    check(len(rows), html.MAX_TEXTS, "texts")
+    check(sum(len(text) for row in rows for text in texts_of(row)), html.MAX_CHARACTERS, "characters")
+    words = sum(len(row.get("words") or split_words(texts_of(row))) for row in rows)
+    check(words, html.MAX_WORDS, "words (each punctuation mark is one, as is each character of Chinese or Japanese)")
 
 
 def _foils(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, Any]) -> list[str | None]:
@@ -108,10 +125,13 @@ def _task(row: Mapping[str, Any], foil: str | None) -> dict[str, Any]:
 
 def _page(tasks: Sequence[Mapping[str, Any]], contrastive: bool, instructions: str) -> str:
     column = "contrastive_rationales" if contrastive else "rationales"
+    # Browsers keep annotators' work under this key, so any change to what a task holds would orphan that work.
     content = json.dumps({"key": digest([tasks]), "column": column, "tasks": tasks}).replace("<", "\\u003c")
-    body, style, script = (
-        files(__package__).joinpath(f"annotate.{x}").read_text("utf-8") for x in ("html", "css", "js")
-    )
-    body = body.replace("<!--instructions-->", escape(layout.plain(instructions.strip())))
+    style, script = _asset("annotate.css"), "\n".join(map(_asset, SCRIPTS))
+    body = _asset("annotate.html").replace("<!--instructions-->", escape(layout.plain(instructions.strip())))
     body = f'<style>{style}</style>{body}<script id="tasks" type="application/json">{content}</script>'
     return html.document("Mark the reasons", body, script=script)
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")

@@ -16,6 +16,7 @@ from hf_contrastive.errors import InputError
 
 MAX_TEXTS = 5_000
 MAX_WORDS = 500_000  # about 80 MB with three views
+MAX_CHARACTERS = 20_000_000
 
 
 def fragment(explanation: Mapping[str, Any]) -> str:
