@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -54,7 +53,7 @@ def within_figures(
     def kappa(masks: Values) -> float:
         if len(masks) < (annotators or 2):
             return np.nan
-        return mean_of(kappa_of(combinations(masks[:annotators], 2)).per_text).value
+        return _mean_pairwise_kappa(masks[:annotators])
 
     return {"within": mean_of(kappa(masks) for (masks,) in _texts(words, stop_words, annotations=annotations))}
 
@@ -64,6 +63,24 @@ def across_figures(
 ) -> dict[str, Figure]:
     texts = _texts(words, stop_words, first=first, second=second)
     return {"across": kappa_of((a.mean(0) > 0.5, b.mean(0) > 0.5) for a, b in texts)}
+
+
+def _mean_pairwise_kappa(masks: Values) -> float:
+    """Over the pairs of [annotators, words] for which kappa is defined, in time that is linear in the annotators.
+
+    A pair's kappa is its overlap, shifted and scaled by what depends only on how many words each marked. So all
+    annotators who marked equally many are summed first.
+    """
+    words = masks.shape[1]
+    sizes, group, members = np.unique(masks.sum(1), return_inverse=True, return_counts=True)
+    votes = np.zeros((len(sizes), words))
+    np.add.at(votes, group, masks)
+    pairs = np.outer(members, members) - np.diag(members)
+    overlaps = votes @ votes.T - np.diag(members * sizes)
+    chance = np.outer(sizes, words - sizes) + np.outer(words - sizes, sizes)
+    defined = chance > 0
+    kappas = 2 * (words * overlaps - pairs * np.outer(sizes, sizes))[defined] / chance[defined]
+    return float(kappas.sum() / pairs[defined].sum()) if pairs[defined].any() else np.nan
 
 
 def _texts(words: Any, stop_words: Iterable[str] | None, **groups: Any) -> list[list[Any]]:

@@ -14,6 +14,7 @@ from hf_contrastive.scoring.figures import Figure, mean_of
 from hf_contrastive.scoring.statistics import entropy_figures, length_figures, spearman_figures
 from hf_contrastive.scoring.values import Values, check_same_size, read_values
 
+DRAWS_AT_ONCE = 100_000
 _FIGURES: dict[str, Callable[..., dict[str, Figure]]] = {
     **{name: partial(agreement_figures, only=name) for name in ("kappa", "f1", "iou_f1", "auprc", "average_precision")},
     "spearman": spearman_figures,
@@ -76,7 +77,9 @@ def _resampled(figure: Figure, resamples: int, seed: int) -> Values:
     random, size = np.random.default_rng(seed), len(figure.counts)
     if size < 2 or resamples < 2:
         raise InputError(f"An interval needs at least 2 texts and 2 resamples, not {size} and {resamples}.")
-    return figure.of(np.array([figure.counts[random.integers(size, size=size)].sum(0) for _ in range(resamples)]))
+    step = max(DRAWS_AT_ONCE // size, 1)
+    draws = (random.integers(size, size=(min(step, resamples - done), size)) for done in range(0, resamples, step))
+    return figure.of(np.concatenate([figure.counts[texts].sum(1) for texts in draws]))
 
 
 def _interval(estimate: float, resampled: Values, level: float) -> dict[str, float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.values import Values
@@ -40,13 +41,18 @@ def mean_of(values: Iterable[float]) -> Figure:
 
 def kappa_of(pairs: Iterable[tuple[Values, Values]]) -> Figure:
     """Cohen's kappa between two masks, pooled over the pairs."""
+    cells = ((1, 1), (1, 0), (0, 1), (0, 0))  # a word that is NaN in either mask falls in none
+    return kappa_of_counts([[np.sum((a == x) & (b == y)) for x, y in cells] for a, b in pairs])
 
-    def kappa(both: Any, first: Any, second: Any, neither: Any) -> Any:
+
+def kappa_of_counts(counts: ArrayLike) -> Figure:
+    """From each text's numbers of words that both mark, the first alone, the second alone, and neither."""
+
+    def kappa(both: Values, first: Values, second: Values, neither: Values) -> Values:
         chance = (both + first) * (first + neither) + (both + second) * (second + neither)
         return 2 * (both * neither - first * second) / chance
 
-    cells = ((1, 1), (1, 0), (0, 1), (0, 0))  # a word that is NaN in either mask falls in none
-    return Figure(np.array([[np.sum((a == x) & (b == y)) for x, y in cells] for a, b in pairs], dtype=float), kappa)
+    return Figure(np.array(counts, dtype=float), kappa)
 
 
 def kappa_by_chance(figure: Figure) -> float:

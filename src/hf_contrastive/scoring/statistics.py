@@ -28,10 +28,17 @@ def rationale_length(masks: Any, per_example: bool = False) -> dict[str, Any]:
 
 def entropy_test(first: Any, second: Any) -> dict[str, float]:
     """Student's two-sided t-test between the per-text entropies of two sets of explanations: `t` and `p`."""
-    samples = [entropy_figures(side)["entropy"].per_text for side in (first, second)]
-    samples = [sample[~np.isnan(sample)] for sample in samples]
+    return t_test(*(entropy_figures(side)["entropy"].per_text for side in (first, second)))
+
+
+def t_test(first: Values, second: Values) -> dict[str, float]:
+    """Between two sets of texts' values. Those that are undefined are left out."""
+    # Rounded, as the test would find a difference between two constants that differ in their last bit.
+    samples = [sample[~np.isnan(sample)].round(12) for sample in (first, second)]
     if min(map(len, samples)) < 2:
         raise InputError("The test needs two texts on each side whose scores are not all 0. Pass more texts.")
+    if np.ptp(np.concatenate(samples)) == 0:
+        return {"t": np.nan, "p": np.nan}
     result = stats.ttest_ind(*samples)
     return {"t": float(result.statistic), "p": float(result.pvalue)}
 

@@ -1,37 +1,35 @@
 """What the human rationales show by themselves (the paper's Figure 4)."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
+from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.annotators import across_figures, within_figures
-from hf_contrastive.scoring.figures import Figure, kappa_of
-from hf_contrastive.scoring.statistics import entropy_figures, entropy_test, length_figures
+from hf_contrastive.scoring.figures import Figure, kappa_of_counts, mean_of
+from hf_contrastive.scoring.statistics import t_test
+from hf_contrastive.scoring.values import Values
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.records import VIEWS, Record, by_label, having, measured, measured_kappa
 
+PAPERS_ANNOTATORS = 3  # the paper takes each text's first three, and leaves out a text that has fewer
 
-def agreement(data: Data, stop_words: Sequence[str] | None) -> Iterator[Record]:
+
+def agreement(data: Data, stop_words: Sequence[str] | None, as_in_paper: bool = False) -> Iterator[Record]:
     for title, everything in data.annotated.items():
         for setting in VIEWS:
-            # The paper takes the first three annotators. Where no text has as many, two will do.
-            size = min(3, max(len(row["votes"].get(setting, ())) for row in everything))
-            if size > 1:
-                rows = [row for row in everything if len(row["votes"].get(setting, ())) >= size]
+            voters = [len(row["votes"].get(setting, ())) for row in everything]
+            size = PAPERS_ANNOTATORS if as_in_paper and max(voters) >= PAPERS_ANNOTATORS else None
+            if rows := [row for row, count in zip(everything, voters, strict=True) if count >= (size or 2)]:
                 votes, words = [row["votes"][setting] for row in rows], [row["words"] for row in rows]
                 figure = within_figures(votes, words, stop_words, size)["within"]
+                keys = {"set": title, "between": f"{setting} annotators"}
                 for label, own in by_label(figure, rows, data.labels):
                     # Within one text, masks placed at random have an expected kappa of exactly 0.
-                    yield {
-                        "set": title,
-                        "between": f"{setting} annotators",
-                        "label": label,
-                        **measured(own),
-                        "random": 0,
-                    }
+                    yield {**keys, "label": label, **measured(own), "random": 0}
         if rows := [everything[index] for index in having(everything, *VIEWS)]:
             first, second = ([row["votes"][setting] for row in rows] for setting in VIEWS)
             figure = across_figures(first, second, [row["words"] for row in rows], stop_words)["across"]
@@ -43,24 +41,48 @@ def annotators(data: Data) -> Iterator[Record]:
     """Each named annotator against each of the others who marked the same text, pooled over all words."""
     for title, rows in data.annotated.items():
         for setting in VIEWS:
-            counts: dict[str, list[Any]] = {}
+            counts: defaultdict[str, list[Values]] = defaultdict(list)
             for row in (row for row in rows if len(row["votes"].get(setting, ())) > 1):
-                masks = np.array(row["votes"][setting])
-                for index, name in enumerate(row["voters"][setting]):
-                    figure = kappa_of((masks[index], other) for other in np.delete(masks, index, 0))
-                    counts.setdefault(name, []).append(figure.counts.mean(0))
+                against_rest = _counts_against_rest(np.array(row["votes"][setting], dtype=float))
+                for name, cells in zip(row["voters"][setting], against_rest, strict=True):
+                    counts[name].append(cells)
             for name in sorted(filter(None, counts)):
-                found = measured_kappa(Figure(np.array(counts[name]), figure.formula))
-                yield {"set": title, "annotator": name, "human": setting, **found}
+                kappa = measured_kappa(kappa_of_counts(counts[name]))
+                yield {"set": title, "annotator": name, "human": setting, **kappa}
 
 
-def sizes(data: Data) -> Iterator[Record]:
+def _counts_against_rest(masks: Values) -> Values:
+    """For each annotator, the four counts of a kappa, as a mean over the others."""
+    others = (masks.sum(0) - masks) / (len(masks) - 1)  # the share of them who marked each word
+    return np.stack([(own * rest).sum(1) for own in (masks, 1 - masks) for rest in (others, 1 - others)], axis=1)
+
+
+def sizes(data: Data, as_in_paper: bool = False) -> Iterator[Record]:
+    """The majority's rationale, or each annotator's own where the settings' majorities cannot be compared.
+
+    A majority of two is what both marked, which is less than one person marks, whatever they were asked.
+    """
     for title, rows in data.annotated.items():
-        masks = {setting: [rows[index]["masks"][setting] for index in having(rows, setting)] for setting in VIEWS}
-        test = {}
-        with suppress(InputError):  # too few texts in a setting
-            test = {key: value for key, value in entropy_test(*masks.values()).items() if abs(value) < float("inf")}
-        for setting, own in masks.items():
-            for name, figure in (length_figures(own) | entropy_figures(own)).items() if own else ():
-                tested = test if name == "entropy" else {}
-                yield {"set": title, "human": setting, "measure": name, **measured(figure), **tested}
+        texts = {setting: [rows[index] for index in having(rows, setting)] for setting in VIEWS}
+        voters = {len(row["votes"][setting]) for setting in VIEWS for row in texts[setting]}
+        by_majority = as_in_paper or len(voters) == 1 or not all(texts.values())
+        figures = {setting: _size_figures(texts[setting], setting, by_majority) for setting in VIEWS if texts[setting]}
+        for setting, measures in figures.items():
+            keys = {"set": title, "human": setting, "marks": "the majority's" if by_majority else "each annotator's"}
+            yield {**keys, "measure": "length", **measured(measures["length"])}
+            yield {**keys, "measure": "entropy", **measured(measures["entropy"]), **_entropy_test(figures)}
+
+
+def _size_figures(rows: Rows, setting: str, by_majority: bool) -> dict[str, Figure]:
+    lengths = [np.sum([row["masks"][setting]] if by_majority else row["votes"][setting], axis=1) for row in rows]
+    # The entropy of a mask is the logarithm of its length, and an empty one has none.
+    entropies = (np.log(length[length > 0]).mean() if length.any() else np.nan for length in lengths)
+    return {"length": mean_of(map(np.mean, lengths)), "entropy": mean_of(entropies)}
+
+
+def _entropy_test(figures: Mapping[str, Mapping[str, Figure]]) -> Record:
+    with suppress(InputError):  # too few texts in a setting
+        if len(figures) == len(VIEWS):
+            test = t_test(*(measures["entropy"].per_text for measures in figures.values()))
+            return {key: value for key, value in test.items() if np.isfinite(value)}
+    return {}

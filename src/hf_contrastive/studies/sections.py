@@ -54,7 +54,8 @@ SECTIONS = {
     "human_agreement": Section(
         "How well people agree",
         "Over words that hold a letter from a to z and are not stop words. Within a setting: the mean over texts and "
-        "pairs of their first three annotators. Between the settings: their majorities, pooled. The paper's Figure 4.",
+        "all pairs of their annotators; on the paper's datasets, as there, over the first three of texts that have "
+        "three. Between the settings: their majorities, pooled. The paper's Figure 4.",
         "two or more annotators of a text, or both `rationales` and `contrastive_rationales`",
         rows=("label",),
         series=("between",),
@@ -73,9 +74,11 @@ SECTIONS = {
     ),
     "human_rationales": Section(
         "How much people mark",
-        "Words in the majority's rationale, and its entropy in nats. p is from Student's t-test between the settings.",
+        "Words in a text's rationale, and its entropy in nats. p is from Student's t-test between the settings. The "
+        "size of a majority's rationale depends on the number of voters, so where that number varies, the settings are "
+        "compared on the mean of each annotator's own marks. The paper's datasets keep the paper's majority.",
         RATIONALES,
-        rows=("set", "measure"),
+        rows=("set", "marks", "measure"),
         series=("human",),
     ),
     "agreement": Section(

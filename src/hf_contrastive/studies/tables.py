@@ -11,7 +11,7 @@ from hf_contrastive.display.layout import plain
 from hf_contrastive.studies.records import Record
 from hf_contrastive.studies.sections import Section
 
-_WORDING = {"human": "{} human", "explanation": "{} model", "mode": "mode {}"}
+_WORDING = {"human": "{} human", "explanation": "{} model", "mode": "mode {}", "marks": "{} marks"}
 
 
 def grouped(records: Sequence[Record], keys: Sequence[str]) -> dict[str, list[Record]]:
