@@ -166,7 +166,7 @@ def test_users_text_stays_text(tmp_path, open_page):
 
 
 def test_the_report_does_not_grow_with_the_data(tmp_path, monkeypatch, open_page):
-    for module, name, limit in [(report, "MOST_ERRORS", 6), (cards, "CONTEXT", 10), (tables, "MOST_LABELS", 2)]:
+    for module, name, limit in [(report, "MOST_ERRORS", 6), (cards, "CONTEXT", 20), (tables, "MOST_LABELS", 2)]:
         monkeypatch.setattr(module, name, limit)
     long = {"text": "w0 " * 40 + "zorp" + " w1" * 30, "text_pair": "w2 " * 20 + "w3", "label": "odd"}
     results = diagnose(known.model(zorp=(0, 300, 0)), [long, *known.rows(30, every=1)], tmp_path)
@@ -177,6 +177,20 @@ def test_the_report_does_not_grow_with_the_data(tmp_path, monkeypatch, open_page
     diagnose(known.model(zorp=(0, 300, 0)), [long, *known.rows(30, every=1)], tmp_path)
     card = open_page(tmp_path / "report.html").locator("#m0-errors article", has_text="20 of its 92 words")
     assert card.locator("[data-score]").all_text_contents() == ["w0"] * 5 + ["zorp"] + ["w1"] * 4 + ["w2"] * 10
+
+
+@pytest.mark.filterwarnings("ignore:.*truncated")
+@pytest.mark.parametrize("kind", ["a long pair", "no spaces", "one long word"])
+def test_the_reports_limit_counts_all_that_a_card_shows(kind, tmp_path):
+    texts = {
+        "a long pair": {"text": "zorp", "text_pair": "w1 " * 500},
+        "no spaces": {"text": "zorp " + "护" * 500},
+        "one long word": {"text": "zorp " + "w" * 30_000},
+    }
+    rows = [{**texts[kind], "label": "odd"}] * 320
+    diagnose(known.model(zorp=(0, 300, 0)), rows, tmp_path, cues=1, test_texts=2, max_length=8)
+    errors = re.search('id="m0-errors">(.*?)</section>', (tmp_path / "report.html").read_text("utf-8"), re.DOTALL)[1]
+    assert 0 < errors.count("data-score") <= 120_000 and len(errors) < 6_000_000
 
 
 def test_a_rerun_repeats_no_pass_and_keeps_an_edited_cue_file(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 from hf_contrastive.diagnosis import tables
-from hf_contrastive.diagnosis.cards import CONTEXT, error_card
+from hf_contrastive.diagnosis.cards import error_card, words_shown
 from hf_contrastive.diagnosis.cues import Cues
 from hf_contrastive.diagnosis.findings import counted, having
 from hf_contrastive.diagnosis.tables import name as named
@@ -20,8 +20,8 @@ from hf_contrastive.text.spans import Span
 CHANGES_SHOWN = 20  # of the fixed texts, and of the broken ones
 DOUBTS_SHOWN = 20
 EXAMPLES = 5  # of a cue
-MOST_ERRORS, MOST_CHARACTERS = 1500, 600_000  # behind the confusion matrices, of all models together
-MOST_PAIRS = 300
+MOST_ERRORS, MOST_WORDS = 1500, 120_000  # behind the confusion matrices, of all models together
+MOST_PAIRS = 300  # of labels; each shows at least one error, and that many cards fit in `MOST_WORDS`
 
 
 @dataclass
@@ -70,19 +70,19 @@ class _Model:
         for error in self.records["errors"]:
             self.pairs[error["label"], error["prediction"]].append(error["index"])
         self.largest = sorted(self.pairs, key=lambda pair: -len(self.pairs[pair]))[: MOST_PAIRS // models]
-        self.shown = self._in_turns(MOST_ERRORS // models, MOST_CHARACTERS // models)
+        self.shown = self._in_turns(MOST_ERRORS // models, MOST_WORDS // models)
         self.doubted = [error["index"] for error in self.records["errors"] if error["label_in_doubt"]]
         examples = [text for places in evidence.holding for text in list(places)[:EXAMPLES]]
         wanted = {*self.shown, *self.doubted[:DOUBTS_SHOWN], *examples}
         self.explanations = dict(self.outcomes.explanations(wanted))
 
-    def _in_turns(self, count: int, characters: int) -> set[int]:
+    def _in_turns(self, count: int, words: int) -> set[int]:
         """Each pair's most confident error, then each one's second, and so on while there is room."""
         chosen: set[int] = set()
         for turn, texts in enumerate(zip_longest(*(self.pairs[pair] for pair in self.largest))):
             for text in (text for text in texts if text is not None):
-                characters -= min(len(str(self.outcomes.rows[text]["text"])), 6 * CONTEXT)
-                if turn and (characters < 0 or len(chosen) >= count):
+                words -= words_shown(self.outcomes.rows[text])
+                if turn and (words < 0 or len(chosen) >= count):
                     return chosen
                 chosen.add(text)
         return chosen
