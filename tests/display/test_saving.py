@@ -52,7 +52,7 @@ def test_lines_wrap_and_the_colours_follow_the_scores(tmp_path):
         found = tiny.explainer()(text, views=["contrastive"])
         found["scores"]["contrastive"] = [score] * len(found["words"])
         found.save(tmp_path / "e.png")
-        return image.imread(tmp_path / "e.png")[:-170, :, :3]  # without the colour bar
+        return image.imread(tmp_path / "e.png")[:-130, :, :3]  # without the colour bar and the caption
 
     short, long, against = drawn("Wow", 1), drawn("fine " * 60 + "w" * 60, 1), drawn("Wow", -1)
     assert len(long) > len(short) + 150

@@ -4,26 +4,31 @@ import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import accumulate
+from functools import cache, lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
-import matplotlib
 import regex
-from matplotlib import colors, font_manager, patches
-from matplotlib.cm import ScalarMappable
+from matplotlib import font_manager, patches
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.textpath import TextToPath
 
 from hf_contrastive.display import layout
-from hf_contrastive.display.printed import UNBROKEN, Block, blocks_of, shade
+from hf_contrastive.display.drawing import drawing_with
+from hf_contrastive.display.printed import UNBROKEN, Block, blocks_of, caption, scale_ends, shade
 from hf_contrastive.errors import InputError
 
 # In points. The width is that of a paper's text.
-WIDTH, MARGIN, SIZE, LEADING, BAR = 455, 6, 9.5, 14.5, 38
+WIDTH, MARGIN, LEADING, SMALL_LEADING = 455, 6, 14.5, 10
+BAR_WIDTH, BAR_HEIGHT, BAR_END = 84, 5, 62  # the last is the room for the label at its right
+ROOM = WIDTH - 2 * MARGIN
 MOST_LINES = 900  # a PDF page ends at 200 inches
 FONTS = ("DejaVu Sans", "Noto Sans", "Noto Sans CJK SC", "Noto Sans Thai", "Noto Sans Devanagari", "Arial Unicode MS")
-STYLE: Any = {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "svg.hashsalt": "hf-contrastive"}
+TEXT, TITLE, SMALL = (9.5, "normal"), (9.5, "bold"), (7.0, "normal")
+Face = tuple[float, str]  # a size and a weight
+# Letters that keep their shape beside any other, so that a word is as wide as its letters, but for kerning.
+_UNJOINED = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Han}\p{Hangul}\p{P}0-9]{2,}")
 _RIGHT_TO_LEFT = regex.compile(r"\P{L}*[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 _TWO_WORDS = {  # in a row, by whether they run from right to left
     True: regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]\W+[\p{Bidi_Class=R}\p{Bidi_Class=AL}]"),
@@ -38,49 +43,56 @@ class _Placed(NamedTuple):
 
 
 def figure(result: Mapping[str, Any], kind: str) -> bytes:
-    blocks = blocks_of(result)
-    lines: list[tuple[Block, list[_Placed]]] = []
-    for block in blocks:
-        lines += [(block, line) for line in _wrapped(block)] + [(block, [])] * (block.scale is not None)
-    if len(lines) > MOST_LINES:
-        raise InputError(
-            f"This heat map has {len(lines):,} lines, and a figure holds {MOST_LINES}. Save it as .html or .tex, or "
-            'explain with views=["contrastive"].'
-        )
-    _warn_of_missing("".join(piece.text for block in blocks for piece in block.pieces))
-    tops = list(accumulate((LEADING if line else LEADING / 2 for _, line in lines), initial=float(MARGIN)))
-    height = tops[-1] + BAR
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        drawing = Figure(figsize=(WIDTH / 72, height / 72))
+    blocks, note = blocks_of(result), caption(result)
+    with drawing_with({"pdf.fonttype": 42}):
+        lines = list(islice(_lines(blocks), MOST_LINES + 1))
+        if len(lines) > MOST_LINES:
+            raise InputError(
+                f"A figure holds {MOST_LINES} lines, and this heat map needs more. Save it as .html or .tex, or "
+                "explain a shorter text."
+            )
+        _warn_of_directions(blocks)
+        _warn_of_missing(note + "".join(piece.text for block in blocks for piece in block.pieces))
+        note_lines = ["".join(x.piece.text for x in line) for line in _wrapped([layout.Piece(note)], SMALL)]
+        end = MARGIN + len(lines) * LEADING
+        height = end + len(note_lines) * SMALL_LEADING + MARGIN
+        drawing = Figure(figsize=(WIDTH / 72, height / 72), layout="none")
         axes = drawing.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
         axes.set_axis_off()
-        for (block, line), top in zip(lines, tops, strict=False):
-            for placed in line:
-                _draw(axes, block, placed, top)
-        _colour_bar(drawing, height, any(block.is_signed for block in blocks))
+        for number, (block, line) in enumerate(lines):
+            if line is None:
+                _draw_colour_bar(axes, block, MARGIN + number * LEADING)
+            for placed in line or ():
+                _draw(axes, block, placed, MARGIN + number * LEADING)
+        for number, text in enumerate(note_lines, 1):
+            axes.text(MARGIN, end + number * SMALL_LEADING - 2, text, fontproperties=_font(SMALL))
         content = io.BytesIO()
-        drawing.savefig(content, format=kind, dpi=min(300, 30_000 * 72 / height), facecolor="white")
+        drawing.savefig(content, format=kind, dpi=min(300, 30_000 * 72 / height))
     return content.getvalue()
 
 
-def _wrapped(block: Block) -> Iterator[list[_Placed]]:
-    room, is_mirrored = WIDTH - 2 * MARGIN, bool(_RIGHT_TO_LEFT.match("".join(x.text for x in block.pieces)))
-    if _TWO_WORDS[not is_mirrored].search("".join(piece.text for piece in block.pieces)):
-        message = "This text runs in two directions, and a figure sets all its words in one. Save it as .html instead."
-        warnings.warn(message, stacklevel=2)
+def _lines(blocks: Sequence[Block]) -> Iterator[tuple[Block, list[_Placed] | None]]:
+    """`None` stands for the colour bar under a heat map, each of which has its own scale."""
+    for block in blocks:
+        yield from ((block, line) for line in _wrapped(block.pieces, _face(block)))
+        if block.scale is not None:
+            yield block, None
+
+
+def _wrapped(pieces: Sequence[layout.Piece], face: Face) -> Iterator[list[_Placed]]:
+    is_mirrored = bool(_RIGHT_TO_LEFT.match("".join(piece.text for piece in pieces)))
     line: list[_Placed] = []
     x = 0.0
-    for cluster in _clusters(block.pieces):
-        widths = [_width(piece.text, block.scale is None) for piece in cluster]
+    for cluster in _clusters(pieces):
+        widths = [_width(piece.text.replace("\n", " "), face) for piece in cluster]
         is_break, is_space = cluster[0].text == "\n", cluster[0].text.isspace()
         for index, (piece, width) in enumerate(zip(cluster, widths, strict=True)):
-            needed = sum(widths) if index == 0 and sum(widths) <= room else width
-            if is_break or (line and x + needed > room):
+            needed = sum(widths) if index == 0 and sum(widths) <= ROOM else width
+            if is_break or (line and x + needed > ROOM):
                 yield line
                 line, x = [], 0.0
             if not is_break and (line or not is_space):
-                line.append(_Placed(piece, MARGIN + (room - x - width if is_mirrored else x), width))
+                line.append(_Placed(piece, MARGIN + (ROOM - x - width if is_mirrored else x), width))
                 x += width
     yield line
 
@@ -98,7 +110,7 @@ def _clusters(pieces: Sequence[layout.Piece]) -> Iterator[list[layout.Piece]]:
     yield from filter(None, [cluster])
 
 
-def _draw(axes: Any, block: Block, placed: _Placed, top: float) -> None:
+def _draw(axes: Axes, block: Block, placed: _Placed, top: float) -> None:
     piece, x, width = placed
     if piece.score is not None:
         tint = [channel / 255 for channel in shade(piece.score, block.scale or 0)]
@@ -107,17 +119,24 @@ def _draw(axes: Any, block: Block, placed: _Placed, top: float) -> None:
         axes.plot([x, x + width], [top + LEADING - 2] * 2, color="black", linewidth=0.8)
     if not piece.text.isspace():
         ink = "grey" if piece.is_heading or (piece.is_word and piece.score is None) else "black"
-        axes.text(x, top + LEADING - 4, piece.text, fontproperties=_font(block.scale is None), color=ink)
+        axes.text(x, top + LEADING - 4, piece.text, fontproperties=_font(_face(block)), color=ink)
 
 
-def _colour_bar(drawing: Figure, height: float, signed: bool) -> None:
-    ends = (-1, 0, 1) if signed else (0, 1)
-    palette = colors.LinearSegmentedColormap.from_list("", [[x / 255 for x in shade(end, 1)] for end in ends])
-    place = drawing.add_axes((0.3, 26 / height, 0.4, 6 / height))
-    bar = drawing.colorbar(ScalarMappable(colors.Normalize(ends[0], 1), palette), place, orientation="horizontal")
-    bar.set_ticks(ends, labels=("against", "0", "for") if signed else ("0", "most"), fontsize=7)
-    bar.set_label("score, as a share of the largest in its heat map", fontsize=7, labelpad=1)
-    bar.ax.tick_params(length=2, pad=1)
+def _draw_colour_bar(axes: Axes, block: Block, top: float) -> None:
+    left, steps = WIDTH - MARGIN - BAR_END - BAR_WIDTH, range(-10 * block.is_signed, 11)
+    for place, step in enumerate(steps):  # each reaches to the end, so that no seam shows between two
+        start, tint = BAR_WIDTH * place / len(steps), [channel / 255 for channel in shade(step, 10)]
+        axes.add_artist(
+            patches.Rectangle((left + start, top + 3), BAR_WIDTH - start, BAR_HEIGHT, facecolor=tint, linewidth=0)
+        )
+    frame = patches.Rectangle((left, top + 3), BAR_WIDTH, BAR_HEIGHT, fill=False, edgecolor="grey", linewidth=0.3)
+    axes.add_artist(frame)
+    for end, x, side in zip(scale_ends(block), (left - 3, left + BAR_WIDTH + 3), ("right", "left"), strict=True):
+        axes.text(x, top + 3 + BAR_HEIGHT, end.replace("-", "\u2212"), fontproperties=_font(SMALL), ha=side)
+
+
+def _face(block: Block) -> Face:
+    return TITLE if block.scale is None else TEXT
 
 
 @cache
@@ -127,16 +146,31 @@ def _families() -> list[str]:
 
 
 @cache
-def _font(bold: bool) -> font_manager.FontProperties:
-    return font_manager.FontProperties(family=_families(), size=SIZE, weight="bold" if bold else "normal")
+def _font(face: Face) -> font_manager.FontProperties:
+    return font_manager.FontProperties(family=_families(), size=face[0], weight=face[1], style="normal")
 
 
-def _width(text: str, bold: bool) -> float:
-    with warnings.catch_warnings(action="ignore"):
-        whole, bars = (
-            TextToPath().get_text_width_height_descent(x, _font(bold), False)[0] for x in (f"|{text}|", "||")
-        )
-    return whole - bars  # between two bars, so that spaces and side bearings count
+@lru_cache(maxsize=20_000)
+def _width(text: str, face: Face) -> float:
+    if _UNJOINED.fullmatch(text):
+        return sum(_width(letter, face) for letter in text)
+    return _measured(f"|{text}|", face) - _bars(face)  # between two bars, so that spaces and side bearings count
+
+
+@cache
+def _bars(face: Face) -> float:
+    return _measured("||", face)
+
+
+def _measured(text: str, face: Face) -> float:
+    return TextToPath().get_text_width_height_descent(text, _font(face), False)[0]
+
+
+def _warn_of_directions(blocks: Sequence[Block]) -> None:
+    texts = ["".join(piece.text for piece in block.pieces) for block in blocks]
+    if any(_TWO_WORDS[not _RIGHT_TO_LEFT.match(text)].search(text) for text in texts):
+        message = "This text runs in two directions, and a figure sets all its words in one. Save it as .html instead."
+        warnings.warn(message, stacklevel=2)
 
 
 def _warn_of_missing(text: str) -> None:

@@ -8,6 +8,7 @@ from hf_contrastive.display import layout, sources
 from hf_contrastive.display.html_words import coloured
 
 LONGEST_OPEN = 2000  # characters of a text that is shown unfolded
+Scores = Sequence[float | None] | None
 
 
 def answer_and_sources(explanation: Mapping[str, Any]) -> str:
@@ -25,7 +26,8 @@ def answer_and_sources(explanation: Mapping[str, Any]) -> str:
         for name in ("target", "foil")
         if name != view and scores[name] is not None
     )
-    return f'{answers}{ranking}{others}<div class="texts" data-view="{view}">{"".join(_texts(explanation, view))}</div>'
+    texts = "".join(_texts(explanation, [scores[view], *(part["scores"] for part in parts or ())]))
+    return f'{answers}{ranking}{others}<div class="texts" data-view="{view}">{texts}</div>'
 
 
 def _answer(explanation: Mapping[str, Any], side: str, text: str) -> str:
@@ -38,14 +40,19 @@ def _picker(explanation: Mapping[str, Any], parts: Sequence[Mapping[str, Any]], 
     panes = [("the whole answer", whole)]
     panes += [(explanation["target"][slice(*x["focus"])], _ranking(explanation, x["scores"], "target")) for x in parts]
     choices = "".join(
-        f'<label dir="auto"><input type="radio" name="pane"{" checked" * (index == 0)}>{escape(layout.plain(title))}'
-        f"</label><section>{content}</section>"
+        f'<label dir="auto"><input type="radio" name="pane" value="{index}"{" checked" * (index == 0)}>'
+        f"{escape(layout.plain(title))}</label><section>{content}</section>"
         for index, (title, content) in enumerate(panes)
     )
-    return f'<form class="picker"><small>Pick a sentence</small>{choices}</form>'
+    # CSS cannot compare two attributes, so each sentence needs a rule to show its colours in the texts below.
+    picked = ",".join(
+        f'.hfc .picker:has([value="{index}"]:checked) ~ .texts [data-part="{index}"]' for index in range(len(panes))
+    )
+    style = f"<style>{picked}{{display:revert}}</style>"
+    return f'{style}<form class="picker"><small>Pick a sentence</small>{choices}</form>'
 
 
-def _ranking(explanation: Mapping[str, Any], scores: Sequence[float | None] | None, view: str) -> str:
+def _ranking(explanation: Mapping[str, Any], scores: Scores, view: str) -> str:
     sides = sources.strongest(explanation, scores)
     scale = max((abs(source.score) for listed in sides.values() for source in listed), default=1.0)
     titles = {"for": "For the target", "against": "For the foil"} if view == "contrastive" else {}
@@ -61,22 +68,29 @@ def _ranking(explanation: Mapping[str, Any], scores: Sequence[float | None] | No
     return f'<div class="ranking">{"".join(tables)}</div>'
 
 
-def _texts(explanation: Mapping[str, Any], view: str) -> Iterator[str]:
-    """All on one colour scale, so that documents can be compared."""
-    units = layout.units_by_segment(explanation, view)
-    scale = max((abs(score) for score in explanation["scores"][view] or () if score is not None), default=0.0)
-    totals = {segment: sum(score or 0 for _, score in scored) for segment, scored in units.items()}
-    largest = max(map(abs, totals.values()), default=0.0) or 1.0
+def _texts(explanation: Mapping[str, Any], scorings: Sequence[Scores]) -> Iterator[str]:
+    """Each text is there once for each scoring: that of the whole answer, and then those of its sentences."""
+    drawn = [list(_coloured_texts(explanation, scores)) for scores in scorings]
     for segment, (name, text) in enumerate(sources.texts(explanation)):
-        total, line = (
-            totals.get(segment, 0.0),
-            layout.Line(view, name, list(layout.pieces_of(text, units[segment])), scale),
-        )
-        tint = f'class="{"for" if total >= 0 else "against"}" style="--a:{abs(total) / largest:.2f}"'
+        totals, bodies = "", ""
+        for index, texts in enumerate(drawn):
+            part, (total, body) = f' data-part="{index}"' * (len(drawn) > 1), texts[segment]
+            totals += f"<span{part}>{total}</span>"
+            bodies += f'<p dir="auto" tabindex="0"{part}>{body}</p>'
         is_open = len(text) <= LONGEST_OPEN and not (segment and explanation.get("documents"))
         cut = " (cut)" * (segment - 1 in (explanation.get("cut_documents") or ()))
         opening = "" if is_open else f' <i dir="auto">{escape(layout.label(text[:200].replace(chr(10), " ")))}</i>'
-        yield (
-            f"<details{' open' * is_open}><summary><b {tint}>{total:+.3g}</b> {escape(name)}{cut}{opening}</summary>"
-            f'<p dir="auto">{coloured(line)}</p></details>'
-        )
+        yield f"<details{' open' * is_open}><summary>{totals} {escape(name)}{cut}{opening}</summary>{bodies}</details>"
+
+
+def _coloured_texts(explanation: Mapping[str, Any], scores: Scores) -> Iterator[tuple[str, str]]:
+    """Each text's total and its words, all on one colour scale, so that documents can be compared."""
+    units = layout.units_by_segment(explanation, scores)
+    scale = max((abs(score) for score in scores or () if score is not None), default=0.0)
+    totals = {segment: sum(score or 0 for _, score in scored) for segment, scored in units.items()}
+    largest = max(map(abs, totals.values()), default=0.0) or 1.0
+    for segment, (name, text) in enumerate(sources.texts(explanation)):
+        total = totals.get(segment, 0.0)
+        tint = f'class="{"for" if total >= 0 else "against"}" style="--a:{abs(total) / largest:.2f}"'
+        line = layout.Line(layout.main_view(explanation), name, list(layout.pieces_of(text, units[segment])), scale)
+        yield f"<b {tint}>{total:+.3g}</b>", coloured(line)

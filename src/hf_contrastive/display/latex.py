@@ -8,7 +8,7 @@ from typing import Any
 import regex
 
 from hf_contrastive.display import layout
-from hf_contrastive.display.printed import UNBROKEN, Block, blocks_of, shade
+from hf_contrastive.display.printed import UNBROKEN, Block, blocks_of, caption, scale_ends, shade
 
 # Beyond these, pdfLaTeX's fonts stop the run.
 _TYPESET = regex.compile(
@@ -47,19 +47,15 @@ def escaped(text: str) -> str:
 
 
 def document(result: Mapping[str, Any]) -> str:
-    blocks = blocks_of(result)
-    body = "".join(map(_paragraph, blocks))
+    body = "".join(map(_paragraph, blocks_of(result))) + rf"{{\footnotesize {escaped(caption(result))}\par}}"
     if codes := list(dict.fromkeys(regex.findall(r"\\hfcchar\{(\w+)\}", body))):
         warnings.warn(
             f"pdfLaTeX's fonts lack {''.join(chr(int(code, 16)) for code in codes[:20])!r}, which it shows by their "
             "numbers. Compile with XeLaTeX or LuaLaTeX and a font for that script.",
             stacklevel=2,
         )
-    signed = any(block.is_signed for block in blocks)
-    bar = "%\n".join(_tinted(r"\kern3pt", step / 10, 1) for step in range(-10 * signed, 11))
-    legend = rf"{{\footnotesize {'against' if signed else '0'}~\mbox{{{bar}}}~{'for' if signed else 'most'}\par}}"
     settings = r"\begingroup\raggedright\setlength\fboxsep{0pt}\setlength\parindent{0pt}"
-    return f"{_START}{CHARACTER}{settings}\n{body}{legend}\n\\endgroup\n\\end{{document}}\n"
+    return f"{_START}{CHARACTER}{settings}\n{body}\n\\endgroup\n\\end{{document}}\n"
 
 
 def _paragraph(block: Block) -> str:
@@ -71,7 +67,15 @@ def _paragraph(block: Block) -> str:
                 r"\leavevmode\par" if part == "\n" else r"\space" if part.isspace() else _word(block, piece, part)
             )
     content = "%\n".join(parts)
-    return rf"{{\bfseries {content}\par}}\nobreak" "\n" if block.scale is None else rf"{content}\par\medskip" "\n"
+    if block.scale is None:
+        return rf"{{\bfseries {content}\par}}\nobreak" "\n"
+    return rf"{content}\par\nobreak\smallskip{_colour_bar(block)}\medskip" "\n"
+
+
+def _colour_bar(block: Block) -> str:
+    low, high = (end.replace("-", "$-$") for end in scale_ends(block))
+    bar = "%\n".join(_tinted(r"\kern3pt", step / 10, 1) for step in range(-10 * block.is_signed, 11))
+    return rf"{{\scriptsize\hfill {low}~\mbox{{{bar}}}~{high}\par}}"
 
 
 def _word(block: Block, piece: layout.Piece, part: str) -> str:

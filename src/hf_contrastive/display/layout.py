@@ -202,7 +202,7 @@ def _asked(explanation: Mapping[str, Any], view: str) -> list[list[int]]:
 
 
 def _pieces(explanation: Mapping[str, Any], view: str) -> Iterator[Piece]:
-    units, asked = units_by_segment(explanation, view), _asked(explanation, view)
+    units, asked = units_by_segment(explanation, explanation["scores"][view]), _asked(explanation, view)
     for segment, heading, text in _segments(explanation):
         if segment:
             yield Piece("\n")
@@ -211,11 +211,11 @@ def _pieces(explanation: Mapping[str, Any], view: str) -> Iterator[Piece]:
         yield from pieces_of(text, units[segment], [span[1:] for span in asked if span[0] == segment])
 
 
-def units_by_segment(explanation: Mapping[str, Any], view: str) -> defaultdict[int, list[Scored]]:
+def units_by_segment(
+    explanation: Mapping[str, Any], scores: Sequence[float | None] | None
+) -> defaultdict[int, list[Scored]]:
     units = defaultdict(list)
-    for segment, offsets, score in zip(
-        explanation["segments"], explanation["offsets"], explanation["scores"][view] or (), strict=False
-    ):
+    for segment, offsets, score in zip(explanation["segments"], explanation["offsets"], scores or (), strict=False):
         units[segment].append((offsets, score))
     return units
 

@@ -1,6 +1,8 @@
 """A heat map for print, where nothing can be picked or unfolded: titles and texts, one after another."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import regex
@@ -23,6 +25,21 @@ def blocks_of(result: Mapping[str, Any]) -> list[Block]:
     ]
 
 
+def caption(result: Mapping[str, Any]) -> str:
+    """What a reader needs beside the heat maps: the model, if the result knows it, the method, and any caveat."""
+    panes, model = layout.panes(result), result.get("model")
+    name = model and (PurePath(model).name if PurePath(model).is_absolute() else model)  # not the author's home folder
+    notes = [layout.notes(pane.explanation) for pane in panes]
+    shared = [note for note in notes[0] if all(note in others for others in notes)] if notes else []
+    return " · ".join([*([f"model: {layout.plain(name)}"] if name else []), *shared]).replace("struck-out", "grey")
+
+
+def scale_ends(block: Block) -> tuple[str, str]:
+    """The labels at the two ends of a heat map's colour bar."""
+    scale = block.scale or 0.0
+    return (f"against -{scale:.3g}", f"+{scale:.3g} for") if block.is_signed else ("0", f"{scale:.3g}")
+
+
 def shade(score: float, scale: float) -> tuple[int, ...]:
     """Red and blue on white, which readers with any common kind of colour blindness tell apart."""
     strength = 0.75 * abs(score) / scale if scale else 0.0
@@ -30,10 +47,11 @@ def shade(score: float, scale: float) -> tuple[int, ...]:
 
 
 def _blocks(explanation: Mapping[str, Any], is_one_of_many: bool) -> Iterator[Block]:
-    signed, lines = layout.is_signed(explanation), list(layout.lines(explanation))
+    is_short = len(explanation["words"]) <= layout.LONG_TEXT and not is_one_of_many
+    signed, lines = layout.is_signed(explanation), list(islice(layout.lines(explanation), None if is_short else 1))
     if sources.has_sources(explanation):
         yield _title(layout.question(explanation))
-        units, pieces = layout.units_by_segment(explanation, lines[0].view), []
+        units, pieces = layout.units_by_segment(explanation, explanation["scores"][lines[0].view]), []
         for segment, (name, text) in enumerate(sources.texts(explanation)):
             pieces += [
                 layout.Piece("\n" * bool(segment) + f"{name}: ", is_heading=True),
@@ -41,8 +59,7 @@ def _blocks(explanation: Mapping[str, Any], is_one_of_many: bool) -> Iterator[Bl
             ]
         yield Block(pieces, lines[0].scale, signed)
         return
-    is_short = len(explanation["words"]) <= layout.LONG_TEXT and not is_one_of_many
-    for line in lines if is_short else lines[:1]:
+    for line in lines:
         yield _title(layout.question(explanation) if line.view == "contrastive" else line.title)
         yield Block(line.pieces, line.scale, signed)
 

@@ -3,14 +3,13 @@
 import io
 import math
 import textwrap
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from hf_contrastive.display.drawing import drawing_with
 from hf_contrastive.studies.records import Record
 from hf_contrastive.studies.sections import Section
 from hf_contrastive.studies.tables import grouped, name_of
@@ -18,13 +17,11 @@ from hf_contrastive.studies.tables import grouped, name_of
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "osD^vP"
-STYLE: Any = {
+NARROWEST = 0.02  # of an axis, which would otherwise spread rounding errors over its width
+STYLE = {
     "font.size": 9,
     "font.family": "sans-serif",
-    "text.parse_math": False,  # a label may hold dollar signs
-    "text.usetex": False,
     "svg.fonttype": "none",  # text stays text, in any script that the reader has a font for
-    "svg.hashsalt": "hf-contrastive",
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
@@ -40,13 +37,15 @@ def plot(section: Section, records: Sequence[Record]) -> str:
     across = min(len(panels), 2 if len(panels) == 4 else 3)
     down = math.ceil(len(panels) / across)
     height = min(down * (0.8 + len(rows) * (0.1 + 0.075 * len(series))) + 0.7, 200)
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with drawing_with(STYLE):
         figure = Figure(figsize=(9, height), layout="constrained")
         grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False)
         for axes, (title, own) in zip(grid.flat, panels.items(), strict=False):
             _panel(axes, section, own, list(rows), looks)
             axes.set_title(textwrap.fill(title, 108 // across), fontsize=9)
+        left, right = grid.flat[0].get_xlim()
+        if right - left < NARROWEST:
+            grid.flat[0].set_xlim(left - NARROWEST / 2, right + NARROWEST / 2)
         for axes in grid.flat[len(panels) :]:
             axes.set_visible(False)
         key = {name: Line2D([], [], **look) for name, look in looks.items()}  # type: ignore[arg-type]
@@ -55,14 +54,15 @@ def plot(section: Section, records: Sequence[Record]) -> str:
         figure.legend(list(key.values()), list(key), loc="outside upper center", ncols=min(len(key), 3), frameon=False)
         figure.supxlabel(section.axis or "", fontsize=9)
         buffer = io.StringIO()
-        figure.savefig(buffer, format="svg", facecolor="white", metadata={"Date": None, "Creator": None})
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return buffer.getvalue()
 
 
 def _panel(axes: Any, section: Section, records: Sequence[Record], rows: list[str], looks: dict[str, Any]) -> None:
+    numbers = {row: number for number, row in enumerate(rows)}
     for place, (name, look) in enumerate(looks.items()):
         own = [r for r in records if name_of(r, section.series) == name and r["estimate"] is not None]
-        heights = [rows.index(name_of(r, section.rows)) + 0.8 * ((place + 0.5) / len(looks) - 0.5) for r in own]
+        heights = [numbers[name_of(r, section.rows)] + 0.8 * ((place + 0.5) / len(looks) - 0.5) for r in own]
         low, high, random = ([math.nan if r.get(k) is None else r[k] for r in own] for k in ("low", "high", "random"))
         axes.hlines(heights, low, high, color=look["color"], linewidth=1)
         axes.plot([record["estimate"] for record in own], heights, linestyle="", **look)

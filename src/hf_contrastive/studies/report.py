@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hf_contrastive.display import html
+from hf_contrastive.display.excerpts import around_strongest, excerpt
 from hf_contrastive.display.layout import plain
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.explaining import GOLD, Subject
@@ -19,23 +20,38 @@ from hf_contrastive.studies.tables import html_table
 
 EXAMPLES = 3
 PAIRS_WITH_EXAMPLES = 30  # per model
+EXAMPLE_WORDS = 400  # that are shown of a longer text
+NEGLIGIBLE = 0.02  # a difference in kappa
+COINCIDE = "With two classes the settings coincide, as “why this label?” can only mean “why not the other?”."
 
 
-def answer(differences: Sequence[Record]) -> str:
+def answer(differences: Sequence[Record], subjects: Sequence[Subject] = ()) -> str:
     """To the paper's question, from those paired differences that have an interval."""
+    if settings_coincide(differences, subjects):
+        return COINCIDE
     judged = [record for record in differences if record["low"] is not None]
     if not judged:
         return "This run cannot say: that needs human rationales for two or more texts."
     closer, further = sum(r["low"] > 0 for r in judged), sum(r["high"] < 0 for r in judged)
     gains = [record["estimate"] for record in judged]
-    verdict = "Yes" if 2 * closer > len(judged) and not further else "Not in general"
-    if not closer:
-        verdict = "No" if further else "These data cannot tell"
+    spread = f"The differences in kappa run from {min(gains):+.3f} to {max(gains):+.3f}."
+    if not closer and not further:
+        return f"These data cannot tell. In all {len(judged)} comparisons, the 95% interval includes 0. {spread}"
+    verdict = "No" if not closer else "Yes" if 2 * closer > len(judged) and not further else "Not in general"
     return (
         f"{verdict}. Of {len(judged)} comparisons, the contrastive explanation is clearly closer to people in {closer} "
         f"and clearly further in {further}. In the other {len(judged) - closer - further}, the 95% interval of the "
-        f"difference includes 0. The differences in kappa run from {min(gains):+.3f} to {max(gains):+.3f}."
+        f"difference includes 0. {spread}"
     )
+
+
+def settings_coincide(differences: Sequence[Record], subjects: Sequence[Subject]) -> bool:
+    """They do for models of two classes, unless the data clearly say otherwise.
+
+    That can happen, as a language model's logit for one of two labels also holds all that speaks for both.
+    """
+    differ = any(max(x["low"], -x["high"]) > NEGLIGIBLE for x in differences if x["low"] is not None)
+    return bool(differences) and {subject.classes for subject in subjects} == {2} and not differ
 
 
 def remarks(subjects: Sequence[Subject]) -> list[str]:
@@ -57,6 +73,9 @@ def report(results: Mapping[str, Any], plots: Mapping[str, str], data: Data, sub
         parts["left_out"] = "Left out", f"<ul>{''.join(f'<li>{_prose(x)}</li>' for x in results['left_out'])}</ul>"
     question = SECTIONS["differences"].title
     evidence = parts.pop("differences", (question, ""))[1]
+    notes = results["remarks"]
+    if results["answer"] == COINCIDE:
+        evidence, notes = f"<details><summary>The numbers</summary>{evidence}</details>", []
     sets = "".join(f", {len(rows):,} annotated texts of {title}" for title, rows in data.annotated.items())
     cut = "".join(
         f" {model['name']}: {model['truncated']:,} texts were truncated."
@@ -68,7 +87,7 @@ def report(results: Mapping[str, Any], plots: Mapping[str, str], data: Data, sub
         f"{len(data.test):,} test texts{sets}."
         f"{cut} Intervals are 95% bootstrap intervals over texts, not corrected for the number of comparisons."
     )
-    noted = "".join(f"<p>{_text(remark)}</p>" for remark in results["remarks"])
+    noted = "".join(f"<p>{_text(remark)}</p>" for remark in notes)
     body = (
         f'<h1>{question}</h1><p id="answer">{results["answer"]}</p>{noted}<p>{_text(about)}</p>{evidence}'
         + "<h2>Contents</h2><ul>"
@@ -84,7 +103,7 @@ def _section(key: str, results: Mapping[str, Any], plots: Mapping[str, str]) -> 
     table = html_table(section, results[key])
     if key in plots:
         encoded = base64.b64encode(plots[key].encode()).decode()
-        image = f'<img alt="{section.title}" src="data:image/svg+xml;base64,{encoded}">'
+        image = f'<div class="wide"><img alt="{section.title}" src="data:image/svg+xml;base64,{encoded}"></div>'
         table = f"{image}<details><summary>The numbers</summary>{table}</details>"
     return f"<p>{_prose(section.method)}</p>{table}"
 
@@ -101,7 +120,7 @@ def _examples(data: Data, subjects: Sequence[Subject], method: str, pooling: str
         for title, (rows, found) in (sets or {"test texts": (data.test, explained.test)}).items():
             yield f"<h3>{_text(f'{subject.name}, {title}')}</h3>"
             for index in np.argsort(likeness(found).per_text, kind="stable")[:EXAMPLES]:
-                yield html.card(found[index], {VIEWS[setting]: mask for setting, mask in rows[index]["masks"].items()})
+                yield _card(found[index], rows[index]["masks"])
 
 
 def _confusions(results: Mapping[str, Any], subjects: Sequence[Subject], method: str) -> Iterator[str]:
@@ -116,9 +135,15 @@ def _confusions(results: Mapping[str, Any], subjects: Sequence[Subject], method:
             pair = _text(f"{record['label']} taken for {record['prediction']}")
             words = _text(", ".join(f"{word} ({count})" for word, count in record["words"].items()))
             shown = record["texts"][: EXAMPLES if place < PAIRS_WITH_EXAMPLES else 0]
-            cards = "".join(html.card(subject.mistakes[index]) for index in shown)
+            cards = "".join(_card(subject.mistakes[index], {}) for index in shown)
             count = f"{record['n']} text{'s' * (record['n'] > 1)}"
             yield f"<details><summary><b>{pair}</b>, {count}: {words}</summary>{cards}</details>"
+
+
+def _card(explanation: Mapping[str, Any], masks: Mapping[str, Sequence[int]]) -> str:
+    kept = around_strongest(explanation, EXAMPLE_WORDS)
+    marks = {VIEWS[setting]: [mask[word] for word in kept] for setting, mask in masks.items()}
+    return html.card(excerpt(explanation, kept), marks)
 
 
 def _text(text: str) -> str:

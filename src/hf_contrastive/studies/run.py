@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,12 @@ from hf_contrastive.pipeline.naming import label_names, named_models
 from hf_contrastive.runtime.team import join_team, on_main
 from hf_contrastive.storage import read_json, write_json, write_text
 from hf_contrastive.studies import agreement, humans, models, wording
-from hf_contrastive.studies.data import Data, read_data
+from hf_contrastive.studies.data import ANNOTATED, Data, read_data
 from hf_contrastive.studies.explaining import Subject, ask
 from hf_contrastive.studies.outside import Outside
 from hf_contrastive.studies.plots import plot
 from hf_contrastive.studies.records import Record, having
-from hf_contrastive.studies.report import answer, remarks, report
+from hf_contrastive.studies.report import COINCIDE, answer, remarks, report
 from hf_contrastive.studies.sections import SECTIONS
 from hf_contrastive.studies.settings import StudySettings
 from hf_contrastive.studies.tables import csv_table, latex_table
@@ -82,12 +83,17 @@ def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: A
             key: getattr(settings, key) for key in ("methods", "shown_method", "limit", "pooling", "max_length")
         },
     }
-    on_main(team, lambda: _write(folder, results | _analyses(data, subjects, stop_words, genders), data, subjects))
+    analyses = partial(_analyses, data, subjects, stop_words, genders, as_in_paper=name_of(dataset) in ANNOTATED)
+    on_main(team, lambda: _write(folder, results | analyses(), data, subjects))
     return read_json(folder / "results.json")
 
 
 def _analyses(
-    data: Data, subjects: Sequence[Subject], stop_words: Sequence[str] | None, genders: Mapping[str, str]
+    data: Data,
+    subjects: Sequence[Subject],
+    stop_words: Sequence[str] | None,
+    genders: Mapping[str, str],
+    as_in_paper: bool,
 ) -> dict[str, Any]:
     explained = [own for subject in subjects for own in subject.methods]
 
@@ -97,9 +103,9 @@ def _analyses(
     found = {
         "differences": each(agreement.differences, explained),
         "classification": each(models.classification, subjects),
-        "human_agreement": list(humans.agreement(data, stop_words)),
+        "human_agreement": list(humans.agreement(data, stop_words, as_in_paper)),
         "annotators": list(humans.annotators(data)),
-        "human_rationales": list(humans.sizes(data)),
+        "human_rationales": list(humans.sizes(data, as_in_paper)),
         "agreement": each(agreement.pairings, [*explained, *subjects[0].outside]),
         "sources": each(agreement.sources, explained),
         "contrast": each(models.contrast, explained),
@@ -117,7 +123,7 @@ def _analyses(
     if annotated and not any("gaze" in row for row in annotated):
         left_out.append("Comparing with gaze needs a `gaze` column, with a number for each word.")
     return {
-        "answer": answer(found["differences"]),
+        "answer": answer(found["differences"], subjects),
         "remarks": remarks(subjects),
         "left_out": [*data.left_out, *left_out],
         **found,
@@ -126,7 +132,10 @@ def _analyses(
 
 def _write(folder: Path, results: dict[str, Any], data: Data, subjects: Sequence[Subject]) -> None:
     sections = {key: own if len(subjects) > 1 else own.for_one_model() for key, own in SECTIONS.items()}
-    plots = {key: plot(section, results[key]) for key, section in sections.items() if section.axis and results[key]}
+    plotted = [key for key, section in sections.items() if section.axis and results[key]]
+    if results["answer"] == COINCIDE:
+        plotted.remove("differences")
+    plots = {key: plot(sections[key], results[key]) for key in plotted}
     for key, section in sections.items():
         contents = {
             f"figures/{key}.svg": plots.get(key),
