@@ -227,8 +227,10 @@ def test_the_next_question_and_the_focused_word_are_in_view(kind, tmp_path, open
     assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
-def test_small_words_are_easy_to_hit(path, open_page):
-    boxes = [x.bounding_box() for x in open_page(path, **PHONE).locator("#text span").all()]
+def test_on_a_phone_the_first_text_is_in_view_and_small_words_are_easy_to_hit(path, open_page):
+    page = open_page(path, **PHONE)
+    boxes = [x.bounding_box() for x in page.locator("#text span").all()]
+    assert boxes[0]["y"] + boxes[0]["height"] < min(page.locator("#message").bounding_box()["y"], 667)
     assert min(box["width"] for box in boxes) >= 24 and min(box["height"] for box in boxes) >= 36
 
 

@@ -180,17 +180,13 @@ def test_the_report_does_not_grow_with_the_data(tmp_path, monkeypatch, open_page
 
 
 @pytest.mark.filterwarnings("ignore:.*truncated")
-@pytest.mark.parametrize("kind", ["a long pair", "no spaces", "one long word"])
-def test_the_reports_limit_counts_all_that_a_card_shows(kind, tmp_path):
-    texts = {
-        "a long pair": {"text": "zorp", "text_pair": "w1 " * 500},
-        "no spaces": {"text": "zorp " + "护" * 500},
-        "one long word": {"text": "zorp " + "w" * 30_000},
-    }
-    rows = [{**texts[kind], "label": "odd"}] * 320
+def test_the_reports_limit_counts_pairs_scripts_without_spaces_and_long_words(tmp_path):
+    rows = [{"text": "zorp", "text_pair": "w1 " * 410, "label": "odd"}, {"text": "zorp " + "护" * 410, "label": "odd"}]
+    rows = [{"text": "zorp " + "w" * 30_000, "label": "bad"}, *rows * 155]
     diagnose(known.model(zorp=(0, 300, 0)), rows, tmp_path, cues=1, test_texts=2, max_length=8)
     errors = re.search('id="m0-errors">(.*?)</section>', (tmp_path / "report.html").read_text("utf-8"), re.DOTALL)[1]
-    assert 0 < errors.count("data-score") <= 120_000 and len(errors) < 6_000_000
+    assert 100_000 < errors.count("data-score") <= 120_000
+    assert "w" * 50 in errors and "w" * 200 not in errors
 
 
 def test_a_rerun_repeats_no_pass_and_keeps_an_edited_cue_file(tmp_path, monkeypatch):

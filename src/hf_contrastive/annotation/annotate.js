@@ -190,8 +190,9 @@ element("name").value = work.name;
 element("name").addEventListener("input", typeName);
 element("name").addEventListener("change", settleName);
 element("rename").addEventListener("click", () => {
+  const file = formerWork.lastSave?.file;
   takeOver(formerWork, work);
-  goTo(work.position);
+  goTo(work.position, file ? `${file} has the other name, so do not send that file.` : "");
   marking.focusOn(0, { preventScroll: true });
 });
 element("back").addEventListener("click", () => goTo(at - 1));
@@ -239,4 +240,5 @@ window.addEventListener("beforeunload", (event) => {
 new ResizeObserver(() => {
   document.documentElement.style.scrollPaddingBottom = `${element("controls").offsetHeight}px`;
 }).observe(element("controls"));
+element("help").open = work.isEmpty;
 show();

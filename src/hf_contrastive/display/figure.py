@@ -21,7 +21,7 @@ from hf_contrastive.errors import InputError
 
 # In points. The width is that of a paper's text.
 WIDTH, MARGIN, LEADING, SMALL_LEADING = 455, 6, 14.5, 10
-BAR_WIDTH, BAR_HEIGHT, BAR_END = 84, 5, 62  # the last is the room for the label at its right
+BAR_WIDTH, BAR_HEIGHT = 84, 5
 ROOM = WIDTH - 2 * MARGIN
 MOST_LINES = 900  # a PDF page ends at 200 inches
 FONTS = ("DejaVu Sans", "Noto Sans", "Noto Sans CJK SC", "Noto Sans Thai", "Noto Sans Devanagari", "Arial Unicode MS")
@@ -123,7 +123,8 @@ def _draw(axes: Axes, block: Block, placed: _Placed, top: float) -> None:
 
 
 def _draw_colour_bar(axes: Axes, block: Block, top: float) -> None:
-    left, steps = WIDTH - MARGIN - BAR_END - BAR_WIDTH, range(-10 * block.is_signed, 11)
+    low, high = (end.replace("-", "\u2212") for end in scale_ends(block))
+    left, steps = MARGIN + _width(low, SMALL) + 3, range(-10 * block.is_signed, 11)
     for place, step in enumerate(steps):  # each reaches to the end, so that no seam shows between two
         start, tint = BAR_WIDTH * place / len(steps), [channel / 255 for channel in shade(step, 10)]
         axes.add_artist(
@@ -131,8 +132,8 @@ def _draw_colour_bar(axes: Axes, block: Block, top: float) -> None:
         )
     frame = patches.Rectangle((left, top + 3), BAR_WIDTH, BAR_HEIGHT, fill=False, edgecolor="grey", linewidth=0.3)
     axes.add_artist(frame)
-    for end, x, side in zip(scale_ends(block), (left - 3, left + BAR_WIDTH + 3), ("right", "left"), strict=True):
-        axes.text(x, top + 3 + BAR_HEIGHT, end.replace("-", "\u2212"), fontproperties=_font(SMALL), ha=side)
+    for x, end in ((MARGIN, low), (left + BAR_WIDTH + 3, high)):
+        axes.text(x, top + 3 + BAR_HEIGHT, end, fontproperties=_font(SMALL), color="dimgrey")
 
 
 def _face(block: Block) -> Face:

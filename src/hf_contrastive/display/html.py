@@ -162,5 +162,5 @@ def _filters(cards: Sequence[Mapping[str, str]]) -> str:
         select = f'<select id="{name}"><option value="">all</option>{options}</select>'
         return f"<label>{name.title()} {select}</label>" if counts else ""
 
-    search = '<label>Search <input id="search" type="search" placeholder="words, or a row number"></label>'
+    search = '<label>Search <input id="search" type="search" placeholder="words, or a row"></label>'
     return f'<nav>{search}{"".join(map(menu, ("outcome", "prediction", "contrast")))}<output id="count"></output></nav>'

@@ -75,7 +75,7 @@ def _paragraph(block: Block) -> str:
 def _colour_bar(block: Block) -> str:
     low, high = (end.replace("-", "$-$") for end in scale_ends(block))
     bar = "%\n".join(_tinted(r"\kern3pt", step / 10, 1) for step in range(-10 * block.is_signed, 11))
-    return rf"{{\scriptsize\hfill {low}~\mbox{{{bar}}}~{high}\par}}"
+    return rf"{{\scriptsize {low}~\mbox{{{bar}}}~{high}\par}}"
 
 
 def _word(block: Block, piece: layout.Piece, part: str) -> str:
