@@ -78,7 +78,7 @@ def report(results: Mapping[str, Any], plots: Mapping[str, str], data: Data, sub
         evidence, notes = f"<details><summary>The numbers</summary>{evidence}</details>", []
     sets = "".join(f", {len(rows):,} annotated texts of {title}" for title, rows in data.annotated.items())
     cut = "".join(
-        f" {model['name']}: {model['truncated']:,} of the texts {'was' if model['truncated'] == 1 else 'were'} truncated."
+        f" {model['name']}: the length limit truncated {model['truncated']:,} of the texts."
         for model in results["models"]
         if model["truncated"]
     )
