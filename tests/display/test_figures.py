@@ -18,7 +18,8 @@ from hf_contrastive.studies.plots import plot
 from hf_contrastive.studies.sections import SECTIONS
 
 NO_GAIN = [
-    {"model": "m", "method": "lrp", "human": "plain", "set": "s", "mode": "gold", "estimate": 0.0, "low": 0, "high": 0}
+    {"model": "m", "method": "lrp", "human": "plain", "set": "s", "mode": mode, "estimate": 0.0, "low": 0, "high": 0}
+    for mode in ("predicted", "gold")
 ]
 
 

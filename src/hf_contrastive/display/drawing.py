@@ -14,7 +14,7 @@ SETTINGS = {
     "text.usetex": False,
     "svg.hashsalt": "hf-contrastive",
     "savefig.bbox": None,
-    "savefig.transparent": False,
+    **dict.fromkeys(("savefig.transparent", "figure.autolayout", "figure.constrained_layout.use"), False),
     **dict.fromkeys(("savefig.facecolor", "axes.facecolor"), "white"),
     **dict.fromkeys(("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), "black"),
 }

@@ -56,7 +56,7 @@ def figure(result: Mapping[str, Any], kind: str) -> bytes:
         note_lines = ["".join(x.piece.text for x in line) for line in _wrapped([layout.Piece(note)], SMALL)]
         end = MARGIN + len(lines) * LEADING
         height = end + len(note_lines) * SMALL_LEADING + MARGIN
-        drawing = Figure(figsize=(WIDTH / 72, height / 72), layout="none")
+        drawing = Figure(figsize=(WIDTH / 72, height / 72))
         axes = drawing.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
         axes.set_axis_off()
         for number, (block, line) in enumerate(lines):
