@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 TORCHRUN = ["-m", "torch.distributed.run"]
+COMMAND = ("-m", "hf_contrastive")
 
 
 def meeting_place():
@@ -18,9 +19,10 @@ def meeting_place():
         return ["--master_addr", "127.0.0.1", "--master_port", free.getsockname()[1]]
 
 
-def launched(processes, *arguments):
+def launched(processes, *arguments, program=COMMAND):
     """`accelerate launch --cpu` starts only one process, so several come from torchrun."""
-    return started([*TORCHRUN, "--nproc_per_node", processes, *meeting_place()] if processes > 1 else [], arguments)
+    launcher = [*TORCHRUN, "--nproc_per_node", processes, *meeting_place()] if processes > 1 else []
+    return started(launcher, arguments, program)
 
 
 @contextmanager
@@ -32,10 +34,11 @@ def two_machines(*arguments):
 
 
 @contextmanager
-def started(launcher, arguments):
-    command = map(str, [sys.executable, *launcher, "-m", "hf_contrastive", *arguments])
+def started(launcher, arguments, program=COMMAND):
+    command = map(str, [sys.executable, *launcher, *program, *arguments])
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), os.path.dirname(__file__)]))
     process = psutil.Popen(list(command), env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     try:
         yield process
@@ -43,8 +46,8 @@ def started(launcher, arguments):
         kill_all(process)
 
 
-def run(processes, *arguments):
-    with launched(processes, *arguments) as process:
+def run(processes, *arguments, program=COMMAND):
+    with launched(processes, *arguments, program=program) as process:
         said = process.communicate(timeout=400)[0]
         assert process.returncode == 0, said
     return said

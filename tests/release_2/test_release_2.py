@@ -125,6 +125,13 @@ def test_a_run_that_was_killed_in_its_first_epoch_goes_on_from_there(monkeypatch
     assert_same_weights("killed_in_epoch_1", "trained")
 
 
+def test_a_run_that_was_killed_in_a_later_epoch_ends_as_the_unbroken_one(monkeypatch):
+    steps = count_calls(monkeypatch, transformers.Trainer, "training_step")
+    assert_holds(train("classifier", DATA, "killed_in_epoch_2", **GUIDED), read("guided/training.json"))
+    assert len(steps) == 3 * GUIDED["epochs"] - 5
+    assert_same_weights("killed_in_epoch_2", "guided")
+
+
 def test_a_study_is_repeated_without_running_the_model(monkeypatch):
     old = read("study/results.json")
     passes = count_calls(monkeypatch, transformers.BertForSequenceClassification, "forward")

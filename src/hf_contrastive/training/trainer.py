@@ -1,14 +1,16 @@
-"""transformers' `Trainer`, made to fail loudly and to restore every weight."""
+"""transformers' `Trainer`, made to fail loudly, and to resume with every weight and the order of the rows."""
 
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 from torch import Tensor
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.training.order import RestoreOrder, ResumableSampler
 from hf_contrastive.training.saves import writing_errors
 from hf_contrastive.training.source import first_non_finite, read_model
 
@@ -30,6 +32,12 @@ class CarefulTrainer(transformers.Trainer):
         super().__init__(model, args, **arguments)
         for printer in (transformers.PrinterCallback, transformers.ProgressCallback):
             self.remove_callback(printer)
+        lengths = [len(example["input_ids"]) for example in arguments["train_dataset"]]
+        self.sampler = ResumableSampler(args.train_batch_size, lengths, self.accelerator.device)
+        self.add_callback(RestoreOrder(self.sampler, self._load_rng_state))
+
+    def _get_train_sampler(self, *args: Any, **kwargs: Any) -> ResumableSampler:
+        return self.sampler
 
     def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         numbers = inputs.pop(NUMBER, None)
@@ -58,6 +66,8 @@ class CarefulTrainer(transformers.Trainer):
         if broken := first_non_finite(self.model):
             self._check(broken, math.nan)
         with writing_errors(Path(str(self.args.output_dir))):
+            if self.args.should_save:  # first, so that a whole checkpoint always has it
+                self.sampler.save(Path(str(self.args.output_dir), f"checkpoint-{self.state.global_step}"))
             super()._save_checkpoint(*args, **kwargs)
 
     def _load_best_model(self) -> None:
@@ -69,5 +79,6 @@ class CarefulTrainer(transformers.Trainer):
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         """The Trainer matches names, and skips each tensor that transformers renames or fuses on loading."""
         self.accelerator.wait_for_everyone()
-        saved, _ = read_model(type(self.model), resume_from_checkpoint, config=self.model.config)
+        with torch.random.fork_rng(devices=[]):  # the orders of the rows are drawn from this state
+            saved, _ = read_model(type(self.model), resume_from_checkpoint, config=self.model.config)
         self.model.load_state_dict(saved.state_dict())
