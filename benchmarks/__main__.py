@@ -30,6 +30,7 @@ from benchmarks import (
 
 PARTS = {
     "speed": speed.corpus,
+    "commit": releases.against_commit,
     "short": speed.short_text,
     "host": host.host_time,
     "growth": growth.tenfold,
@@ -46,7 +47,7 @@ ANSWER_PARTS = {"citing": answers.citing, "conflicts": answers.conflicts, "four-
 ANSWER_PARTS |= {"recompute": memory.recomputing}
 REPAIR_PARTS = {"planted": shortcuts.planted, "gender": gender.swapping, "recall": gender.recall_gaps}
 REPAIR_PARTS |= {"weights": rationales.weights, "rationales": rationales.following}
-OTHER_PARTS = {"commit": releases.against_commit, "llama-shape": shapes.llama_shape}
+OTHER_PARTS = {"llama-shape": shapes.llama_shape}
 ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -66,7 +67,7 @@ parser.add_argument("--work", type=Path, default=Path("runs/benchmark"), help="f
 parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier from `hf-contrastive train`")
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")
 parser.add_argument("--models", nargs="+", choices=speed.MODELS, default=list(speed.MODELS), help="for `speed`")
-parser.add_argument("--commit", default="HEAD", help="for `commit`: the one to compare this checkout with")
+parser.add_argument("--commit", default=releases.LATEST, help="for `commit`: by default the latest release")
 parser.add_argument("--layers", type=int, default=32, help="for `llama-shape`: fewer, to fit a smaller device")
 parser.add_argument("--tokens", type=int, nargs="+", default=[8000, 32_000], help="for `llama-shape`")
 parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
@@ -79,7 +80,8 @@ transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 on_gpu = settings.device.startswith("cuda")
 hardware = torch.cuda.get_device_name(settings.device) if on_gpu else torch.cpu.get_capabilities().get("cpu_name")
-print(f"{hardware or platform.machine()}, {torch.get_num_threads()} threads")
+vectors = "" if on_gpu else f" with {torch.backends.cpu.get_cpu_capability()}"
+print(f"{hardware or platform.machine()}{vectors}, {torch.get_num_threads()} threads")
 print(f"torch {torch.__version__}, transformers {transformers.__version__}")
 for name in settings.only:
     part = ALL_PARTS[name]

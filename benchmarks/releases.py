@@ -13,6 +13,7 @@ from typing import Any
 from benchmarks.speed import timed
 
 ROOT = Path(__file__).parents[1]
+LATEST = "61abee3"  # release 2
 
 # It runs once for each line that it is sent, so that the two can take turns.
 WORKER = """

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from statistics import median
 from typing import Any
+from unittest import mock
 
 import datasets
 import torch
 import transformers
 
 from benchmarks.baselines import Baseline
+from hf_contrastive.lrp import products
 from hf_contrastive.names import TASK
 
 MODELS = {"roberta": "FacebookAI/roberta-base", "gpt2": "openai-community/gpt2", "t5": "google/flan-t5-small"}
@@ -34,7 +36,7 @@ def corpus(settings: Namespace) -> Iterator[dict[str, Any]]:
             "three views": partial(explain, texts),
             "one view": partial(explain, texts, views=["contrastive"]),
             "Captum": partial(plain.captum, texts, contrasts, best),
-            "three views, no oneDNN": partial(_without_onednn, explain, texts),
+            "three views, torch's own kernels": partial(_without_short_cuts, explain, texts),
         }
         seconds = timed(contenders, settings.repeats)
         yield {
@@ -65,11 +67,10 @@ def _pipeline(name: str | None, device: str, classifier: bool = False) -> Any:
     return load(TASK, model=model, tokenizer=name, device=device, dtype="float32")
 
 
-def _without_onednn(explain: Any, texts: list[str]) -> None:
-    """With only the kernels that the baselines use."""
-    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
-    explain(texts)
-    torch.backends.mkldnn.enabled = True  # type: ignore[assignment]
+def _without_short_cuts(explain: Any, texts: list[str]) -> None:
+    """With the matrix products that the baselines use: no oneDNN, and no skipping of zeros."""
+    with mock.patch.dict(products.SHORT_CUTS, clear=True):
+        explain(texts)
 
 
 def timed(

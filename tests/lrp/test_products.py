@@ -3,6 +3,7 @@
 import pytest
 import tiny
 import torch
+from compatibility import count_calls
 from hypothesis import given
 from hypothesis import strategies as st
 from invariants import TEXTS, assert_same_scores
@@ -77,3 +78,25 @@ def test_batches_keep_to_the_budget_and_waste_little(lengths):
     for batch in batches:
         own = [lengths[index] for index in batch]
         assert len(own) == 1 or len(own) * max(own) <= min(240, sum(own) + 10)
+
+
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="this torch has no MKL to replace")
+@pytest.mark.parametrize(
+    ("processor", "uses_onednn"),
+    [
+        ({"cpu_name": "AMD EPYC 9R14", "avx2": True, "avx512_f": True}, True),
+        ({"cpu_name": "AMD EPYC 7R13", "avx2": True, "avx512_f": False}, False),
+        ({"cpu_name": "AMD Ryzen 7 3700X", "avx2": True, "avx512_f": False}, False),
+        ({"cpu_name": "Intel Xeon Platinum 8488C", "avx2": True, "avx512_f": True}, False),
+        ({"cpu_name": "Intel Core i7-12700", "avx2": True, "avx512_f": False}, False),
+        ({"cpu_name": "Apple M2", "neon": True}, False),
+        ({}, False),
+    ],
+)
+def test_only_amd_processors_with_avx_512_get_onednn(processor, uses_onednn, monkeypatch):
+    assert processor.keys() - {"neon"} <= torch.cpu.get_capabilities().keys()  # torch's own names
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: processor)
+    monkeypatch.setattr(products, "_onednn_is_faster", products._onednn_is_faster.__wrapped__)  # not cached
+    calls = count_calls(monkeypatch, torch.ops.mkldnn, "_linear_pointwise")
+    tiny.explainer(built=tiny.model().cpu())(TEXTS)
+    assert bool(calls) == uses_onednn

@@ -6,6 +6,7 @@ import invariants
 import pytest
 import tiny
 import torch
+import transformers
 
 from hf_contrastive import MissingRuleError
 from hf_contrastive.lrp.trace import Trace
@@ -31,8 +32,16 @@ def test_the_audit_still_sees_inside_the_blocks():
         explain("Wow", recompute=True)
 
 
-def test_a_pass_holds_far_less():
+@pytest.mark.filterwarnings("ignore:MatMul8bitLt")
+@pytest.mark.parametrize("bits", [32, 8, 4])
+def test_a_pass_holds_far_less(bits, tmp_path):
     built = tiny.model("llama", "causal", num_hidden_layers=6, intermediate_size=112)  # in Llama 3's proportion
+    if bits < 32:
+        tiny.model("llama", "causal", num_hidden_layers=6, hidden_size=64, intermediate_size=256).save_pretrained(
+            tmp_path
+        )
+        config = transformers.BitsAndBytesConfig(**{f"load_in_{bits}bit": True})
+        built = tiny.AUTO["causal"].from_pretrained(tmp_path, quantization_config=config, device_map="cpu")
     explain = tiny.explainer("llama", "causal", built=built)
     job = explain.preprocess("fine " * 100)
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from hf_contrastive.lrp.graph import Node, edges, operation_name
 
+# Apple's MPS has kernels of its own for `linear` and `max_pool2d`, and records them as Linear and MaxPool2D.
+
 # Nodes that move, pick, copy or add up values.
 REARRANGING = frozenset(
     """
@@ -12,12 +14,12 @@ REARRANGING = frozenset(
     CopyBackwards CopySlices Copy Index IndexSelect IndexPut IndexPutImpl IndexAdd IndexCopy IndexFill Gather Scatter
     ScatterAdd MaskedFill MaskedScatter MaskedSelect Where Fill Zero ConstantPadNd Roll Flip Tril Triu Diagonal Unfold
     Im2Col AvgPool2D AdaptiveAvgPool2D ViewAsReal ViewAsComplex FftC2C FftR2C FftC2R
-    Topk Sort Max Min Maximum Minimum Amax Amin MaxPool2DWithIndices AccumulateGrad
+    Topk Sort Max Min Maximum Minimum Amax Amin MaxPool2D MaxPool2DWithIndices AccumulateGrad
     """.split()  # noqa: SIM905
 )
 # Nodes that are linear while at most one of their factors, at these argument positions, depends on the text.
 PRODUCTS = {
-    **dict.fromkeys(("Mul", "Mm", "Bmm", "Mv", "Dot", "Convolution"), slice(0, 2)),
+    **dict.fromkeys(("Mul", "Mm", "Bmm", "Mv", "Dot", "Convolution", "Linear"), slice(0, 2)),
     **dict.fromkeys(("Addmm", "Baddbmm", "Addcmul"), slice(1, 3)),
 }
 

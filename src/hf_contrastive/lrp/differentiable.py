@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from hf_contrastive.lrp import rules
+from hf_contrastive.lrp.at_zero import AtZero
 from hf_contrastive.lrp.graph import held, is_live, learning, widened, with_backward
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rulebook import FUNCTION_RULES, Relevance
-from hf_contrastive.lrp.rules import AtZero, Operation, Rule
+from hf_contrastive.lrp.rules import Operation, Rule
 from hf_contrastive.lrp.trace import Forward, Trace
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import trainable_shadow

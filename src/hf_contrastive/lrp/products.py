@@ -86,6 +86,10 @@ def _is_emulated(dtype: torch.dtype) -> bool:
 
 @cache
 def _onednn_is_faster() -> bool:
-    """MKL, torch's usual choice, runs slower code on AMD's processors than on Intel's."""
-    on_amd = "AMD" in str(torch.cpu.get_capabilities().get("cpu_name"))
-    return on_amd and torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    """MKL, torch's usual choice, leaves AVX-512 unused on AMD's processors. On those without it, MKL is the faster.
+
+    No trial decides this, as scores would then differ in their last digits from one run to the next.
+    """
+    processor = torch.cpu.get_capabilities()
+    has_unused_width = "AMD" in str(processor.get("cpu_name")) and bool(processor.get("avx512_f"))
+    return has_unused_width and torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")

@@ -6,11 +6,12 @@ argument depends on the text. `method` is "lrp" (Ali et al. 2022) or "attnlrp" (
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from hf_contrastive.lrp.at_zero import AtZero, evaluate_at_zero
 from hf_contrastive.lrp.attention import constant_attention
 from hf_contrastive.lrp.graph import (
     Node,
@@ -91,15 +92,6 @@ def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> 
     return sloped(_with_slope, operation, args, kwargs)
 
 
-class AtZero(NamedTuple):
-    """What an element-wise function does there."""
-
-    value: Tensor
-    slope: Tensor
-    has_offset: bool
-    is_in_place: bool
-
-
 def sloped(
     apply: Callable[[Operation, Tensor, AtZero], Tensor], operation: Operation, args: Any, kwargs: dict[str, Any]
 ) -> Tensor:
@@ -112,26 +104,10 @@ def sloped(
     def function(value: Tensor) -> Tensor:
         return _call_with(operation, args, kwargs, {id(x): value})
 
-    at_zero = _at_zero(function, x)
+    at_zero = evaluate_at_zero(function, x)
     result = apply(function, x, at_zero)
-    _set_role(
-        result, Role.WEIGHT if at_zero.has_offset else Role.CAP if (at_zero.slope == 1).all() else Role.ACTIVATION
-    )
+    _set_role(result, Role.WEIGHT if at_zero.has_offset else Role.CAP if at_zero.has_unit_slope else Role.ACTIVATION)
     return x.copy_(result) if at_zero.is_in_place else result
-
-
-def _at_zero(function: Operation, like: Tensor) -> AtZero:
-    # With hooks of its own, so that this small backward pass sets off no recomputation of the block around it.
-    with torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved):
-        zero = like.new_zeros([1] * like.ndim, requires_grad=True)
-        probe = zero.clone()
-        value = function(probe)
-        is_in_place = value is probe
-        if value.numel() > 1:  # it has a parameter per feature
-            zero = torch.zeros_like(value, requires_grad=True)
-            value = function(zero.clone())
-        (slope,) = torch.autograd.grad(value.sum(), zero)
-    return AtZero(value.detach(), slope, bool(value.any()), is_in_place)
 
 
 def _with_slope(function: Operation, x: Tensor, at_zero: AtZero) -> Tensor:
@@ -139,7 +115,7 @@ def _with_slope(function: Operation, x: Tensor, at_zero: AtZero) -> Tensor:
     value = function(inputs.clone() if at_zero.is_in_place else inputs)
     slope = (value - at_zero.value if at_zero.has_offset else value) / inputs
     # A stabiliser such as x + 1e-6 would only move the pole. 0 / 0 is the one way to NaN here.
-    slope = slope.nan_to_num_(limit.item()) if limit.numel() == 1 else torch.where(inputs == 0, limit, slope)
+    slope = slope.nan_to_num_(limit) if isinstance(limit, float) else torch.where(inputs == 0, limit, slope)
     return with_backward(x, value, torch.mul, slope)
 
 

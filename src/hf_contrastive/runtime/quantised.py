@@ -20,6 +20,18 @@ def keep_differentiable(layer: Any, twin: Any) -> None:
         twin._parameters["weight"] = _UNPACKED[layer][1]
 
 
+def drop_saved_input(layer: nn.Module, args: Any, output: Tensor) -> None:
+    """A forward hook for 8-bit layers. Their autograd node holds the input, out of reach of `recompute`.
+
+    Only a gradient of the weights would read it, and 8-bit weights take none.
+    """
+    node: Any = output.grad_fn
+    if node is None or node.name() not in ("MatMul8bitLtBackward", "MatMul8bitFpBackward") or node.needs_input_grad[1]:
+        return
+    if not getattr(node, "is_empty", False):
+        node.tensors, node.A = (None, None, None), None
+
+
 def scales(model: nn.Module) -> list[Tensor]:
     """What a quantised model computes with beside its parameters. Its `state_dict()` would change repacked weights."""
     found = list(model.buffers())

@@ -12,7 +12,7 @@ from torch import nn
 from transformers import PreTrainedConfig
 
 from hf_contrastive.errors import UnsupportedModelError
-from hf_contrastive.runtime.quantised import keep_differentiable
+from hf_contrastive.runtime.quantised import drop_saved_input, keep_differentiable
 
 Copies = dict[int, "_Kept"]  # by the id of the model
 _COPIES: ContextVar[Copies | None] = ContextVar("copies", default=None)
@@ -104,6 +104,8 @@ def _copied(model: nn.Module, frozen: bool = True) -> Any:
             state[name] = redirect(plain_forward(module, name))
         if "support_avx512bf16_for_cpu" in state:
             keep_differentiable(module, twins[id(module)])
+        if hasattr(state.get("state"), "has_fp16_weights"):
+            twins[id(module)].register_forward_hook(drop_saved_input)
         if "_kernel_funcs" in state:
             state["_kernel_funcs"] = {name: type(function)() for name, function in state["_kernel_funcs"].items()}
 
