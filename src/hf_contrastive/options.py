@@ -3,8 +3,11 @@
 import difflib
 import inspect
 import json
+import re
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, fields, replace
+from datetime import datetime
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -22,6 +25,10 @@ CHAT_KEYS = ("tools", "documents", "enable_thinking", "chat_template_kwargs")  #
 WHOLE_ANSWERS = ("whole", "mean")  # a side is the sum over the answer's tokens, or their mean
 ANSWERS = ("first_token", *WHOLE_ANSWERS)
 UNITS = ("word", "sentence", "line", "paragraph", "message", "document")
+# Those for which sentencex has rules of their own. It takes any other code for a related language, or for English.
+LANGUAGES = tuple(
+    "am ar bg bn ca da de el en es fi fr gu hi hy it ja kk kn ml mr my nl pa pl pt ru sk ta te uk".split()  # noqa: SIM905
+)
 
 known_methods = dict.fromkeys(METHOD_NAMES)  # `register_method` adds to it
 
@@ -30,6 +37,10 @@ Given = str | int | tuple[int, int] | None  # a target or foil as the user names
 
 class DefaultViews(tuple[str, ...]):
     """Views that the user did not ask for, so an input that has other views may give those."""
+
+
+class DefaultDate(str):
+    """A `chat_date` that the user did not ask for. Stored work of another day is still this work."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +66,18 @@ class Options:
     answer: str | None = None  # "whole" for an input with documents, and else "first_token"
     max_new_tokens: int | None = None  # of the model's own whole answer
     recompute: bool | None = None  # on if a text would not fit otherwise
-    at: Given = None  # this and the rest stand in where an input lacks the key
+    at: Given = None  # this and the next four stand in where an input lacks the key
     choices: tuple[str, ...] | None = None
     context: str | None = None
     documents: list[Any] | None = None
     focus: Given = None
+    language: str | None = None  # of the texts, for splitting them into sentences; by default English
+    chat_date: str | None = None  # what a chat template prints as today; by default the time of the call
 
     def recorded(self) -> dict[str, Any]:
-        return recorded(replace(self, recompute=None), always=_IN_FORMAT_1)  # it changes no score
+        chat_date = None if isinstance(self.chat_date, DefaultDate) else self.chat_date
+        deciding = replace(self, recompute=None, chat_date=chat_date)  # `recompute` changes no score
+        return recorded(deciding, always=_IN_FORMAT_1)
 
 
 _IN_FORMAT_1 = (
@@ -105,6 +120,28 @@ def checked_chat_argument(name: str, value: Any) -> Any:
         return json.loads(json.dumps(value, default=_as_json))
     except (TypeError, ValueError) as error:
         raise InputError(f"`{name}` must hold only what JSON can hold, or tools as functions: {error}") from None
+
+
+def checked_date(name: str, value: Any) -> str:
+    try:
+        return datetime.fromisoformat(str(value)).isoformat()
+    except ValueError:
+        raise InputError(
+            f'{name} must be a date such as "2025-03-31", perhaps with a time, not {value!r:.60}.'
+        ) from None
+
+
+def _checked_language(name: str, value: Any) -> str:
+    code = re.fullmatch(r"([a-z]{2,3})([-_]\w+)*", value.strip().lower()) if isinstance(value, str) else None
+    if not code:
+        raise InputError(f'{name} must be a code such as "de" or "pt-BR", not {value!r:.60}.')
+    if code[1] not in LANGUAGES:
+        warnings.warn(
+            f"There are no sentence rules for the language {code[1]!r}, so a related language's or English "
+            f"abbreviations are used. Those with rules are {', '.join(LANGUAGES)}.",
+            stacklevel=2,
+        )
+    return code[1]
 
 
 def _as_json(value: Any) -> Any:
@@ -208,4 +245,6 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "seed": partial(_checked_count, least=0),
     "choices": checked_choices,
     "context": _checked_string,
+    "language": _checked_language,
+    "chat_date": checked_date,
 }
