@@ -5,7 +5,7 @@ from hf_contrastive.results.schema import FIELDS
 from hf_contrastive.text.words import split_words
 
 
-def explanation(text, prediction="Good", foil="Bad", scales=(0.5, 2.0, 1.5), **more):
+def explanation(text, prediction="Good", foil="Bad", scales=(0.5, 2.0, 1.5), model=None, **more):
     """In each view, the words score that view's scale and half of it with the other sign, in turn."""
     offsets = [[start, end] for _, start, end in split_words([text])]
     scores = [[(scale, -scale / 2)[index % 2] for index in range(len(offsets))] for scale in scales]
@@ -23,4 +23,6 @@ def explanation(text, prediction="Good", foil="Bad", scales=(0.5, 2.0, 1.5), **m
         "scores": dict(zip(("contrastive", "target", "foil"), scores, strict=True)),
         "truncated": False,
     }
-    return Explanation(dict.fromkeys(FIELDS) | known | more)
+    result = Explanation(dict.fromkeys(FIELDS) | known | more)
+    result.model = model
+    return result

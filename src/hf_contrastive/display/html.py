@@ -52,7 +52,7 @@ def page(
         values |= {"outcome": outcome} if outcome else {}
     several = len(cards) > 1
     title = layout.title(result) if len(cards) == 1 else f"{len(cards):,} explanations"
-    model = model or (result.get("model") if len(cards) == 1 else None)
+    model = model or (layout.model_name(result) if len(cards) == 1 else None)
     about = [model and f"Model: {layout.plain(model)}", gold.summary()]
     body = (
         f"<h1>{escape(title)}</h1>{''.join(f'<p>{escape(line)}</p>' for line in about if line)}"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import regex
@@ -61,6 +62,13 @@ def panes(result: Mapping[str, Any]) -> list[Pane]:
 def picked(result: Mapping[str, Any]) -> str | None:
     """What each pane is, if the result has panes whatever their number."""
     return "a step" if "steps" in result else "an entity" if "entities" in result else None
+
+
+def model_name(result: Mapping[str, Any]) -> str | None:
+    """From the `model` attribute of an explanation. Of an absolute path only the end is shown, not a home folder."""
+    explanations = [result, *result.get("steps", ()), *result.get("entities", ())]
+    name = next(filter(None, (getattr(explanation, "model", None) for explanation in explanations)), None)
+    return name and plain(PurePath(name).name if PurePath(name).is_absolute() else name)
 
 
 def against(explanation: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:

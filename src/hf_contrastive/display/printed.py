@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import regex
@@ -27,11 +26,9 @@ def blocks_of(result: Mapping[str, Any]) -> list[Block]:
 
 def caption(result: Mapping[str, Any]) -> str:
     """What a reader needs beside the heat maps: the model, if the result knows it, the method, and any caveat."""
-    panes, model = layout.panes(result), result.get("model")
-    name = model and (PurePath(model).name if PurePath(model).is_absolute() else model)  # not the author's home folder
-    notes = [layout.notes(pane.explanation) for pane in panes]
+    name, notes = layout.model_name(result), [layout.notes(pane.explanation) for pane in layout.panes(result)]
     shared = [note for note in notes[0] if all(note in others for others in notes)] if notes else []
-    return " · ".join([*([f"model: {layout.plain(name)}"] if name else []), *shared]).replace("struck-out", "grey")
+    return " · ".join([*([f"model: {name}"] if name else []), *shared]).replace("struck-out", "grey")
 
 
 def scale_ends(block: Block) -> tuple[str, str]:
