@@ -3,9 +3,12 @@
 import hashlib
 import json
 import os
+import uuid
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +18,7 @@ from hf_contrastive.errors import InputError
 @contextmanager
 def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     """A path to write to, which becomes `path` once the block has ended. It lies in `scratch`, or else beside it."""
-    part = (scratch or path.parent) / f".{path.name}.{os.getpid()}.part"
+    part = (scratch or path.parent) / f".{path.name}.{uuid.uuid4().hex[:12]}.part"
     try:
         yield part
         with part.open("r+b") as file:
@@ -40,6 +43,60 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes()) if path.is_file() else None
     except ValueError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it, or remove it.") from error
+
+
+def read_cached_json(path: Path) -> Any:
+    """For a file that can be made again: `None` if it is missing or damaged."""
+    try:
+        return read_json(path)
+    except InputError:
+        return None
+
+
+class WrittenFiles:
+    """Writes results into a folder, and keeps digests of them there, by which it knows a file that was edited since."""
+
+    RECORD = ".written.json"
+
+    def __init__(self, folder: Path) -> None:
+        record = read_cached_json(folder / self.RECORD)
+        self.folder, self.has_record = folder, isinstance(record, dict)
+        self.digests: dict[str, list[str]] = record if self.has_record else {}  # by file, the latest last
+
+    def may_replace(self, name: str) -> bool:
+        """Whether there is no such file, or it is as we wrote it."""
+        path = self.folder / name
+        return not path.exists() or (path.is_file() and _digest_of(path.read_bytes()) in self.digests.get(name, ()))
+
+    def was_last_written(self, name: str, content: str) -> bool:
+        return self.digests.get(name, [])[-1:] == [_digest_of(content.encode())]
+
+    def recognise(self, name: str, content: str) -> None:
+        """Take a file with this content for ours."""
+        added = _digest_of(content.encode())
+        self.digests[name] = [*(known for known in self.digests.get(name, ()) if known != added), added]
+
+    def free_name(self, name: str) -> str:
+        """The first of `a.txt`, `a-2.txt` and so on that may be written."""
+        path = Path(name)
+        names = (name if number == 1 else path.with_stem(f"{path.stem}-{number}").as_posix() for number in count(1))
+        return next(filter(self.may_replace, names))
+
+    def write(self, name: str, content: str) -> None:
+        """A file of that name that may be the user's is first renamed, as `report.html` to `report-earlier.html`."""
+        path, was_recorded = self.folder / name, name in self.digests
+        self.recognise(name, content)
+        if not self.may_replace(name):
+            aside = self.folder / self.free_name(Path(name).with_stem(f"{path.stem}-earlier").as_posix())
+            path.rename(aside)
+            if was_recorded:
+                warnings.warn(f"{path} was edited, so it is kept as {aside}.", stacklevel=2)
+        write_json(self.folder / self.RECORD, self.digests)  # first, so that a kill does not look like an edit
+        write_text(path, content)
+
+
+def _digest_of(content: bytes) -> str:
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]  # Windows writes CR LF
 
 
 def digest(values: Iterable[Any]) -> str:

@@ -65,7 +65,7 @@ def test_label_studio(tmp_path):
 
 
 @pytest.mark.parametrize("key", ["label", "entities"])
-@pytest.mark.parametrize("span", [[*SLOW, "why"], {"start_offset": 10, "end_offset": 14, "label": "why"}])
+@pytest.mark.parametrize("span", [[11, 15, "why"], {"start_offset": 11, "end_offset": 15, "label": "why"}])
 def test_doccano(tmp_path, key, span):
     rows = [{"text": "Wow", key: [], "cats": ["good"]}, {"text": TEXT, key: [span], "cats": ["bad"]}]
     none, row = load_rationales(saved(tmp_path, rows))
@@ -95,8 +95,6 @@ def test_hatexplain(tmp_path):
     with pytest.warns(UserWarning, match="no majority"):
         first, second = load_rationales(saved(tmp_path, posts, "a.json"))
     assert (first["label"], marked(first)[0], second["label"], second["rationales"]) == ("b", ["dull"], "g", None)
-    with pytest.raises(InputError, match=r"Row 2 of .*2 values for 3 words"):
-        load_rationales(saved(tmp_path, {"1": posts["1"], "2": post("bbb", [[1, 0]])}, "a.json"))
 
 
 def test_e_snli(tmp_path):

@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.cli import flags, models, reading
-from hf_contrastive.data.decoding import text_opener
-from hf_contrastive.data.records import read_json as read_records
-from hf_contrastive.data.table import BadRow, Reading
+from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.display.saving import check_format
 from hf_contrastive.errors import InputError
@@ -23,7 +21,8 @@ from hf_contrastive.options import (
     checked_options,
 )
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
-from hf_contrastive.storage import read_json
+
+_OF_DOCUMENTS = ("encoding", "text_column", "separator", "sheet", "header_row", "head")  # where there is no --input
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,7 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--answer", choices=ANSWERS, help="its first token, all tokens (the default with documents), or their mean"
     )
     group.add_argument("--focus", help="the part of a whole answer to explain")
-    group.add_argument("--documents", nargs="+", type=Path, metavar="FILE", help="a text each, or a .json(l) of them")
+    group.add_argument("--documents", nargs="+", type=Path, metavar="FILE", help="a text each, or a table of them")
     group.add_argument("--tools", type=Path, metavar="FILE", help="a JSON list of tool definitions")
     group.add_argument("--chat", action="store_true", help="send one TEXT as a user's message")
     steps = group.add_mutually_exclusive_group()
@@ -98,8 +97,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _explain_text(arguments: argparse.Namespace) -> int:
     options, output = _options(arguments), arguments.output
-    if misplaced := flags.given(arguments, Reading):
-        raise InputError(f"--{next(iter(misplaced)).replace('_', '-')} goes with --input, not with one TEXT.")
+    in_use = _OF_DOCUMENTS if arguments.documents else ("encoding",) if arguments.tools else ()
+    if misplaced := [name for name in flags.given(arguments, Reading) if name not in in_use]:
+        raise InputError(f"--{misplaced[0].replace('_', '-')} goes with --input, not with one TEXT.")
     if arguments.top is not None and arguments.top < 1:
         raise InputError(f"--top must be 1 or more, not {arguments.top}.")
     if arguments.entities and (arguments.continuation is not None or arguments.max_new_tokens is not None):
@@ -161,28 +161,14 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
         flags.items(arguments.choices[0]) if len(arguments.choices) == 1 else arguments.choices
     )
     read = {"views": views, "choices": choices, "truncation": not arguments.no_truncation}
-    read["documents"] = arguments.documents and [x for path in arguments.documents for x in _documents(path)]
-    read["tools"] = arguments.tools and _tools(arguments.tools)
+    if arguments.documents or arguments.tools:
+        from hf_contrastive.data.documents import read_documents, read_tools
+
+        how = Reading(encoding=arguments.encoding) if arguments.input else Reading(**flags.given(arguments, Reading))
+        paths = arguments.documents
+        read["documents"] = paths and [document for path in paths for document in read_documents(path, how)]
+        read["tools"] = arguments.tools and read_tools(arguments.tools, arguments.encoding)
     is_whole = arguments.answer in WHOLE_ANSWERS if arguments.answer else arguments.documents
     if arguments.input is None and not is_whole:
         read["max_new_tokens"] = None  # it is then a continuation's
     return checked_options(flags.given(arguments, Options) | read)
-
-
-def _documents(path: Path) -> list[Any]:
-    if not path.is_file():
-        raise InputError(f"--documents takes files, and there is none at {path}.")
-    if path.suffix.lower() not in (".json", ".jsonl"):
-        with text_opener(path, None)() as file:
-            return [file.read().replace("\r\n", "\n").strip()]
-    rows = list(read_records(path, Reading()).rows())
-    for number, row in enumerate(rows, 1):
-        if isinstance(row, BadRow):
-            raise InputError(f"Row {number} of {path}: {row.reason}")
-    return rows
-
-
-def _tools(path: Path) -> Any:
-    if not path.is_file():
-        raise InputError(f"--tools takes a JSON file, and there is none at {path}.")
-    return read_json(path)

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser, labelled: bool) -> None:
     group.add_argument("--config", help="a dataset's configuration")
     group.add_argument("--split", help="one split of a dataset, such as test or test[:100]")
     group.add_argument("--data-dir", help="the folder of a dataset's files")
-    group.add_argument("--encoding", help="a text file's encoding, such as cp1252")
+    group.add_argument("--encoding", help="of the text files that are not UTF-8, such as cp1252")
     group.add_argument("--separator", help=r"what stands between the cells of a CSV file; \t is a tab")
     group.add_argument("--sheet", help="the sheet of a workbook")
     group.add_argument("--head", type=int, metavar="N", help="read only the first N rows")

@@ -16,6 +16,7 @@ from tqdm.auto import tqdm
 
 from hf_contrastive.corpus import journal, sharing
 from hf_contrastive.corpus.workspace import Workspace
+from hf_contrastive.data.roles import warn_of_unread_columns
 from hf_contrastive.data.sources import name_of, open_table
 from hf_contrastive.data.table import Fields, Reading, Row, checksum, column_key
 from hf_contrastive.display.html import check_page_size
@@ -80,8 +81,10 @@ def explain_corpus(
     explain.preprocess(*head.sample(replace(settled, tools=None, chat_template_kwargs=None), is_pair))
     if output.suffix.lower() == ".html" and (settled.all_foils or head.keys):
         _check_page(fields, copies=max(len(head.label_names(settled) or ()) - 1, 1) if settled.all_foils else 1)
-    if progress and team.is_main_process and not isinstance(input, InnerRows):
-        print(plain(fields.describe()), file=sys.stderr)
+    if team.is_main_process and not isinstance(input, InnerRows):
+        warn_of_unread_columns(fields)
+        if progress:
+            print(plain(fields.describe()), file=sys.stderr)
     deciding = {name: value for name, value in settled.recorded().items() if name != "batch_size"}
     run = {"format_version": FORMAT_VERSION, "input": content, "columns": fields.columns, "options": deciding}
     run |= pipeline_identity(explain)

@@ -24,7 +24,7 @@ def read_delimited(path: Path, reading: Reading) -> Table:
     opener = text_opener(path, reading.encoding)
     separator = (reading.separator or "").replace("\\t", "\t")
     if len(separator) > 1 or separator in ('"', "\n", "\r"):
-        raise InputError(f"--separator takes one character, such as ; or \\t, and not {separator!r}.")
+        raise InputError(f"--separator (separator=) takes one character, such as ; or \\t, not {separator!r}.")
     if not separator:
         usual = "\t" if path.suffix.lower() == ".tsv" else ","
         fits = {candidate: _fit(opener, candidate, reading) for candidate in usual + SEPARATORS}

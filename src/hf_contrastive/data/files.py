@@ -10,9 +10,11 @@ import sys
 import warnings
 import weakref
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -21,7 +23,7 @@ import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hf_contrastive.data.decoding import text_opener
+from hf_contrastive.data.decoding import ENCODING_FLAG, text_opener
 from hf_contrastive.data.delimited import read_delimited
 from hf_contrastive.data.grid import names_a_text
 from hf_contrastive.data.records import read_json
@@ -37,7 +39,8 @@ def read_lines(path: Path, reading: Reading) -> Table:
 
     def rows() -> Iterator[Row]:
         with opener() as file:
-            yield from ({"text": line.rstrip()} for line in file if line.strip())
+            lines = islice(file, reading.header_row or 0, None)
+            yield from ({"text": line.rstrip()} for line in lines if line.strip())
 
     return Table(str(path), ["text"], rows)
 
@@ -51,12 +54,28 @@ def read_parquet(path: Path, reading: Reading) -> Table:
                 yield from batch.to_pylist()
 
     has_features = b"huggingface" in (schema.metadata or {})
-    classes = class_names(datasets.Features.from_arrow_schema(schema)) if has_features else {}
-    return Table(str(path), schema.names, rows, classes, schema)
+    features = datasets.Features.from_arrow_schema(schema) if has_features else datasets.Features()
+    if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+        raise InputError(f"{path} has more than one column named {repeated[0]!r}. Give each a name of its own.")
+    return Table(str(path), schema.names, rows, class_names(features), schema, item_names=item_names(features))
+
+
+def is_whole_parquet(path: Path) -> bool:
+    """Its index comes last, so a file that was cut off has none."""
+    try:
+        pq.read_metadata(path)
+    except (pa.ArrowException, OSError):
+        return False
+    return True
 
 
 def class_names(features: datasets.Features) -> dict[str, list[str]]:
     return {name: kind.names for name, kind in features.items() if isinstance(kind, datasets.ClassLabel)}
+
+
+def item_names(features: datasets.Features) -> dict[str, list[str]]:
+    items = {name: getattr(kind, "feature", None) for name, kind in features.items()}
+    return {name: item.names for name, item in items.items() if isinstance(item, datasets.ClassLabel)}
 
 
 READERS: dict[str, Callable[[Path, Reading], Table]] = {
@@ -136,6 +155,6 @@ def _reading_errors(path: Path, name: str) -> Iterator[None]:
     except InputError as error:
         raise InputError(str(error).replace(str(path), name)) from error.__cause__
     except UnicodeError as error:
-        raise InputError(f"{name} could not be decoded ({error}). Name its encoding with --encoding.") from error
+        raise InputError(f"{name} could not be decoded ({error}). Name its encoding with {ENCODING_FLAG}.") from error
     except (pa.ArrowException, OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{name} could not be read ({error}). Check that it is whole and of that format.") from error

@@ -71,12 +71,13 @@ def _check_header(name: str, head: Sequence[Cells], at: int, reading: Reading) -
     if _count(head[at]) == 1 and not reading.text_column and not names_a_text(head[at], reading):
         raise InputError(
             f"{name} starts with {''.join(head[at])!r:.60}, which may be a column's name or the first text. Pass it "
-            "as --text-column if it is a name, or pass --header-row 0 if the file has no header."
+            "as --text-column (text_column=) if it is a name, or pass --header-row 0 (header_row=0) if the file has no "
+            "header."
         )
     if any(map(_count, head[:at])):
         warnings.warn(
             f"Row {at + 1} of {name} is taken as the header, and the rows above it are skipped. "
-            "If that is wrong, pass --header-row.",
+            "If that is wrong, pass --header-row (header_row=).",
             stacklevel=2,
         )
 

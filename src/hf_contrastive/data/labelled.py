@@ -2,36 +2,44 @@
 
 import random
 import warnings
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hf_contrastive.data.exports import NUMBER, in_own_columns
-from hf_contrastive.data.folders import SPLIT_NAMES
-from hf_contrastive.data.sources import WHOLE, name_of, open_splits
-from hf_contrastive.data.table import LABEL_NAMES, Fields, Reading, Table
+from hf_contrastive.data.conversion import LABEL_FLAG, NUMBER
+from hf_contrastive.data.exports import in_own_columns
+from hf_contrastive.data.grid import names_a_text
+from hf_contrastive.data.labels import Rows, class_list, hide_placeholders, read_label
+from hf_contrastive.data.roles import warn_of_unread_columns
+from hf_contrastive.data.sources import name_of, open_splits
+from hf_contrastive.data.splits import SPLIT_NAMES, WHOLE
+from hf_contrastive.data.table import LABEL_NAMES, BadRow, Fields, Reading, Table, column_key
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
 from hf_contrastive.text.units import VISIBLE
-from hf_contrastive.text.words import folded
 
-Rows = list[dict[str, Any]]
+__all__ = ["Labelled", "Rows", "drawn", "read_labelled", "texts_of"]
+
+_JUDGED = ("test", WHOLE, "validation")  # the first that there is
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Each row has `text`, `label` (a name), and `row` (where it stands, for errors)."""
+    """Each row has `text`, `label` (a name), `row` (where it stands, for errors), and in a folder its `file`."""
 
     labels: list[str]
     splits: dict[str, Rows]
     empty: Sequence[str] = ()  # where the rows without a text stood
+    notes: Sequence[str] = ()  # a sentence for each split that is left out
 
     def judged(self, name: str) -> Rows:
         """The rows that a trained model is judged on. `name` is the source's, for the error."""
-        split = next((split for split in ("test", WHOLE, "validation") if split in self.splits), None)
+        split = next((split for split in _JUDGED if split in self.splits), None)
         if split is None:
-            raise InputError(f"{name} has no test or validation split. Name one of {list(self.splits)} with --split.")
+            raise InputError(
+                f"{name} has no test or validation split with labels. Name one of {list(self.splits)} with --split "
+                "(split=)."
+            )
         return self.splits[split]
 
 
@@ -60,69 +68,102 @@ def read_labelled(
     `label` is that of every row, in data that has none. With `optional`, rows may have none. A `group_column`
     gives each row a `group`.
     """
+    name = name_of(source)
     splits: dict[str, Rows] = {}
     declared: list[str] = []
-    empty: Rows = []
-    for split, table in open_splits(source, reading).items():
-        table = in_own_columns(table, reading)
-        fields, label_column = Fields(table, reading, lists, others), _label_column(table, reading, label, optional)
-        split_column = table.column("split") if split == WHOLE else None
-        group = group_column and table.required("group", group_column)
-        declared = declared or list(table.class_names.get(label_column or "", ()))
-        for number, given in enumerate(table.rows(), 1):
-            where = f"Row {given.get(NUMBER, number) if isinstance(given, dict) else number} of {table.name}"
-            try:
-                row = fields(given)
-                assert isinstance(given, dict)
-                own = str(table.cell(given, split_column)).strip().lower() if split_column else split
-                if split_column:
-                    check_choice("split", own, SPLIT_NAMES)
-                row |= {"row": where, "label": _label(table.cell(given, label_column)) if label_column else label}
-                if group and (value := table.cell(given, group)) is not None:
-                    row["group"] = str(value).strip()
-            except InputError as error:
-                raise InputError(f"{where}: {error}") from None
-            is_empty = not VISIBLE.search(str(row["text"] or ""))
-            (empty if is_empty else splits.setdefault(SPLIT_NAMES.get(own, own), [])).append(row)
+    empty: list[str] = []
+    for split, whole in open_splits(source, reading).items():
+        for table in _with_texts(in_own_columns(whole, reading, [group_column] if group_column else ()), reading):
+            fields = Fields(table, reading, lists, others)
+            label_column = _label_column(table, reading, label, optional or split == "test")
+            group = group_column and table.required("group", group_column)
+            warn_of_unread_columns(fields, also_read=(label_column, group))
+            declared = declared or list({**table.item_names, **table.class_names}.get(label_column or "", ()))
+            for row_split, row in _rows(fields, split, label_column, group):
+                row |= {} if label_column else {"label": label}
+                row |= {"file": table.name} if whole.parts else {}
+                if VISIBLE.search(row["text"] or ""):
+                    splits.setdefault(SPLIT_NAMES.get(row_split, row_split), []).append(row)
+                else:
+                    empty.append(row["row"])
     if empty:  # Medical BIOS itself has some
-        warnings.warn(f"Rows without a text are left out: {len(empty)}, starting at {empty[0]['row']}.", stacklevel=2)
-    places = [row["row"] for row in empty]
-    if optional:
-        return Labelled(
-            declared or one_spelling([x for rows in splits.values() for x in rows if x["label"]]), splits, places
+        warnings.warn(f"Rows without a text are left out: {len(empty)}, starting at {empty[0]}.", stacklevel=2)
+    if not declared and label is None:
+        hide_placeholders(splits, name)
+    notes = [] if optional else _drop_unlabelled(splits, name)
+    labelled = [row for rows in splits.values() for row in rows if row["label"] is not None]
+    return Labelled(declared or class_list(labelled), splits, empty, notes)
+
+
+def _with_texts(tables: Sequence[Table], reading: Reading) -> Sequence[Table]:
+    """Without the other files that lie in a folder of data, such as a list of its classes."""
+    with_texts = [table for table in tables if names_a_text(table.columns, reading)]
+    if with_texts and (others := [table.name for table in tables if not names_a_text(table.columns, reading)]):
+        warnings.warn(
+            f"{len(others)} files have no column of texts, and are left out: {', '.join(others[:5])}. To read one, "
+            "name its column as in the others.",
+            stacklevel=3,
         )
-    # Benchmarks such as SST-2 hide the labels of their test split.
-    splits = {split: rows for split, rows in splits.items() if any(row["label"] is not None for row in rows)}
-    everything = [row for rows in splits.values() for row in rows]
-    if not everything:
-        raise InputError(f"{name_of(source)} has no row with a label. Check --label-column.")
-    for row in everything:
-        if row["label"] is None:
-            raise InputError(f"{row['row']} has no label. Give it one, or remove the row.")
-    return Labelled(declared or one_spelling(everything), splits, places)
+    return with_texts or tables
+
+
+def _rows(
+    fields: Fields, split: str, label_column: str | None, group_column: str | None
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row with the name of its split."""
+    table = fields.table
+    split_column = table.column("split") if split == WHOLE else None
+    for position, cells in enumerate(table.rows(), 1):
+        number = cells.number if isinstance(cells, BadRow) else cells.get(NUMBER)
+        where = f"Row {number or position} of {table.name}"
+        try:
+            row = _with_plain_texts(fields(cells)) | {"row": where}
+            assert isinstance(cells, dict)
+            if split_column:
+                split = str(table.cell(cells, split_column)).strip().lower()
+                check_choice("split", split, SPLIT_NAMES)
+            if label_column:
+                row["label"] = read_label(table.cell(cells, label_column))
+            if group_column and (group := table.cell(cells, group_column)) is not None:
+                row["group"] = str(group).strip()
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        yield split, row
+
+
+def _with_plain_texts(row: dict[str, Any]) -> dict[str, Any]:
+    """A text such as 1984 is a number in JSON and a text in CSV."""
+    texts = {key: row[key] for key in ("text", "text_pair") if row.get(key) is not None}
+    if "messages" in row or any(isinstance(text, (list, dict)) for text in texts.values()):
+        raise InputError("Its text is a chat or a list, and must be plain. Pass another --text-column (text_column=).")
+    return row | {key: None if text != text else str(text) for key, text in texts.items()}  # NaN is an empty cell
+
+
+def _drop_unlabelled(splits: dict[str, Rows], name: str) -> list[str]:
+    """Remove the splits without any label, and return a sentence on each. Every other row must have one."""
+    unlabelled = [split for split, rows in splits.items() if all(row["label"] is None for row in rows)]
+    for split in unlabelled:
+        del splits[split]
+    if not splits:
+        raise InputError(f"{name} has no row with a label, other than -1 for a hidden one. Check {LABEL_FLAG}.")
+    if bare := next((row for rows in splits.values() for row in rows if row["label"] is None), None):
+        raise InputError(f"{bare['row']} has no label. Give it one, or remove the row.")
+    judged = "the validation split" if "validation" in splits else "rows that training holds out"
+    notes = [
+        f"The {split} split of {name} has no labels, or only -1 for hidden ones, and is left out."
+        + (f" A model is judged on {judged}." if split == "test" else "")
+        for split in unlabelled
+    ]
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    return notes
 
 
 def _label_column(table: Table, reading: Reading, label: str | None, optional: bool) -> str | None:
-    found = reading.label_column or next(filter(None, (table.column(*names) for names in LABEL_NAMES)), None)
-    if label is not None and found:
-        raise InputError(f"{table.name} has labels of its own, in {found!r}. Leave --label out.")
-    if found is None and (label is not None or optional):
+    names = [name for group in LABEL_NAMES for name in group]
+    candidates = [column for column in table.columns if column_key(column) in names]
+    if label is not None and (present := reading.label_column or next(iter(candidates), None)):
+        raise InputError(f"{table.name} has labels of its own, in {present!r}. Leave --label (label=) out.")
+    if label is not None or (optional and not candidates and not reading.label_column):
         return None
     return table.required("label", reading.label_column, LABEL_NAMES)
-
-
-def _label(value: Any) -> str | None:
-    if isinstance(value, (list, dict, float)):
-        raise InputError(f"The label is {value!r:.60}. Each text needs one class, as a name or a whole number.")
-    return None if value is None or value == -1 else str(value).strip()
-
-
-def one_spelling(rows: Rows, key: str = "label") -> list[str]:
-    """Give labels, or other names, that differ only in case their most common spelling, and list them."""
-    usual: dict[str, str] = {}
-    for name, _ in Counter(row[key] for row in rows).most_common():
-        if usual.setdefault(folded(name), name) != name:
-            warnings.warn(f"The {key} {name!r} is read as {usual[folded(name)]!r}.", stacklevel=2)
-    for row in rows:
-        row[key] = usual[folded(row[key])]
-    return sorted(usual.values(), key=lambda name: (int(name) if name.isdecimal() else -1, name))

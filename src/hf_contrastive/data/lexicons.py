@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from hf_contrastive.data.sources import name_of, open_table
-from hf_contrastive.data.table import BadRow, Reading
+from hf_contrastive.data.table import Reading, checked_row
 from hf_contrastive.errors import InputError
 from hf_contrastive.text.words import folded, split_words
 
@@ -16,21 +16,22 @@ _GENDERED = {
 _GENDERS = {"f": "female", "female": "female", "m": "male", "male": "male"}
 
 
-def read_stop_words(source: Any) -> list[str] | None:
-    return None if source is None else [word for word, _ in _entries(source)]
+def read_stop_words(source: Any, encoding: str | None = None) -> list[str] | None:
+    return None if source is None else [word for word, _ in _entries(source, encoding)]
 
 
-def read_genders(source: Any) -> dict[str, str]:
+def read_genders(source: Any, encoding: str | None = None) -> dict[str, str]:
     """Each word's gender. Words of a list without a `gender` column are just "gendered"."""
     if source is None:
         return {word: gender for gender, words in _GENDERED.items() for word in words.split()}
-    genders = {word: "gendered" if own is None else _GENDERS.get(own) for word, own in _entries(source)[::-1]}
+    entries = _entries(source, encoding)
+    genders = {word: "gendered" if value is None else _GENDERS.get(value) for word, value in reversed(entries)}
     if not any(genders.values()):
         raise InputError("No word of the gender lexicon has the gender f, m, female or male. Use those values.")
     return {word: gender for word, gender in genders.items() if gender}
 
 
-def read_ignored(source: Any) -> list[str]:
+def read_ignored(source: Any, encoding: str | None = None) -> list[str]:
     """From "gender", a list, or a file with a word or phrase on each line, where "# " begins a comment."""
     if isinstance(source, str) and source == "gender":
         return [*read_genders(None), "he's", "she's", "he'd", "she'd", "he'll", "she'll"]
@@ -41,21 +42,20 @@ def read_ignored(source: Any) -> list[str]:
     elif isinstance(source, (str, os.PathLike)) and not os.path.exists(os.path.expanduser(source)):
         raise InputError(f'There is no file {source}. The words to ignore are a file, "gender", or in Python a list.')
     else:
-        words = [word for word, _ in _entries(source) if not word.startswith(COMMENT)]
+        words = [word for word, _ in _entries(source, encoding) if not word.startswith(COMMENT)]
     if not (words := [word for word in words if split_words([word])]):
         raise InputError(f'{name_of(source)} has no word to ignore. List one on each line, with no "# " before it.')
     return words
 
 
-def _entries(source: Any) -> list[tuple[str, str | None]]:
-    table = open_table(source, Reading(text_column="word"))
+def _entries(source: Any, encoding: str | None) -> list[tuple[str, str | None]]:
+    table = open_table(source, Reading(text_column="word", encoding=encoding))
     words, genders = table.column("word", "text"), table.column("gender")
     if words is None:
         raise InputError(f"{table.name} needs a column named `word`, or a word on each line of a .txt file.")
     entries = []
     for number, row in enumerate(table.rows(), 1):
-        if isinstance(row, BadRow):
-            raise InputError(f"Row {number} of {table.name}: {row.reason}")
+        row = checked_row(row, number, table)
         gender = None if genders is None else str(row.get(genders)).strip().lower()
         entries.append((folded(str(row.get(words) or "")), gender))
     if not entries:

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import datasets
 
 from hf_contrastive.data.labelled import Labelled, read_labelled, texts_of
+from hf_contrastive.data.labels import spelled_as
+from hf_contrastive.data.marks import COLUMNS, NAMES, PREFIXES
 from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
-from hf_contrastive.data.votes import COLUMNS, NAMES, PREFIXES, with_rationales
+from hf_contrastive.data.votes import splits_with_rationales
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import split_options
-from hf_contrastive.text.words import folded, split_words
+from hf_contrastive.text.words import split_words
 
 
 def load_rationales(path: Any, label: str | None = None, **reading: Any) -> datasets.Dataset:
@@ -42,10 +45,10 @@ def load_rationales(path: Any, label: str | None = None, **reading: Any) -> data
 
 def read_rationales(source: Any, reading: Reading, label: str | None = None, optional: bool = False) -> Labelled:
     data = read_labelled(source, reading, COLUMNS, NAMES, label, optional)
-    spelling = {folded(name): name for name in data.labels}
+    foil_of = cache(lambda name: spelled_as(name, data.labels) or name)
     for row in (row for rows in data.splits.values() for row in rows if "foil" in row):
-        row["foil"] = spelling.get(folded(str(row["foil"])), str(row["foil"]))
-    return replace(data, splits={split: with_rationales(rows) for split, rows in data.splits.items()})
+        row["foil"] = foil_of(str(row["foil"]))
+    return replace(data, splits=splits_with_rationales(data.splits))
 
 
 def _as_record(row: Mapping[str, Any], split: str) -> dict[str, Any]:

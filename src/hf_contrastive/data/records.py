@@ -45,7 +45,8 @@ def read_json(path: Path, reading: Reading) -> Table:
         return table_of_records(str(path), partial(_lines, opener))
     try:
         with opener() as file:
-            records = _records_in(json.load(file))
+            content = json.load(file)
+        records = [content] if _is_row(content, path.suffix.lower() != ".json") else _records_in(content)
     except (json.JSONDecodeError, RecursionError) as error:
         if path.suffix.lower() != ".json" and not is_array:
             return table_of_records(str(path), partial(_lines, opener))
@@ -75,6 +76,20 @@ def _streams(opener: Opener) -> bool:
         return all(True for _ in _items(opener))
     except (ijson.JSONError, UnicodeError):
         return False
+
+
+def _is_row(content: Any, is_line: bool) -> bool:
+    """Whether a file's only object is a row, though it may hold a list of objects as one that wraps rows does."""
+    if not isinstance(content, dict):
+        return False
+    messages = content.get("messages")
+    is_chat = isinstance(messages, list) and any(isinstance(item, dict) and "role" in item for item in messages)
+    is_task = isinstance(content.get("data"), dict) and not content.keys().isdisjoint(("annotations", "completions"))
+    has_marks = not content.keys().isdisjoint(("post_tokens", "evidences", "annotation_id"))
+    is_columns = all(isinstance(value, (list, dict)) for value in content.values())
+    names = ("text", "question", *(TEXT_NAMES[1] if is_line else ()))
+    has_text = any(column_key(key) in names and isinstance(value, str) for key, value in content.items())
+    return is_chat or is_task or has_text or (has_marks and (is_line or not is_columns))
 
 
 def _records_in(content: Any) -> list[Any]:

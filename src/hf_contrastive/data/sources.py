@@ -3,7 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -12,15 +13,22 @@ from typing import Any
 import datasets
 import pandas as pd
 
-from hf_contrastive.data.files import READERS, class_names, format_of, read_file, read_standard_input
-from hf_contrastive.data.folders import files_in, natural_order, read_files
+from hf_contrastive.data.copies import natural_order
+from hf_contrastive.data.files import READERS, class_names, format_of, item_names, read_file, read_standard_input
+from hf_contrastive.data.folders import joined, read_folder
 from hf_contrastive.data.records import table_of_records
-from hf_contrastive.data.table import Reading, Row, Table
+from hf_contrastive.data.splits import SPLIT_NAMES, WHOLE
+from hf_contrastive.data.table import BadRow, Reading, Row, Table
 from hf_contrastive.errors import InputError
 from hf_contrastive.names import DATASETS
 from hf_contrastive.options import check_choice
 
-WHOLE = ""  # the name of the only split of a source that has none
+# The formats that a way of reading is for.
+_FORMATS = {
+    "sheet": (".xlsx", ".xlsm"),
+    "separator": (".csv", ".tsv", ".txt"),
+    "header_row": (".csv", ".tsv", ".txt", ".xlsx", ".xlsm"),
+}
 
 
 def open_table(source: Any, reading: Reading) -> Table:
@@ -38,7 +46,36 @@ def open_splits(source: Any, reading: Reading) -> dict[str, Table]:
 
 
 def _first_rows(table: Table, count: int) -> Table:
-    return replace(table, rows=lambda: islice(table.rows(), count))
+    parts, left = [], count
+    for part in table.parts:
+        if taken := sum(1 for _ in islice(part.rows(), left)):
+            parts.append(_first_rows(part, taken))
+            left -= taken
+    return replace(table, rows=lambda: islice(table.rows(), count), parts=parts)
+
+
+def _rows_of_split(table: Table, split: str) -> Table:
+    """Those that have it in their `split` column."""
+    if (column := table.column("split")) is None:
+        raise InputError(f"{table.name} has no splits, so --split {split} (split=) cannot be followed. Leave it out.")
+
+    def split_of(name: object) -> str:
+        return SPLIT_NAMES.get(str(name).strip().lower(), str(name).strip().lower())
+
+    def rows() -> Iterator[Row]:
+        return (row for row in table.rows() if isinstance(row, BadRow) or split_of(row.get(column)) == split_of(split))
+
+    present = {split_of(row.get(column)): None for row in table.rows() if isinstance(row, dict)}
+    check_choice("split", split_of(split), present)
+    return replace(table, name=f"{table.name} ({split})", rows=rows, parts=())
+
+
+def _warn_of_idle_options(name: str, reading: Reading, formats: Collection[str], is_dataset: bool = False) -> None:
+    """`formats` are those of the files that we read ourselves."""
+    idle = [key for key, own in _FORMATS.items() if getattr(reading, key) is not None and set(own).isdisjoint(formats)]
+    for key in [*idle, *(["config"] if reading.config and not is_dataset else [])]:
+        flag = f"--{key.replace('_', '-')} ({key}=)"
+        warnings.warn(f"{flag} has no effect on {name}, whose format has no such thing. Leave it out.", stacklevel=2)
 
 
 def _splits(source: Any, reading: Reading) -> dict[str, Table]:
@@ -48,9 +85,8 @@ def _splits(source: Any, reading: Reading) -> dict[str, Table]:
         if isinstance(source, datasets.Dataset) and reading.split:
             return {WHOLE: _table(source, name, reading)}
     if not isinstance(source, Mapping):
-        if reading.split:
-            raise InputError(f"{name} has no splits, so --split {reading.split} cannot be followed. Leave it out.")
-        return {WHOLE: _table(source, name, reading)}
+        table = _table(source, name, reading)
+        return {WHOLE: _rows_of_split(table, reading.split) if reading.split else table}
     if reading.split:
         check_choice("split", reading.split, source)
         return {WHOLE: _table(source[reading.split], name, reading)}
@@ -64,12 +100,13 @@ def name_of(source: Any) -> str:
 def _resolve(name: str, reading: Reading) -> Any:
     path = Path(name).expanduser()
     if path.is_file():
+        _warn_of_idle_options(name, reading, [format_of(path)])
         return path
     if (path / "dataset_dict.json").is_file():
         return datasets.load_from_disk(path)
     if (path / "state.json").is_file():
         if reading.split:
-            raise InputError(f"{name} holds one split only. Leave --split out.")
+            raise InputError(f"{name} holds one split only. Leave --split (split=) out.")
         return datasets.load_from_disk(path)
     if name == "-":
         return read_standard_input(reading)
@@ -77,19 +114,22 @@ def _resolve(name: str, reading: Reading) -> Any:
         path.is_dir()
         and name not in DATASETS
         and not _has_card(path)
-        and (splits := files_in(path / (reading.data_dir or "")))
+        and (tables := read_folder(path / (reading.data_dir or ""), name, reading))
     ):
-        tables = {
-            split: read_files(files, f"{name} ({split})" if split else name, reading) for split, files in splits.items()
-        }
+        formats = [format_of(Path(part.name)) for table in tables.values() for part in table.parts or [table]]
+        _warn_of_idle_options(name, reading, formats)
         # Without splits it is "train" to those who ask for that, as it is to `datasets`.
-        return tables if WHOLE not in tables else {"train": tables[WHOLE]} if reading.split else tables[WHOLE]
+        return (
+            tables if WHOLE not in tables else {"train": tables[WHOLE]} if reading.split == "train" else tables[WHOLE]
+        )
     if not path.exists() and any(sign in name for sign in "*?["):
         if files := sorted(filter(Path.is_file, map(Path, glob.glob(str(path), recursive=True))), key=natural_order):
-            return read_files(files, name, reading)
+            _warn_of_idle_options(name, reading, list(map(format_of, files)))
+            return joined([read_file(file, reading) for file in files], name)
         raise InputError(f"No file matches {name}. Check the pattern.")
     if not path.exists() and format_of(path) in READERS:
         raise InputError(f"There is no file {name}. Check the path.")
+    _warn_of_idle_options(name, reading, (), is_dataset=True)
     try:
         return datasets.load_dataset(name, reading.config, split=reading.split, data_dir=reading.data_dir)
     except InputError:
@@ -138,4 +178,7 @@ def _dataset_table(dataset: Any, name: str) -> Table:
         for batch in dataset.with_format("arrow").iter(1000):
             yield from batch.to_pylist()
 
-    return Table(name, list(dataset.features), rows, class_names(dataset.features), dataset.features.arrow_schema)
+    features = dataset.features
+    return Table(
+        name, list(features), rows, class_names(features), features.arrow_schema, item_names=item_names(features)
+    )

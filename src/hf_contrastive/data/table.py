@@ -41,9 +41,9 @@ class Reading:
 
     def __post_init__(self) -> None:
         if self.head is not None and (not isinstance(self.head, int) or self.head < 1):
-            raise InputError(f"--head must be a whole number of 1 or more, not {self.head!r}.")
+            raise InputError(f"--head (head=) must be a whole number of 1 or more, not {self.head!r}.")
         if self.header_row is not None and (not isinstance(self.header_row, int) or self.header_row < 0):
-            raise InputError(f"--header-row counts from 1, and 0 means no header. It cannot be {self.header_row!r}.")
+            raise InputError(f"--header-row (header_row=) counts from 1, or is 0 for none, not {self.header_row!r}.")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class BadRow:
 
     reason: str
     last_line: int = 0
+    number: int | None = None  # its place in the file, where rows before it were left out
 
 
 Row = dict[str, Any] | BadRow
@@ -65,6 +66,8 @@ class Table:
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of columns that hold class ids
     schema: Any = None  # the Arrow schema, if the source has one
     folder: Path | None = None  # where its file lies
+    parts: Sequence["Table"] = ()  # its files, if it has several
+    item_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of columns that hold lists of class ids
 
     def column(self, *names: str) -> str | None:
         """The one column that has one of these names. An exact name wins over one that differs in case or spaces."""
@@ -76,7 +79,9 @@ class Table:
         """`None` for an empty cell, and a class's name for its id."""
         value = row.get(column)
         if column in self.class_names and value is not None:
-            return self.class_names[column][value] if value >= 0 else None
+            return _class_name(self.class_names[column], value, column)
+        if column in self.item_names and value is not None:
+            return [_class_name(self.item_names[column], item, column) for item in value]
         if isinstance(value, float) and (value != value or value.is_integer()):  # pandas has floats for ids with gaps
             return int(value) if value == value else None
         return None if isinstance(value, str) and not value.strip() else value
@@ -89,8 +94,9 @@ class Table:
         listed = ", ".join(f"{column!r:.60}" for column in self.columns[:50])
         raise InputError(
             f"{self.name} {problem}. Its columns are {listed}. Name one with --{what.replace('_', '-')}-column "
-            f"({what}_column= in Python). If those are not the names, pass --header-row or --separator."
-            + " In a study, --label gives one label to data that has none."
+            f"({what}_column= in Python). If those are not the names, pass --header-row (header_row=) or "
+            "--separator (separator=)."
+            + " In a study, --label (label=) gives one label to data that has none."
             * (what == "label")
         )
 
@@ -108,7 +114,7 @@ class Fields:
     ) -> None:
         """`keys` are those that this kind of model takes beside the common ones. Its `question` is the text."""
         free = [column for column in table.columns if column_key(column) not in {*NEVER_TEXT, *keys}]
-        self.table, self.lists = table, [*lists, "choices"]
+        self.table, self.lists, self.keys = table, [*lists, "choices"], keys
         groups = [*TEXT_NAMES[:1], ["messages"], *TEXT_NAMES[1:], free if len(free) == 1 else []]
         if "documents" in keys and table.column("documents"):
             groups.insert(2, ["question", "query"])
@@ -123,6 +129,9 @@ class Fields:
             self.columns |= {name: column for name in CHAT_KEYS if (column := table.column(name))}
         if reading.text_pair_column:
             self.columns["text_pair"] = table.required("text_pair", reading.text_pair_column)
+        for role in (role for role in (*self.columns, *keys) if not self.columns.get(role)):
+            if len(rivals := [column for column in table.columns if column_key(column) == role]) > 1:
+                raise InputError(f"{table.name} has the columns {rivals}, and either may be the {role}. Rename one.")
 
     def describe(self) -> str:
         used = {name: column for name, column in self.columns.items() if column is not None}
@@ -133,20 +142,29 @@ class Fields:
     def __call__(self, row: Row) -> dict[str, Any]:
         if isinstance(row, BadRow):
             raise InputError(row.reason)
-        if _BROKEN.search(json.dumps(row, ensure_ascii=False, default=repr, skipkeys=True)):
-            raise InputError("It holds a byte that does not fit the file's encoding. Correct it, or pass --encoding.")
+        _check_decoded(row)
         picked = {"text": row.get(self.columns["text"] or "")}
         listed = picked["text"]
         if column_key(self.columns["text"] or "") == "messages" and str(listed).lstrip().startswith("[{"):
-            picked = {"text": None, "messages": _as_list("messages", listed)}
+            picked = {"text": None, "messages": as_list("messages", listed)}
         for name, column in self.columns.items():
             if name != "text" and column is not None and (value := self.table.cell(row, column)) is not None:
-                picked[name] = _as_list(name, value) if name in self.lists else value
+                picked[name] = as_list(name, value) if name in self.lists else value
                 if name == "documents" and isinstance(value, str) and not value.lstrip().startswith("["):
                     picked[name] = [value]
                 elif name in CHAT_KEYS and isinstance(value, str):
                     picked[name] = _parsed(name, value.strip().lower() if name == "enable_thinking" else value)
         return picked
+
+
+def _class_name(names: Sequence[str], value: Any, column: str) -> str | None:
+    if isinstance(value, str):  # a table that was changed after `datasets` wrote it keeps its old features
+        return value
+    if value is None or not value >= 0:
+        return None
+    if value >= len(names):
+        raise InputError(f"`{column}` is {value}, and the dataset's features name {len(names)} classes. Correct one.")
+    return names[int(value)]
 
 
 def checksum(table: Table) -> tuple[int, str]:
@@ -164,18 +182,36 @@ def checksum(table: Table) -> tuple[int, str]:
     return rows, content
 
 
+def checked_row(row: Row, number: int, table: Table) -> dict[str, Any]:
+    """For files in which a bad row stops the command."""
+    try:
+        if isinstance(row, BadRow):
+            raise InputError(row.reason)
+        _check_decoded(row)
+    except InputError as error:
+        raise InputError(f"Row {number} of {table.name}: {error}") from None
+    return row
+
+
+def _check_decoded(row: Mapping[str, Any]) -> None:
+    if _BROKEN.search(json.dumps(row, ensure_ascii=False, default=repr, skipkeys=True)):
+        raise InputError(
+            "It holds a byte that does not fit the file's encoding. Correct it, or pass --encoding (encoding=)."
+        )
+
+
 def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def _as_list(name: str, value: Any) -> Any:
+def as_list(name: str, value: Any) -> Any:
     """A list in a cell of text is written as JSON, as Python or NumPy print it, or with spaces between the items."""
     if not isinstance(value, str):
         return value
     if not value.lstrip().startswith("["):
         if name == "choices":
             raise InputError(f'`choices` is not a list: {value!r:.60}. Write it as JSON, such as ["a", "b"].')
-        return value.split() if name == "words" else _as_list(name, f"[{','.join(value.replace(',', ' ').split())}]")
+        return value.split() if name == "words" else as_list(name, f"[{','.join(value.replace(',', ' ').split())}]")
     return _parsed(name, _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), value.strip()), "is not a list")
 
 

@@ -2,16 +2,16 @@
 
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
 from hf_contrastive.data.lexicons import COMMENT
 from hf_contrastive.diagnosis.rates import Record
 from hf_contrastive.diagnosis.trials import SHORTCUT
-from hf_contrastive.storage import write_text
+from hf_contrastive.storage import WrittenFiles
+
+CUES = "cues.txt"
 
 
-def write_cues(path: Path, cues: Sequence[Record], store: Path) -> None:
-    """A copy in `store` shows whether the user has edited the file since. Then it is kept."""
+def cue_list(cues: Sequence[Record]) -> str:
     shortcuts = dict.fromkeys(cue["word"] for cue in cues if cue["verdict"] == SHORTCUT)
     others = dict.fromkeys(cue["word"] for cue in cues if cue["word"] not in shortcuts)
     lines = [
@@ -20,12 +20,15 @@ def write_cues(path: Path, cues: Sequence[Record], store: Path) -> None:
         f'{COMMENT}The others may be fair evidence. To have one ignored, delete the "{COMMENT}" before it.',
         *(COMMENT + word for word in others),
     ]
-    content, copy = "\n".join(lines) + "\n", store / path.name
-    if path.is_file() and copy.is_file() and path.read_bytes() != copy.read_bytes():
-        if content != copy.read_text(encoding="utf-8"):
-            write_text(new := path.with_stem(f"{path.stem}-new"), content)
-            warnings.warn(f"{path} was edited, so it is kept. This run's cues are in {new}.", stacklevel=2)
-        return
-    path.unlink(missing_ok=True)  # so that a kill between the next two steps does not look like an edit
-    write_text(copy, content)
-    write_text(path, content)
+    return "\n".join(lines) + "\n"
+
+
+def write_cues(files: WrittenFiles, cues: Sequence[Record]) -> None:
+    """A file that the user has edited keeps its name, as their commands name it. New cues then go beside it."""
+    content, path = cue_list(cues), files.folder / CUES
+    if files.may_replace(CUES) or (path.is_file() and path.read_bytes() == content.encode()):
+        files.write(CUES, content)
+    elif not files.was_last_written(CUES, content):
+        name = files.free_name("cues-new.txt")
+        files.write(name, content)
+        warnings.warn(f"{path} was edited, so it is kept. This run's cues are in {files.folder / name}.", stacklevel=2)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hf_contrastive.data.labelled import Rows, drawn, one_spelling, read_labelled
+from hf_contrastive.data.labelled import Rows, drawn, read_labelled
+from hf_contrastive.data.labels import one_spelling
 from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
@@ -30,4 +31,4 @@ def read_data(dataset: Any, reading: Reading, settings: DiagnosisSettings) -> Da
     if column and (groups := len(one_spelling(rows, "group"))) > MOST_GROUPS:
         raise InputError(f"{column!r} has {groups:,} values, and groups are at most {MOST_GROUPS}. Merge some.")
     empty = f"{len(data.empty):,} rows have no visible text: {'; '.join(data.empty[:10])}."
-    return Data(data.labels, rows, [empty] if data.empty else [])
+    return Data(data.labels, rows, [*([empty] if data.empty else []), *data.notes])

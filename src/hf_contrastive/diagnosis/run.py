@@ -14,28 +14,27 @@ from hf_contrastive.data.labelled import texts_of
 from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.diagnosis import analyses
-from hf_contrastive.diagnosis.cue_file import write_cues
 from hf_contrastive.diagnosis.cues import Cue, Cues
 from hf_contrastive.diagnosis.data import Data, read_data
 from hf_contrastive.diagnosis.findings import findings, having
+from hf_contrastive.diagnosis.folder import RESULTS, STORE, check_folder, write_results
 from hf_contrastive.diagnosis.outcomes import Outcomes
 from hf_contrastive.diagnosis.rates import Record
 from hf_contrastive.diagnosis.report import CHANGES_SHOWN, Evidence, report
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
 from hf_contrastive.diagnosis.subject import Subject
 from hf_contrastive.diagnosis.trials import SHORTCUT, Places, Trials, places_of
+from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.names import VERSION
 from hf_contrastive.options import split_options
 from hf_contrastive.pipeline.naming import named_models
 from hf_contrastive.runtime.team import join_team, on_main
-from hf_contrastive.storage import read_json, write_json, write_text
+from hf_contrastive.storage import read_json
 from hf_contrastive.text.phrases import Phrase
 
 FORMAT_VERSION = 1
-STORE = "answers"
-WRITTEN = ("report.html", "results.json", "cues.txt")
 
 
 def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
@@ -51,8 +50,7 @@ def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **option
     """
     given, reading, loading = split_options(options, DiagnosisSettings, Reading, Loading)
     settings, folder, team = DiagnosisSettings(**given), Path(output), join_team(cpu=loading.get("device") == "cpu")
-    if not (folder / STORE).is_dir() and any((folder / name).exists() for name in WRITTEN):
-        raise InputError(f"{folder} holds results that a diagnosis would replace. Choose another folder.")
+    check_folder(folder)
     named, data = named_models(models), read_data(dataset, Reading(**reading), settings)
     loaded: dict[str, Subject] = {}
 
@@ -74,7 +72,8 @@ def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **option
     for outcomes in everyone:
         name = outcomes.name
         trials = Trials(subject(name), outcomes, settings.test_texts)
-        for number, cue in enumerate(tqdm(tested, f"{name}: cues", disable=not team.is_main_process)):
+        title = " ".join(plain(f"{name}: cues").split())
+        for number, cue in enumerate(tqdm(tested, title, disable=not team.is_main_process)):
             keys = {"model": name, "cue": number, "word": cue.word, "label": cue.label}
             ranked = figures.get((name, cue.phrase, cue.label), dict.fromkeys(("blame", "errors", "correct")))
             cues.append(keys | ranked | trials.of(cue, places[cue.phrase]))
@@ -92,7 +91,7 @@ def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **option
         "changes": changes,
     }
     on_main(team, lambda: _write(folder, results, evidence, tested, places))
-    return read_json(folder / "results.json")
+    return read_json(folder / RESULTS)
 
 
 def _without_failures(everyone: Sequence[Outcomes], data: Data) -> list[str]:
@@ -152,6 +151,4 @@ def _write(
         results["group_cues"] += analyses.group_cues(found.cues)
         results["comparison"] += analyses.comparison(everyone[0], outcomes) if outcomes is not everyone[0] else ()
     results["findings"] = findings(results)
-    write_text(folder / "report.html", report(results, evidence))
-    write_cues(folder / "cues.txt", results["cues"], folder / STORE)
-    write_json(folder / "results.json", results)
+    write_results(folder, results, report(results, evidence))

@@ -9,6 +9,7 @@ import torch
 from accelerate import Accelerator
 
 from hf_contrastive.corpus.run import InnerRows, explain_corpus
+from hf_contrastive.data.files import is_whole_parquet
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import pipeline_identity
@@ -17,7 +18,7 @@ from hf_contrastive.pipeline.naming import label_names
 from hf_contrastive.results.stored import ROW_GROUP, meta_path, unpacked
 from hf_contrastive.runtime.shadow import one_copy
 from hf_contrastive.runtime.team import on_main
-from hf_contrastive.storage import digest, read_json, write_json
+from hf_contrastive.storage import digest, read_cached_json, read_json, write_json
 
 Question = tuple[Sequence[str], str | None, str | None]  # a text and any pair, the target, and the foil
 
@@ -71,14 +72,14 @@ class Subject:
             for texts, target, foil in questions
         ]
         path = self.folder / f"{digest(inputs)[:16]}.parquet"
-        if not on_main(self.team, lambda: path.is_file() and meta_path(path).is_file()):
+        if not on_main(self.team, lambda: is_whole_parquet(path) and read_cached_json(meta_path(path)) is not None):
             explain_corpus(InnerRows(inputs), path, self.explain, overwrite=True, **self.options)
         return Explanations(path, self.names)
 
     def predictions(self, inputs: Sequence[Sequence[str]]) -> list[str | None]:
         """`None` for an input that the model cannot read, such as one with no word left."""
         path, names = self.folder / f"predictions-{digest(inputs)[:16]}.json", [None, *self.names]
-        if not on_main(self.team, path.is_file):
+        if not on_main(self.team, lambda: read_cached_json(path) is not None):
             share = slice(self.team.process_index, None, self.team.num_processes)
             numbers = torch.zeros(len(inputs), dtype=torch.long, device=self.team.device)
             numbers[share] = numbers.new_tensor(list(map(names.index, self._predict(inputs[share]))))

@@ -14,6 +14,7 @@ from hf_contrastive.data.votes import without_annotators
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
 from hf_contrastive.studies.settings import StudySettings
+from hf_contrastive.text.words import folded
 
 # The configs that hold the annotated texts of our own datasets.
 ANNOTATED = {
@@ -59,9 +60,11 @@ def read_data(dataset: Any, reading: Reading, settings: StudySettings) -> Data:
     main = read_rationales(dataset, reading, settings.label)
     everything = [row for part in (main, *parts.values()) for rows in part.splits.values() for row in rows]
     voters = sorted({name for row in everything for names in row["voters"].values() for name in names if name})
-    for unwanted in settings.without_annotators:
+    spellings = {folded(voter): voter for voter in voters}
+    unwanted_names = [spellings.get(folded(str(unwanted)), unwanted) for unwanted in settings.without_annotators]
+    for unwanted in unwanted_names:
         check_choice("annotator", unwanted, voters)
-    if unwanted_names := settings.without_annotators:
+    if unwanted_names:
         main = replace(main, splits={key: without_annotators(x, unwanted_names) for key, x in main.splits.items()})
     test = main.judged(name)
     if name == "sentiment_rationales" and sets:
@@ -71,4 +74,4 @@ def read_data(dataset: Any, reading: Reading, settings: StudySettings) -> Data:
     support = Counter(row["label"] for row in main.splits.get("train", []))
     notes = [f"These have no visible text, and are left out: {'; '.join(main.empty[:20])}."] if main.empty else []
     notes += [f"The marks of {', '.join(unwanted_names)} are left out."] if unwanted_names else []
-    return Data(main.labels, drawn(test, settings.limit), annotated, dict(support), notes)
+    return Data(main.labels, drawn(test, settings.limit), annotated, dict(support), [*notes, *main.notes])

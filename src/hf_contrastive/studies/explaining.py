@@ -82,12 +82,14 @@ def ask(
     drawn = random.Random(0).sample(range(len(data.test)), min(size, len(data.test)))
     sampled = {explained.method: [explained.test[i] for i in drawn] for explained in methods}
     base, others = methods[0], []
+    classes = explain.label_names(explain.options(**options))
     for tool in outside:
-        sampled[tool.name] = tool.over(sampled[base.method], "test texts drawn for faithfulness", names)
+        sampled[tool.name] = tool.over(sampled[base.method], "test texts drawn for faithfulness", names, classes)
         annotated = {
-            key: tool.over(x, "annotated texts", names) for key, x in base.annotated.items() if key[1] == PREDICTED
+            key: tool.over(x, "annotated texts", names, classes)
+            for key, x in base.annotated.items()
+            if key[1] == PREDICTED
         }
         others.append(Explained(name, tool.name, [], annotated, None))
     faithfulness = store.faithfulness(sampled, {tool.name: tool.identity for tool in outside}) if size else {}
-    classes = len(explain.label_names(explain.options(**options)))
-    return Subject(name, [back.get(x, x) for x in predictions], mistakes, methods, faithfulness, others, classes)
+    return Subject(name, [back.get(x, x) for x in predictions], mistakes, methods, faithfulness, others, len(classes))

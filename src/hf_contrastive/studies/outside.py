@@ -1,11 +1,13 @@
 """Another tool's scores, laid over the study's own words so that they are one more method."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from hf_contrastive.data.roles import warn_of_unread_columns
 from hf_contrastive.data.sources import open_table
 from hf_contrastive.data.table import Fields, Reading
 from hf_contrastive.errors import InputError
@@ -20,20 +22,36 @@ Scored = dict[str, list[Any]]  # by view, for each text a score for each charact
 
 
 class Outside:
-    def __init__(self, name: str, source: Any) -> None:
-        table = open_table(source, Reading())
+    def __init__(self, name: str, source: Any, encoding: str | None = None) -> None:
+        table = open_table(source, Reading(encoding=encoding))
         fields, self.name = Fields(table, Reading(), _LISTS), name
         self.rows: dict[tuple[str, str | None], tuple[Mapping[str, Any], Scored]] = {}
-        for number, given in enumerate(table.rows(), 1):
+        warn_of_unread_columns(fields, inputs=False)
+        repeats = []
+        for number, cells in enumerate(table.rows(), 1):
             try:
-                row = fields(given)
-                self.rows[str(row["text"]), row.get("text_pair")] = row, _by_character(row)
+                row = fields(cells)
+                texts = str(row["text"]), row.get("text_pair")
+                # A dataset may hold a text twice, and then equal rows are to be expected.
+                repeats += [(number, texts[0])] if texts in self.rows and self.rows[texts][0] != row else []
+                self.rows[texts] = row, _by_character(row)
             except InputError as error:
                 raise InputError(f"Row {number} of {table.name}: {error}") from None
+        if repeats:
+            warnings.warn(
+                f"{len(repeats)} rows of {table.name} score a text again, in another way, such as row {repeats[0][0]}: "
+                f"{repeats[0][1]!r:.60}. The last row of each text counts. Keep one row for each text.",
+                stacklevel=2,
+            )
         self.identity = digest(row for row, _ in self.rows.values())[:12]
 
-    def over(self, explanations: Sequence[Explanation], use: str, names: Mapping[str, str]) -> list[Explanation]:
-        """The explanations with these scores in place of their own. `names` has the model's for the data's labels."""
+    def over(
+        self, explanations: Sequence[Explanation], use: str, names: Mapping[str, str], classes: Sequence[str] = ()
+    ) -> list[Explanation]:
+        """The explanations with these scores in place of their own.
+
+        `names` has the model's names for the data's labels, and `classes` all of the model's, by their ids.
+        """
         if missing := [e["text"] for e in explanations if (e["text"], e["text_pair"]) not in self.rows]:
             raise InputError(
                 f"The scores of {self.name} lack {len(missing)} of the {len(explanations)} {use}, such as "
@@ -44,7 +62,9 @@ class Outside:
         for explanation in explanations:
             row, scored = self.rows[explanation["text"], explanation["text_pair"]]
             for side in ("target", "foil"):
-                said = folded(row[side]) if isinstance(row.get(side), str) else None
+                said = folded(str(row[side])) if side in row else None
+                if isinstance(row.get(side), int) and said not in spelled:  # a class id of the model's
+                    said = folded(classes[row[side]]) if row[side] in range(len(classes)) else said
                 if said and spelled.get(said, said) != folded(explanation[side]):
                     raise InputError(
                         f"{self.name} has the {side} {row[side]!r} for {row['text']!r:.60}, where the model's is "

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.corpus.run import InnerRows, explain_corpus
+from hf_contrastive.data.files import is_whole_parquet
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import pipeline_identity
 from hf_contrastive.methods.registry import method_identity
@@ -12,7 +13,7 @@ from hf_contrastive.pipeline.deletion import Deletions
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.stored import load_explanations, meta_path
 from hf_contrastive.runtime.team import join_team
-from hf_contrastive.storage import digest, read_json, write_json
+from hf_contrastive.storage import digest, read_cached_json, write_json
 
 _ASKED = ("text", "text_pair", "words", "target", "foil")
 
@@ -51,7 +52,7 @@ class Store:
         for method in [*found, "random"]:
             stored = outside.get(method) or (_stored_name(method) if method in found else method)
             path = self.folder / f"faithfulness-{stored}-{name}.json"
-            results[method] = read_json(path)
+            results[method] = read_cached_json(path)
             if results[method] is None:
                 deletions = deletions or Deletions(self.explain, texts, **self.options)
                 scores = [e["scores"] for e in found[method]] if method in found else deletions.random_scores(0)
@@ -62,12 +63,13 @@ class Store:
 
     def seconds_per_text(self, method: str) -> float | None:
         """As measured when the explanations were made, times the number of processes."""
-        metas = [meta for path in self._files(method) if (meta := read_json(meta_path(path)))]
+        metas = [meta for path in self._files(method) if (meta := read_cached_json(meta_path(path)))]
         rows = sum(meta["rows"] - meta["reused"] for meta in metas)
         return sum(meta["seconds"] * meta["processes"] for meta in metas) / rows if rows else None
 
     def _files(self, method: str) -> list[Path]:
-        return sorted((self.folder / _stored_name(method)).glob("*.parquet"))
+        """What a file that was cut off held is explained again."""
+        return sorted(filter(is_whole_parquet, (self.folder / _stored_name(method)).glob("*.parquet")))
 
     def _known(self, method: str) -> dict[str, Explanation]:
         known = {}

@@ -3,17 +3,17 @@
 import os
 import random
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from hf_contrastive.data.labelled import Labelled, Rows
+from hf_contrastive.data.labels import spelled_as
 from hf_contrastive.data.rationales import read_rationales
 from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.names import DATASETS
-from hf_contrastive.text.words import folded
 from hf_contrastive.training.data import text_key
 from hf_contrastive.training.settings import RATIONALE_KINDS, Settings
 
@@ -39,8 +39,7 @@ def read_annotated(source: Any, reading: Reading, data: Labelled, settings: Sett
             "with --fold 1/4. The other folds' texts then move to the training split."
         )
     known = {text_key(row): row["label"] for rows in data.splits.values() for row in rows}
-    spelling = {folded(label): label for label in data.labels}
-    rows = [_with_labels(row, known, spelling) for _, row in marked]
+    rows = [_with_labels(row, known, data.labels) for _, row in marked]
     held = set(_fold(rows, *settings.fold_and_folds)) if settings.fold else set()
     taught = _of_kind([row for row in rows if text_key(row) not in held], settings.rationale_kind, name)
     return taught, [row for row in rows if text_key(row) in held]
@@ -54,22 +53,22 @@ def without_fold(data: Labelled, held: Rows) -> Labelled:
 
 
 def reading_for(source: Any, dataset: Any, reading: Reading) -> Reading:
-    """The flags describe the dataset, so they hold for the rationales only if those are in it."""
+    """The flags describe the dataset, so all but the encoding hold for the rationales only if those are in it."""
     name = name_of(source)
     if name in DATASETS:
         return Reading(config="rationales" if name == "medical_bios" else None, data_dir=reading.data_dir)
     is_same = source is dataset or (isinstance(source, (str, os.PathLike)) and name == name_of(dataset))
-    return reading if is_same else Reading()
+    return reading if is_same else Reading(encoding=reading.encoding)
 
 
-def _with_labels(row: dict[str, Any], known: Mapping[str, str], spelling: Mapping[str, str]) -> dict[str, Any]:
+def _with_labels(row: dict[str, Any], known: Mapping[str, str], labels: Sequence[str]) -> dict[str, Any]:
     names = {"label": row["label"] or known.get(text_key(row)), "foil": row.get("foil")}
     if names["label"] is None:
         raise InputError(f"{row['row']} has no label, and its text is not in the dataset. Give it one.")
     for key, name in names.items():
-        if name is not None and folded(name) not in spelling:
-            raise InputError(f"{row['row']} has the {key} {name!r}. Use one of the dataset's: {[*spelling.values()]}.")
-    names = {key: name and spelling[folded(name)] for key, name in names.items()}
+        if name is not None and spelled_as(name, labels) is None:
+            raise InputError(f"{row['row']} has the {key} {name!r}. Use one of the dataset's: {list(labels)}.")
+    names = {key: name and spelled_as(name, labels) for key, name in names.items()}
     if "contrastive" in row["votes"] and names["foil"] in (None, names["label"]):
         raise InputError(f"{row['row']} has a contrastive rationale. Give it a `foil` other than its label.")
     return row | names

@@ -2,13 +2,17 @@
 
 import random
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from hf_contrastive.data.exports import in_own_columns
+from hf_contrastive.data.grid import names_a_text
 from hf_contrastive.data.labelled import Labelled, Rows, texts_of
-from hf_contrastive.data.sources import WHOLE, name_of, open_splits
-from hf_contrastive.data.table import Fields, Reading
+from hf_contrastive.data.sources import name_of, open_splits
+from hf_contrastive.data.splits import WHOLE
+from hf_contrastive.data.table import Fields, Reading, Table, checked_row
 from hf_contrastive.errors import InputError
 
 HELD_OUT = 0.1
@@ -26,6 +30,10 @@ def training_splits(
     """
     splits = {split: rows for split, rows in data.splits.items() if split in ("validation", "test")}
     splits["train"] = data.splits.get("train") or data.splits.get(WHOLE, [])
+    if unused := [split for split in data.splits if split not in (*splits, WHOLE)]:
+        warnings.warn(
+            f"The splits {', '.join(unused)} are not used. To use one, name it train, validation or test.", stacklevel=2
+        )
     before = sum(map(len, splits.values()))
     for split in {"train", "validation"}.intersection(splits):
         splits[split] = without_texts(splits[split], unwanted)
@@ -51,14 +59,24 @@ def texts_to_leave_out(dataset: Any, reading: Reading, leave_out: Any) -> list[s
     config = ANNOTATED.get(str(reading.config) if name in ("glue", "nyu-mll/glue") else name)
     sources = [("sentiment_rationales", Reading(config=config))] if config else []
     if leave_out is not None:
-        ours = name_of(leave_out) == "sentiment_rationales"
-        sources += [(leave_out, Reading(config=name)) for name in (("sst2", "dynasent") if ours else (None,))]
+        configs = ("sst2", "dynasent") if name_of(leave_out) == "sentiment_rationales" else (None,)
+        sources += [(leave_out, Reading(config=name, encoding=reading.encoding)) for name in configs]
     texts = []
     for source, how in sources:
-        for table in open_splits(source, how).values():
+        for table in (table for whole in open_splits(source, how).values() for table in _readable(whole, how)):
             fields = Fields(table, Reading(text_column=table.column(reading.text_column or "text")), lists=())
-            texts += [str(fields(row)["text"]) for row in table.rows()]
+            rows = (checked_row(row, number, table) for number, row in enumerate(table.rows(), 1))
+            texts += [str(fields(row)["text"]) for row in rows]
     return texts
+
+
+def _readable(source: Table, reading: Reading) -> list[Table]:
+    """Each file by itself. One that has no column of texts may be an annotation tool's."""
+    return [
+        table
+        for part in source.parts or [source]
+        for table in ([part] if names_a_text(part.columns, reading) else in_own_columns(part, reading))
+    ]
 
 
 def without_texts(rows: Rows, unwanted: list[str]) -> Rows:

@@ -1,0 +1,183 @@
+"""Label Studio's exports: JSON with a row for each task, and JSON-MIN, CSV and TSV with one for each annotation."""
+
+import json
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from hf_contrastive.data.conversion import (
+    LABEL_FLAG,
+    MIXED_SPANS,
+    NUMBER,
+    REMARKS,
+    Record,
+    Vote,
+    converted,
+    joined_votes,
+)
+from hf_contrastive.data.labels import read_label
+from hf_contrastive.data.quotes import QuotedText, shown_text
+from hf_contrastive.data.table import LABEL_NAMES, NEVER_TEXT, TEXT_NAMES, Reading, Row, Table, checked_row, column_key
+from hf_contrastive.errors import InputError
+
+_SPAN_TYPES = ("labels", "hypertextlabels", "paragraphlabels")
+_BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
+
+
+def is_label_studio(table: Table) -> bool:
+    columns = set(table.columns)
+    if "data" in columns and not columns.isdisjoint(("annotations", "completions")):
+        return True
+    return {"annotation_id", "annotator"} <= set(map(column_key, columns)) and bool(_span_columns(table))
+
+
+def read_export(table: Table, reading: Reading, kept: Sequence[str]) -> Table:
+    is_flat = "annotation_id" in map(column_key, table.columns)
+    tasks = _tasks_of_flat(table, reading) if is_flat else list(table.rows())
+    readable = [task for task in tasks if isinstance(task, dict) and isinstance(task.get("data"), Mapping)]
+    text_key = _text_key(readable, reading, table.name)
+    is_html = any(result.get("type") == "hypertextlabels" for task in readable for result in _all_results(task))
+    whole = replace(table, rows=lambda: iter(tasks))
+    return converted(whole, lambda task: _convert(task, text_key, is_html, reading), reading, kept)
+
+
+def _convert(task: Record, text_key: str, is_html: bool, reading: Reading) -> Record | str:
+    if not isinstance(text := task["data"][text_key], str):
+        raise InputError(f"Its `{text_key}` is {text!r:.60}, and must be a text. Annotate with Text or HyperText.")
+    controls = [result.get("from_name") for result in _all_results(task)]
+    control = reading.label_column if reading.label_column in controls else None
+    quoted, votes = QuotedText(shown_text(text) if is_html else text), []
+    for index, annotation in enumerate(_annotations(task)):
+        results = annotation["result"] or []
+        marks = [result["value"] for result in results if result.get("type") in _SPAN_TYPES]
+        if len({str(mark.get(kind)) for mark in marks for kind in _SPAN_TYPES if mark.get(kind)}) > 1:
+            quoted.remarks.append(MIXED_SPANS)
+        who = index if annotation.get("completed_by") is None else annotation["completed_by"]
+        name = who.get("email", who.get("id")) if isinstance(who, Mapping) else who
+        votes.append(Vote(str(name), _choice(results, control), [_place(mark, quoted) for mark in marks]))
+    record = joined_votes(votes)
+    if isinstance(record, str):
+        return record
+    label = task["data"].get("label") if record["label"] is None else record["label"]
+    record |= {"label": label, control or "label": label}
+    return record | {reading.text_column or "text": quoted.text, REMARKS: quoted.remarks}
+
+
+def _annotations(task: Record) -> list[Record]:
+    listed = task.get("annotations") or task.get("completions") or []
+    return [item for item in listed if not (item.get("was_cancelled") or item.get("skipped"))]
+
+
+def _all_results(task: Record) -> Iterator[Record]:
+    with suppress(AttributeError, TypeError):  # `_convert` names the row
+        for annotation in _annotations(task):
+            yield from (result for result in annotation.get("result") or () if isinstance(result, dict))
+
+
+def _choice(results: Sequence[Record], control: str | None) -> str | None:
+    """The class that an annotator chose for the whole text, in the control of that name if one is named."""
+    chosen: dict[str, list[str]] = {}
+    for result in results:
+        kind, value, name = result.get("type"), result.get("value") or {}, result.get("from_name", "")
+        if kind in ("choices", "taxonomy") and "start" not in value and control in (None, name):
+            names = value["choices"] if kind == "choices" else [path[-1] for path in value["taxonomy"]]
+            chosen.setdefault(name, []).extend(names)
+    if len(chosen) > 1:
+        raise InputError(f"It has choices for {' and '.join(map(repr, chosen))}. Name the label's with {LABEL_FLAG}.")
+    return read_label(next(iter(chosen.values()), None))
+
+
+def _place(mark: Record, text: QuotedText) -> list[int]:
+    offsets = mark.get("globalOffsets") or mark
+    if isinstance(offsets["start"], int):
+        return text.place(offsets["start"], offsets["end"], mark.get("text"))
+    if not mark.get("text"):  # the ends are XPaths
+        raise InputError('A span has neither offsets nor the words that it marks. Annotate with saveTextResult="yes".')
+    return text.place(mark.get("startOffset", 0), mark.get("endOffset", 0), mark["text"])
+
+
+def _text_key(tasks: Sequence[Record], reading: Reading, name: str) -> str:
+    """The key of the tasks' `data` that holds the text. The labelling interface says which, and is not exported."""
+    keys = list({key: None for task in tasks for key, value in task["data"].items() if value is not None})
+    if reading.text_column:
+        groups = [[key for key in keys if column_key(key) == column_key(reading.text_column)]]
+    else:
+        free = [key for key in keys if column_key(key) not in NEVER_TEXT]
+        quoted = [key for key in free if all(_holds_quotes(task, key) for task in tasks)]
+        named = [[key for key in free if column_key(key) in names] for names in TEXT_NAMES]
+        groups = [[key for key in named[0] if key in quoted], quoted, *named, free]
+    if text_key := next((group[0] for group in groups if len(group) == 1), None):
+        return text_key
+    problem = f"has no text under {reading.text_column!r}" if reading.text_column else "does not say which is the text"
+    raise InputError(f"{name} {problem}. Its tasks have the keys {keys}. Name one with --text-column (text_column=).")
+
+
+def _holds_quotes(task: Record, key: str) -> bool:
+    text = task["data"].get(key)
+    marks = (result.get("value") or {} for result in _all_results(task) if result.get("type") in _SPAN_TYPES)
+    words = (word for mark in marks for word in str(mark.get("text") or "").replace("\\n", " ").split())
+    return isinstance(text, str) and all(word in text for word in words)
+
+
+def _marks_in(cell: Any) -> list[Record]:
+    """The spans in a cell of a flat export, which CSV holds as JSON."""
+    if isinstance(cell, str) and cell.lstrip().startswith("[{"):
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    items = cell if isinstance(cell, list) else ()
+    return [item for item in items if isinstance(item, dict) and "start" in item and item.keys() & set(_SPAN_TYPES)]
+
+
+def _span_columns(table: Table) -> set[str]:
+    return {key for row in table.rows() if isinstance(row, dict) for key, cell in row.items() if _marks_in(cell)}
+
+
+def _tasks_of_flat(table: Table, reading: Reading) -> list[Row]:
+    """The rows of a flat export, laid out as tasks. Its columns mix the tasks' data with what annotators chose."""
+    span_columns = _span_columns(table)
+    others = [key for key in table.columns if key not in span_columns and column_key(key) not in _BOOKKEEPING]
+    tasks: dict[Any, Record] = {}
+    chosen: list[tuple[list[Record], Record]] = []  # an annotation's results, and its row's other cells
+    for number, row in enumerate(table.rows(), 1):
+        row = checked_row(row, number, table)
+        cells = {key: table.cell(row, key) for key in others}
+        about = {column_key(key): table.cell(row, key) for key in row if column_key(key) in _BOOKKEEPING}
+        task = tasks.setdefault(about.get("id", (number,)), {"data": cells, "annotations": [], NUMBER: number})
+        if about.get("annotation_id") is None:
+            continue
+        results = []
+        for key in span_columns:
+            if table.cell(row, key) not in (None, [], "[]") and not _marks_in(row[key]):
+                raise InputError(f"Row {number} of {table.name}: `{key}` holds {row[key]!r:.60}, not spans as JSON.")
+            marks = _marks_in(row.get(key))
+            results += [{"type": next(kind for kind in _SPAN_TYPES if kind in mark), "value": mark} for mark in marks]
+        task["annotations"].append({"completed_by": about.get("annotator"), "result": results})
+        chosen.append((results, cells))
+    text_key = _text_key(list(tasks.values()), reading, table.name)
+    column = _flat_label_column([key for key in others if key != text_key], reading, table.name)
+    for results, cells in chosen if column else ():
+        if (label := cells[column]) is not None:
+            label = json.loads(label) if str(label).startswith('{"choices"') else label
+            choices = label.get("choices") if isinstance(label, dict) else [label]
+            results.append({"type": "choices", "from_name": column, "value": {"choices": choices}})
+    for task in tasks.values():
+        task["data"] = {key: value for key, value in task["data"].items() if key != column}
+    return list(tasks.values())
+
+
+def _flat_label_column(columns: Sequence[str], reading: Reading, name: str) -> str:
+    """Empty if there is none."""
+    if reading.label_column:
+        return reading.label_column if reading.label_column in columns else ""
+    for names in (*LABEL_NAMES, ("sentiment",)):  # the last as in Label Studio's own template
+        if len(named := [column for column in columns if column_key(column) in names]) == 1:
+            return named[0]
+    if len(columns) == 1:
+        message = f"The label in {name} is taken from {columns[0]!r}. If that is wrong, pass {LABEL_FLAG}."
+        warnings.warn(message, stacklevel=2)
+        return columns[0]
+    if columns:
+        warnings.warn(f"If one of {columns} is the label in {name}, name it with {LABEL_FLAG}.", stacklevel=2)
+    return ""

@@ -1,0 +1,104 @@
+"""From what stands in a label's cell to the name of one class, the same in every format."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from hf_contrastive.data.table import as_list
+from hf_contrastive.errors import InputError
+from hf_contrastive.text.words import folded
+
+Rows = list[dict[str, Any]]
+HIDDEN = "-1"  # as benchmarks such as SST-2 label their test split
+_LIST = re.compile(r"""\[\s*(["'\d-].*)?\]""", re.DOTALL)
+_ZERO_FRACTION = re.compile(r"(-?\d+)\.0+")
+
+
+def read_label(value: Any) -> str | None:
+    """A name, a whole number, or a list of one of those, as doccano exports a class."""
+    if isinstance(value, str) and _LIST.fullmatch(value.strip()):
+        with suppress(InputError):
+            value = as_list("label", value)
+    if isinstance(value, (list, tuple)):
+        if len(value) > 1:
+            raise InputError(f"It has the labels {value!r:.80}, and each text needs one class. Keep one.")
+        value = value[0] if value else None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, (list, dict, float)):
+        raise InputError(f"The label is {value!r:.60}. Each text needs one class, as a name or a whole number.")
+    return None if value is None else str(value).strip() or None
+
+
+def hide_placeholders(splits: Mapping[str, Rows], source_name: str) -> None:
+    """Take the label away from the rows of splits in which -1 is the only one, unless it is a class in another."""
+    labels = {split: {_whole(row["label"]) for row in rows if row["label"]} for split, rows in splits.items()}
+    only_hidden = [split for split in splits if labels[split] == {HIDDEN}]
+    classes = {label for split in splits if split not in only_hidden for label in labels[split]}
+    if HIDDEN not in classes:
+        for row in (row for split in only_hidden for row in splits[split]):
+            row["label"] = None
+        return
+    is_scale = classes <= {HIDDEN, "0", "1"} or "-2" in classes
+    if only_hidden or not is_scale:
+        where = f", also in its {only_hidden[0]} split, which has no other" if only_hidden else ""
+        warnings.warn(
+            f"The label -1 of {source_name} is read as a class{where}. If it marks rows without a label, remove them.",
+            stacklevel=2,
+        )
+
+
+def class_list(rows: Rows) -> list[str]:
+    """The classes of rows that all have a label. Each class gets one spelling, in the rows too."""
+    labels = {row["label"] for row in rows}
+    # A file that writes only 0.0 and 1.0 keeps those names, as the models that were trained on it have them.
+    if len(set(map(_whole, labels))) < len(labels):
+        for row in rows:
+            row["label"] = _whole(row["label"])
+    classes = one_spelling(rows)
+    if joined := _joined_labels(classes):
+        first = next(row for row in rows if row["label"] in joined)
+        warnings.warn(
+            f"{first['row']} has the label {first['label']!r}, which looks like several. Each text has one class, so "
+            f"it is read as a class of its own; {len(joined)} such are. If they are several, keep one in each cell.",
+            stacklevel=2,
+        )
+    return classes
+
+
+def one_spelling(rows: Rows, key: str = "label") -> list[str]:
+    """Give labels, or other names, that differ only in case their most common spelling, and list them."""
+    usual = usual_spellings((row[key] for row in rows), key)
+    for row in rows:
+        row[key] = usual[folded(row[key])]
+    return sorted(usual.values(), key=lambda name: (int(name) if name.isdecimal() else -1, name))
+
+
+def usual_spellings(names: Iterable[str], what: str) -> dict[str, str]:
+    """The most common spelling of each name, by its folded form. Each other spelling gets a warning."""
+    usual: dict[str, str] = {}
+    for name, _ in Counter(names).most_common():
+        if usual.setdefault(folded(name), name) != name:
+            warnings.warn(f"The {what} {name!r} is read as {usual[folded(name)]!r}.", stacklevel=3)
+    return usual
+
+
+def spelled_as(name: str, classes: Sequence[str]) -> str | None:
+    """The class that a name stands for, whatever its case, and with or without the .0 of a whole number."""
+    return next((label for label in classes if _whole(folded(label)) == _whole(folded(name))), None)
+
+
+def _whole(label: str) -> str:
+    return match[1] if (match := _ZERO_FRACTION.fullmatch(label)) else label
+
+
+def _joined_labels(classes: Collection[str]) -> set[str]:
+    """doccano joins classes with #, and people with , ; or |. Neither "C#" nor a set like FOOD#PRICE is meant so."""
+    known = set(map(folded, classes))
+    with_hash = {label for label in classes if re.search(r"\w[^#]*#\w", label)}
+    parts = {label: re.split("[#,;|]", label) for label in classes}
+    listed = {label for label in classes if len(parts[label]) > 1 and known.issuperset(map(folded, parts[label]))}
+    return listed | (with_hash if len(with_hash) < len(classes) else set())
