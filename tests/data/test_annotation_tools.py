@@ -66,6 +66,12 @@ def test_doccano_has_a_file_for_each_annotator(tmp_path, names):
     assert (second["label"], second["annotators"]) == ("pos", [names[0], names[2]])
 
 
+def test_doccano_files_of_projects_that_store_a_text_differently(tmp_path):
+    saved(tmp_path / "ann.jsonl", [doccano("café was dull", ["neg"], [9, 13])])
+    saved(tmp_path / "ben.jsonl", [doccano(" cafe\u0301\xa0was dull", ["neg"], [7.0, 10.0])])
+    assert list(map(marked, load_rationales(tmp_path))) == [[["dull"], ["was"]]]
+
+
 def test_doccano_exports_texts_that_a_member_never_opened(tmp_path):
     saved(tmp_path / "admin.jsonl", [doccano(TEXT, []), doccano("Wow", [])])
     saved(tmp_path / "ann.jsonl", [doccano(TEXT, ["neg"], DULL), doccano("Wow", [])])

@@ -101,6 +101,21 @@ def test_ordinary_names_with_such_signs(tmp_path, labels):
     assert read(saved(tmp_path, "csv", labels))[0] == labels
 
 
+@pytest.mark.parametrize(
+    ("labels", "likeness"),
+    [
+        (["neg", "neg", "neg."], "another label"),
+        (["very bad", "very bad", "very_bad"], "another label"),
+        (["0", "1", "n/a"], "a missing value"),
+        (["good", "None", "#N/A"], "a missing value"),
+    ],
+)
+def test_a_label_that_is_hardly_a_class(tmp_path, labels, likeness):
+    with pytest.warns(UserWarning, match=f"Row 3 .* looks like {likeness}") as caught:
+        read(saved(tmp_path, "csv", labels))
+    assert "more such" not in str(caught[0].message)
+
+
 def test_two_columns_that_may_be_the_label():
     with pytest.raises(InputError, match="--label-column"):
         load_rationales([{"text": "Wow", "class": "a", "category": "b", "rationales": [1]}])
@@ -114,6 +129,13 @@ def test_each_file_of_a_folder_has_its_own_columns(tmp_path):
     (tmp_path / "classes.json").write_text('{"names": ["a", "b"]}')
     with pytest.warns(UserWarning, match="no column of texts.*classes.json"):
         assert read(tmp_path)[1] == {"": ["a", "b"]}
+
+
+def test_rows_without_a_split_or_a_text(tmp_path):
+    with pytest.raises(InputError, match=r"Row 2 .*`split` is empty"):
+        read(saved(tmp_path, "csv", ["a", "b"], split=["train", ""]))
+    with pytest.raises(InputError, match="no row with a text"):
+        read([{"text": "", "label": "a"}])
 
 
 def test_a_split_column_can_be_chosen_from(tmp_path):

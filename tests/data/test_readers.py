@@ -113,6 +113,7 @@ def test_any_text_survives_a_csv_file(tmp_path_factory, texts, data):
     [
         ("a.csv", "ID,TEXT ,Target\n1,Wow,\n", ["Wow"]),
         ("a.csv", 'id, text\n1, "Wow, a dog"\n', ["Wow, a dog"]),
+        ("a.csv", "```csv\ntext,id\nWow,1\n```\n", ["Wow"]),
         ("a.csv", "id,text\n1, Wow \n", [" Wow "]),
         ("a.csv", "sep=;\nid;text\n1;Wow, a, dog\n", ["Wow, a, dog"]),
         ("a.csv", "id,text\n1,Wow,\n2,Dull,\n", ["Wow", "Dull"]),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hf_contrastive.data.labels import read_label
 from hf_contrastive.data.splits import SPLIT_NAMES
-from hf_contrastive.data.table import BadRow, Reading, Row, Table
+from hf_contrastive.data.table import BadRow, Reading, Row, Table, with_whole_numbers
 from hf_contrastive.errors import InputError
 from hf_contrastive.text.words import folded
 
@@ -120,7 +120,7 @@ def positions_by_count(text: str, *, utf16: bool, crlf_as_one: bool = False) -> 
 
 def _record(convert: Convert, row: Record, where: str) -> Record | str:
     try:
-        record = convert(row)
+        record = convert(with_whole_numbers(row))
         return record if isinstance(record, str) else record | {"label": read_label(record["label"])}
     except InputError as error:
         raise InputError(f"{where}: {error}") from None

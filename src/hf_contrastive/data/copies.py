@@ -1,11 +1,17 @@
-"""The names that browsers and file managers give to a file that is saved again: `x (1).jsonl` comes after `x.jsonl`."""
+"""Knowing a copy: of a text, and of a file that was saved again, as `x (1).jsonl` is after `x.jsonl`."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from hf_contrastive.data.files import COMPRESSED
 
 _COPY = re.compile(r"( ?\(\d+\)|( -)? copy( \d+)?)+$", re.IGNORECASE)
+
+
+def comparable(text: str) -> str:
+    """The same for copies that differ in blank space or in how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def natural_order(path: Path | str) -> list[str | int]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from hf_contrastive.data.conversion import (
@@ -20,10 +21,11 @@ from hf_contrastive.data.conversion import (
     positions_by_count,
     value_at,
 )
-from hf_contrastive.data.copies import original_name, saving_order
+from hf_contrastive.data.copies import comparable, original_name, saving_order
 from hf_contrastive.data.labels import read_label
 from hf_contrastive.data.table import BadRow, Reading, Table
 from hf_contrastive.errors import InputError
+from hf_contrastive.scoring.masks import spans_to_mask
 from hf_contrastive.text.words import split_words
 
 _IN_CHARACTERS = Remark(
@@ -78,13 +80,20 @@ def read_members(tables: Sequence[Table], name: str, reading: Reading, kept: Seq
         for row in converted(table, convert, reading, kept).rows():
             if isinstance(row, BadRow):
                 raise InputError(f"Row {row.number} of {table.name}: {row.reason}")
-            seen[row["text"]] += 1
-            joined = texts.setdefault((row["text"], seen[row["text"]]), row | {"votes": []})
-            spans = row["spans"] and row["spans"][0]
+            seen[text := comparable(row["text"])] += 1
+            joined = texts.setdefault((text, seen[text]), row | {"votes": []})
+            spans = row["spans"] and _moved(row["spans"][0], row["text"], joined["text"])
             joined["votes"].append(Vote(annotator, row["label"], spans))
     rows = [{key: value for key, value in row.items() if key != NUMBER} for row in texts.values()]
     whole = replace(tables[0], name=name if len(tables) > 1 else tables[0].name, rows=lambda: iter(rows))
     return converted(whole, partial(_joined, reading), reading, kept)
+
+
+def _moved(spans: list[list[int]], text: str, copy: str) -> list[list[int]]:
+    """The spans in a copy of the text that has the same words."""
+    if text == copy:
+        return spans
+    return [[word.start, word.end] for word in compress(split_words([copy]), spans_to_mask(text, spans))]
 
 
 def _joined(reading: Reading, row: Record) -> Record | str:
@@ -95,6 +104,8 @@ def _joined(reading: Reading, row: Record) -> Record | str:
 
 
 def _convert(reading: Reading, row: Record, has_spans: bool, is_one_of_several: bool = False) -> Record | str:
+    if not row.get("text"):
+        return "have no text"
     spans = _spans(row)
     label = row.get("cats") or (None if _spans({"label": row.get("label")}) else row.get("label"))
     label = read_label(value_at(row, reading.label_column) if reading.label_column else label)
@@ -141,4 +152,4 @@ def _has_its_columns(table: Table) -> bool:
 
 
 def _texts(table: Table) -> set[str]:
-    return {str(row.get("text")) for row in table.rows() if isinstance(row, dict)}
+    return {comparable(str(row.get("text"))) for row in table.rows() if isinstance(row, dict)}

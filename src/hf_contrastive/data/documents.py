@@ -35,6 +35,8 @@ def read_documents(path: Path, reading: Reading) -> list[Any]:
             raise InputError(f"Row {number} of {path} has no text. Give it one, or remove the row.")
         # A column that is named `text`, while another holds the document, would take its place.
         documents.append({names.get(key, key): cell for key, cell in row.items() if key in names or key != "text"})
+    if not documents:
+        raise InputError(f"{path} has no rows, and so no documents. Check that it is the right file.")
     return json.loads(json.dumps(documents, default=str))  # Parquet has dates
 
 

@@ -43,6 +43,9 @@ class Eraser:
         remarks += [_LOST_QUERY] if self.has_queries and len(documents) > 1 else []
         if strays := [item["docid"] for item in placed if item["docid"] not in documents]:
             raise InputError(f"It has evidence in {strays[0]}, which is not among its docids. Add it there.")
+        for ends in ([item["start_token"], item["end_token"]] for item in placed):
+            if not all(isinstance(end, int) for end in ends):
+                raise InputError(f"Its start_token and end_token are {ends!r:.60}. Make them whole numbers.")
         words, marks = [], []
         for name, (_, tokens) in documents.items():
             inside = [item for item in placed if item["docid"] == name]

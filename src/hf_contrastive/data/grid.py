@@ -9,6 +9,7 @@ from hf_contrastive.data.table import NEVER_TEXT, TEXT_NAMES, BadRow, Reading, R
 from hf_contrastive.errors import InputError
 
 HEAD = 100  # the rows in which a header is looked for
+FENCE = "```"  # around a table that was copied from a chat or from Markdown
 Cells = Sequence[str]
 Grid = Callable[[], Iterator[Cells | BadRow]]
 
@@ -52,11 +53,14 @@ def table_of_grid(name: str, grid: Grid, reading: Reading) -> Table:
     allowed = max(width, min(map(len, below), default=0))
     names = [(header[i] if header else "") or f"column_{i + 1}" for i in range(width)]
     used = {i for i in range(width) if (header and header[i]) or any(_count(cells[i : i + 1]) for cells in below)}
+    is_fenced = any("".join(cells).startswith(FENCE) for cells in head[: max(at, 0)])
 
     def rows() -> Iterator[Row]:
         for cells in islice(grid(), at + 1, None):
             if isinstance(cells, BadRow):
                 yield cells
+            elif is_fenced and "".join(cells).strip() == FENCE:
+                continue
             elif _count(cells) and (len(cells) > allowed or _extent(cells) > width):
                 yield BadRow(f"It has {len(cells)} cells for {width} columns. Put a text with separators in quotes.")
             elif _count(cells):

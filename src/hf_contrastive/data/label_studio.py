@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -38,20 +38,22 @@ def read_export(table: Table, reading: Reading, kept: Sequence[str]) -> Table:
     tasks = _tasks_of_flat(table, reading) if is_flat else list(table.rows())
     readable = [task for task in tasks if isinstance(task, dict) and isinstance(task.get("data"), Mapping)]
     text_key = _text_key(readable, reading, table.name)
-    is_html = any(result.get("type") == "hypertextlabels" for task in readable for result in _all_results(task))
+    is_html = any(mark.get("hypertextlabels") is not None for task in readable for mark in _all_marks(task))
     whole = replace(table, rows=lambda: iter(tasks))
     return converted(whole, lambda task: _convert(task, text_key, is_html, reading), reading, kept)
 
 
 def _convert(task: Record, text_key: str, is_html: bool, reading: Reading) -> Record | str:
-    if not isinstance(text := task["data"][text_key], str):
+    if not (text := task["data"].get(text_key)):
+        return "have no text"
+    if not isinstance(text, str):
         raise InputError(f"Its `{text_key}` is {text!r:.60}, and must be a text. Annotate with Text or HyperText.")
     controls = [result.get("from_name") for result in _all_results(task)]
     control = reading.label_column if reading.label_column in controls else None
     quoted, votes = QuotedText(shown_text(text) if is_html else text), []
     for index, annotation in enumerate(_annotations(task)):
         results = annotation["result"] or []
-        marks = [result["value"] for result in results if result.get("type") in _SPAN_TYPES]
+        marks = _marks_of(results)
         if len({str(mark.get(kind)) for mark in marks for kind in _SPAN_TYPES if mark.get(kind)}) > 1:
             quoted.remarks.append(MIXED_SPANS)
         who = index if annotation.get("completed_by") is None else annotation["completed_by"]
@@ -76,12 +78,21 @@ def _all_results(task: Record) -> Iterator[Record]:
             yield from (result for result in annotation.get("result") or () if isinstance(result, dict))
 
 
+def _all_marks(task: Record) -> list[Record]:
+    return _marks_of(_all_results(task))
+
+
+def _marks_of(results: Iterable[Record]) -> list[Record]:
+    typed = [(result.get("type"), result.get("value") or {}) for result in results]
+    return _marks_in([value | {kind: value.get(kind) or []} if kind in _SPAN_TYPES else value for kind, value in typed])
+
+
 def _choice(results: Sequence[Record], control: str | None) -> str | None:
     """The class that an annotator chose for the whole text, in the control of that name if one is named."""
     chosen: dict[str, list[str]] = {}
     for result in results:
         kind, value, name = result.get("type"), result.get("value") or {}, result.get("from_name", "")
-        if kind in ("choices", "taxonomy") and "start" not in value and control in (None, name):
+        if kind in ("choices", "taxonomy") and value.get("start") is None and control in (None, name):
             names = value["choices"] if kind == "choices" else [path[-1] for path in value["taxonomy"]]
             chosen.setdefault(name, []).extend(names)
     if len(chosen) > 1:
@@ -90,12 +101,12 @@ def _choice(results: Sequence[Record], control: str | None) -> str | None:
 
 
 def _place(mark: Record, text: QuotedText) -> list[int]:
-    offsets = mark.get("globalOffsets") or mark
+    offsets, quote = mark.get("globalOffsets") or mark, mark.get("text")
     if isinstance(offsets["start"], int):
-        return text.place(offsets["start"], offsets["end"], mark.get("text"))
-    if not mark.get("text"):  # the ends are XPaths
+        return text.place(offsets["start"], offsets["end"], quote)
+    if not quote:  # the ends are XPaths
         raise InputError('A span has neither offsets nor the words that it marks. Annotate with saveTextResult="yes".')
-    return text.place(mark.get("startOffset", 0), mark.get("endOffset", 0), mark["text"])
+    return text.place(mark.get("startOffset", 0), mark.get("endOffset", 0), quote)
 
 
 def _text_key(tasks: Sequence[Record], reading: Reading, name: str) -> str:
@@ -116,22 +127,23 @@ def _text_key(tasks: Sequence[Record], reading: Reading, name: str) -> str:
 
 def _holds_quotes(task: Record, key: str) -> bool:
     text = task["data"].get(key)
-    marks = (result.get("value") or {} for result in _all_results(task) if result.get("type") in _SPAN_TYPES)
-    words = (word for mark in marks for word in str(mark.get("text") or "").replace("\\n", " ").split())
+    words = (word for mark in _all_marks(task) for word in str(mark.get("text") or "").replace("\\n", " ").split())
     return isinstance(text, str) and all(word in text for word in words)
 
 
 def _marks_in(cell: Any) -> list[Record]:
-    """The spans in a cell of a flat export, which CSV holds as JSON."""
+    """The spans in a list, which CSV holds as JSON. They are known by their keys, as not all exports give a type."""
     if isinstance(cell, str) and cell.lstrip().startswith("[{"):
         with suppress(ValueError):
             cell = json.loads(cell)
-    items = cell if isinstance(cell, list) else ()
-    return [item for item in items if isinstance(item, dict) and "start" in item and item.keys() & set(_SPAN_TYPES)]
+    items = [item for item in cell if isinstance(item, dict)] if isinstance(cell, list) else []
+    placed = [item for item in items if item.get("start") is not None or item.get("globalOffsets")]
+    return [item for item in placed if any(item.get(kind) is not None for kind in _SPAN_TYPES)]
 
 
 def _span_columns(table: Table) -> set[str]:
-    return {key for row in table.rows() if isinstance(row, dict) for key, cell in row.items() if _marks_in(cell)}
+    cells = (item for row in table.rows() if isinstance(row, dict) for item in row.items())
+    return {key for key, cell in cells if _marks_in(cell)}
 
 
 def _tasks_of_flat(table: Table, reading: Reading) -> list[Row]:
@@ -151,8 +163,7 @@ def _tasks_of_flat(table: Table, reading: Reading) -> list[Row]:
         for key in span_columns:
             if table.cell(row, key) not in (None, [], "[]") and not _marks_in(row[key]):
                 raise InputError(f"Row {number} of {table.name}: `{key}` holds {row[key]!r:.60}, not spans as JSON.")
-            marks = _marks_in(row.get(key))
-            results += [{"type": next(kind for kind in _SPAN_TYPES if kind in mark), "value": mark} for mark in marks]
+            results += [{"value": mark} for mark in _marks_in(row.get(key))]
         task["annotations"].append({"completed_by": about.get("annotator"), "result": results})
         chosen.append((results, cells))
     text_key = _text_key(list(tasks.values()), reading, table.name)

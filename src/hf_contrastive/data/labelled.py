@@ -17,6 +17,7 @@ from hf_contrastive.data.table import LABEL_NAMES, BadRow, Fields, Reading, Tabl
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
 from hf_contrastive.text.units import VISIBLE
+from hf_contrastive.text.words import folded
 
 __all__ = ["Labelled", "Rows", "drawn", "read_labelled", "texts_of"]
 
@@ -86,6 +87,8 @@ def read_labelled(
                     splits.setdefault(SPLIT_NAMES.get(row_split, row_split), []).append(row)
                 else:
                     empty.append(row["row"])
+    if not splits:
+        raise InputError(f"{name} has no row with a text. Check it, and --text-column (text_column=).")
     if empty:  # Medical BIOS itself has some
         warnings.warn(f"Rows without a text are left out: {len(empty)}, starting at {empty[0]}.", stacklevel=2)
     if not declared and label is None:
@@ -119,8 +122,10 @@ def _rows(
         try:
             row = _with_plain_texts(fields(cells)) | {"row": where}
             assert isinstance(cells, dict)
-            if split_column:
-                split = str(table.cell(cells, split_column)).strip().lower()
+            if split_column and row["text"]:
+                if (cell := table.cell(cells, split_column)) is None:
+                    raise InputError(f"Its `{split_column}` is empty. Write train, validation or test there.")
+                split = folded(str(cell))
                 check_choice("split", split, SPLIT_NAMES)
             if label_column:
                 row["label"] = read_label(table.cell(cells, label_column))

@@ -14,7 +14,8 @@ from hf_contrastive.text.words import folded
 Rows = list[dict[str, Any]]
 HIDDEN = "-1"  # as benchmarks such as SST-2 label their test split
 _LIST = re.compile(r"""\[\s*(["'\d-].*)?\]""", re.DOTALL)
-_ZERO_FRACTION = re.compile(r"(-?\d+)\.0+")
+_WHOLE_NUMBER = re.compile(r"([-\u2212]?\d+)(\.0+)?")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL)!)")
 
 
 def read_label(value: Any) -> str | None:
@@ -59,13 +60,19 @@ def class_list(rows: Rows) -> list[str]:
         for row in rows:
             row["label"] = _whole(row["label"])
     classes = one_spelling(rows)
-    if joined := _joined_labels(classes):
-        first = next(row for row in rows if row["label"] in joined)
-        warnings.warn(
-            f"{first['row']} has the label {first['label']!r}, which looks like several. Each text has one class, so "
-            f"it is read as a class of its own; {len(joined)} such are. If they are several, keep one in each cell.",
-            stacklevel=2,
-        )
+    doubts = {
+        "several labels": ("Each text has one, so keep one.", _joined_labels(classes)),
+        "another label, spelled differently": ("If so, use one spelling.", _look_alikes(rows)),
+        "a missing value": ("If so, give the row a label or remove it.", _missing_values(classes)),
+    }
+    for likeness, (cure, doubtful) in doubts.items():
+        if first := next((row for row in rows if row["label"] in doubtful), None):
+            others = f" So are {len(doubtful) - 1} more such labels." if len(doubtful) > 1 else ""
+            warnings.warn(
+                f"{first['row']} has the label {first['label']!r}, which looks like {likeness}, and is read as a class "
+                f"of its own.{others} {cure}",
+                stacklevel=2,
+            )
     return classes
 
 
@@ -92,7 +99,21 @@ def spelled_as(name: str, classes: Sequence[str]) -> str | None:
 
 
 def _whole(label: str) -> str:
-    return match[1] if (match := _ZERO_FRACTION.fullmatch(label)) else label
+    return match[1].replace("\u2212", "-") if (match := _WHOLE_NUMBER.fullmatch(label)) else label
+
+
+def _look_alikes(rows: Rows) -> set[str]:
+    """Labels that differ from a more common one only in a full stop or a comma at the end, or in what parts words."""
+    commonest: dict[str, str] = {}
+    labels = [label for label, _ in Counter(row["label"] for row in rows).most_common()]
+    return {x for x in labels if commonest.setdefault(re.sub(r"[\s_]+", " ", folded(x).rstrip(".,;")), x) != x}
+
+
+def _missing_values(classes: Collection[str]) -> set[str]:
+    """As spreadsheets and pandas write them. "None" and "n/a" may well be classes, unless the others are numbers."""
+    words = {label for label in classes if not _WHOLE_NUMBER.fullmatch(label)}
+    blanks = ("nan", "<na>", *(("n/a", "na", "none", "null", "inf") if len(words) == 1 < len(classes) else ()))
+    return {label for label in words if folded(label) in blanks or _SPREADSHEET_ERROR.fullmatch(label)}
 
 
 def _joined_labels(classes: Collection[str]) -> set[str]:

@@ -58,6 +58,6 @@ def _entries(source: Any, encoding: str | None) -> list[tuple[str, str | None]]:
         row = checked_row(row, number, table)
         gender = None if genders is None else str(row.get(genders)).strip().lower()
         entries.append((folded(str(row.get(words) or "")), gender))
-    if not entries:
+    if not any(word for word, _ in entries):
         raise InputError(f"{table.name} has no words. Check that it is the right file.")
     return entries

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hf_contrastive.data.labelled import texts_of
-from hf_contrastive.data.table import as_list
+from hf_contrastive.data.table import as_list, with_whole_numbers
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.masks import read_annotations, spans_to_mask
 from hf_contrastive.scoring.values import read_values
@@ -72,6 +72,7 @@ def _names(row: Mapping[str, Any], prefix: str, count: int) -> list[str | None]:
 def _per_annotator(name: str, value: Any) -> list[Any]:
     if not isinstance(value, (list, tuple)):
         raise InputError(f"`{name}` must be a list, not {value!r:.60}.")
+    value = with_whole_numbers(value) if name.endswith("spans") else value
     if name.endswith("spans") and all(isinstance(item, int) for item in value):  # characters, as in toxic spans
         if len(value) == 2 and abs(value[1] - value[0]) > 1:
             raise InputError(f"`{name}` {value} may be two characters or one span. Write a span as [{list(value)}].")

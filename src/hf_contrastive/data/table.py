@@ -96,7 +96,7 @@ class Table:
             f"{self.name} {problem}. Its columns are {listed}. Name one with --{what.replace('_', '-')}-column "
             f"({what}_column= in Python). If those are not the names, pass --header-row (header_row=) or "
             "--separator (separator=)."
-            + " In a study, --label (label=) gives one label to data that has none."
+            + " In a study, --label gives one label to data that has none (label= in Python)."
             * (what == "label")
         )
 
@@ -198,6 +198,15 @@ def _check_decoded(row: Mapping[str, Any]) -> None:
         raise InputError(
             "It holds a byte that does not fit the file's encoding. Correct it, or pass --encoding (encoding=)."
         )
+
+
+def with_whole_numbers(value: Any) -> Any:
+    """With 12 for each 12.0, however deep, as pandas and Arrow turn offsets into floats."""
+    if isinstance(value, dict):
+        return {key: with_whole_numbers(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return list(map(with_whole_numbers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def column_key(name: str) -> str:

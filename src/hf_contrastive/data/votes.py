@@ -1,6 +1,5 @@
 """Joining the rows of one text's annotators, so that each of them has one vote."""
 
-import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -8,7 +7,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hf_contrastive.data.copies import original_name, saving_order
+from hf_contrastive.data.copies import comparable, original_name, saving_order
 from hf_contrastive.data.labelled import Rows, texts_of
 from hf_contrastive.data.labels import usual_spellings
 from hf_contrastive.data.marks import columns_of_marks, with_votes
@@ -70,7 +69,7 @@ def _groups(rows: Rows) -> Iterator[Rows]:
     """The rows that are one text's. Where no annotator is named, a file that holds a text twice has two texts."""
     by_question: defaultdict[tuple[object, ...], list[int]] = defaultdict(list)
     for index, row in enumerate(rows):
-        by_question[*(_plain(text) for text in texts_of(row)), row["label"]].append(index)
+        by_question[*(comparable(text) for text in texts_of(row)), row["label"]].append(index)
     has_names = any("annotator" in row for row in rows)
     groups: dict[object, list[int]] = {}
     unnamed = []
@@ -119,10 +118,10 @@ def _joined(group: Rows, corrections: dict[str, str]) -> Row:
     """`corrections` gets, for each annotator who marked a text twice, a row that replaces an earlier one."""
     marked = [row for row in group if row["votes"]]
     first = marked[0] if marked else group[0]
-    words = list(map(_plain, first.get("words") or ())) if marked else []
+    words = list(map(comparable, first.get("words") or ())) if marked else []
     ballots: dict[str, dict[object, _Ballot]] = {}
     for row in marked:
-        if row["words"] != first["words"] and list(map(_plain, row["words"])) != words:
+        if row["words"] != first["words"] and list(map(comparable, row["words"])) != words:
             raise InputError(f"{row['row']}: {first['row']} has the same text in other words. Use one `words` list.")
         for setting, masks in row["votes"].items():
             cast = ballots.setdefault(setting, {})
@@ -160,8 +159,3 @@ def _warn_of_earlier_copies(groups: Sequence[Rows]) -> None:
                     f"If {row['annotator']} has skipped them since, remove the earlier file.",
                     stacklevel=3,
                 )
-
-
-def _plain(text: str) -> str:
-    """The same for copies that differ in blank space or in how accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", text).split())

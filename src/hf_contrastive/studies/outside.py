@@ -31,6 +31,8 @@ class Outside:
         for number, cells in enumerate(table.rows(), 1):
             try:
                 row = fields(cells)
+                if row["text"] in (None, ""):
+                    raise InputError("It has no text. Give it the one that its scores are for.")
                 texts = str(row["text"]), row.get("text_pair")
                 # A dataset may hold a text twice, and then equal rows are to be expected.
                 repeats += [(number, texts[0])] if texts in self.rows and self.rows[texts][0] != row else []
