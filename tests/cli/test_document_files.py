@@ -75,6 +75,11 @@ def test_a_corpus_column_that_was_meant_to_be_read(tmp_path, column, advice):
         explain_corpus([{"text": "Wow", column: "nurse"}], tmp_path / "a.jsonl", tiny.explainer(), progress=False)
 
 
+def test_a_column_of_labels_that_a_page_would_not_show(tmp_path):
+    with pytest.warns(UserWarning, match="label_column= has no effect"):
+        explain_corpus([{"text": "Wow", "job": "nurse"}], tmp_path / "a.html", tiny.explainer(), label_column="job")
+
+
 def test_the_header_of_a_file_of_lines(tmp_path):
     (tmp_path / "a.txt").write_text("Reviews\nWow\n")
     assert explain_corpus(tmp_path / "a.txt", tmp_path / "a.jsonl", tiny.explainer(), header_row=1)["rows"] == 1

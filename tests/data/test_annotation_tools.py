@@ -181,7 +181,7 @@ def test_one_task_alone(tmp_path, name):
 @pytest.mark.parametrize(
     "row",
     [
-        {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]},
+        {"messages": [{"role": "user", "content": "Hi"}], "documents": [{"text": "Ann"}]},
         {"question": "Who?", "documents": [{"text": "Ann"}]},
         {"sentence": "Wow", "spans": [{"start": 0, "end": 3}]},
         {"post_tokens": ["a"], "annotators": [{"label": "normal"}], "rationales": []},
@@ -189,6 +189,13 @@ def test_one_task_alone(tmp_path, name):
 )
 def test_other_rows_alone_that_hold_a_list_of_objects(tmp_path, row):
     assert list(open_table(saved(tmp_path / "a.jsonl", [row]), Reading()).rows()) == [row]
+
+
+def test_one_chat_alone_is_told_with_its_cure(tmp_path):
+    chat = {"messages": [{"role": "user", "content": "Hi"}], "target": "Hello"}
+    with pytest.warns(UserWarning, match=r"read as a text.*between \[ and \]"):
+        open_table(saved(tmp_path / "a.jsonl", [chat]), Reading())
+    assert list(open_table(saved(tmp_path / "a.jsonl", [[chat]]), Reading()).rows()) == [chat]
 
 
 def test_label_studio_hypertext(tmp_path):

@@ -83,6 +83,11 @@ def explain_corpus(
         _check_page(fields, copies=max(len(head.label_names(settled) or ()) - 1, 1) if settled.all_foils else 1)
     if team.is_main_process and not isinstance(input, InnerRows):
         warn_of_unread_columns(fields)
+        if how.label_column:
+            message = (
+                "label_column= has no effect on a corpus. For a page to show gold labels, name that column `label`."
+            )
+            warnings.warn(message, stacklevel=2)
         if progress:
             print(plain(fields.describe()), file=sys.stderr)
     deciding = {name: value for name, value in settled.recorded().items() if name != "batch_size"}

@@ -159,7 +159,7 @@ def _tasks_of_flat(table: Table, reading: Reading) -> list[Row]:
         task = tasks.setdefault(about.get("id", (number,)), {"data": cells, "annotations": [], NUMBER: number})
         if about.get("annotation_id") is None:
             continue
-        results = []
+        results: list[Record] = []
         for key in span_columns:
             if table.cell(row, key) not in (None, [], "[]") and not _marks_in(row[key]):
                 raise InputError(f"Row {number} of {table.name}: `{key}` holds {row[key]!r:.60}, not spans as JSON.")

@@ -1,6 +1,7 @@
 """JSON, JSON Lines, and lists in memory: anything that holds one object or string per row."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
@@ -47,6 +48,12 @@ def read_json(path: Path, reading: Reading) -> Table:
         with opener() as file:
             content = json.load(file)
         records = [content] if _is_row(content, path.suffix.lower() != ".json") else _records_in(content)
+        if _is_chat(content) and records is content["messages"]:
+            warnings.warn(
+                f"{path} holds one object, and each of its `messages` is read as a text. To read it as one chat, with "
+                "its other keys, put the object between [ and ].",
+                stacklevel=2,
+            )
     except (json.JSONDecodeError, RecursionError) as error:
         if path.suffix.lower() != ".json" and not is_array:
             return table_of_records(str(path), partial(_lines, opener))
@@ -78,12 +85,16 @@ def _streams(opener: Opener) -> bool:
         return False
 
 
+def _is_chat(content: Any) -> bool:
+    messages = content.get("messages") if isinstance(content, dict) else None
+    return isinstance(messages, list) and any(isinstance(item, dict) and "role" in item for item in messages)
+
+
 def _is_row(content: Any, is_line: bool) -> bool:
     """Whether a file's only object is a row, though it may hold a list of objects as one that wraps rows does."""
     if not isinstance(content, dict):
         return False
-    messages = content.get("messages")
-    is_chat = isinstance(messages, list) and any(isinstance(item, dict) and "role" in item for item in messages)
+    is_chat = _is_chat(content) and any(content.get(key) for key in ("tools", "documents"))
     is_task = isinstance(content.get("data"), dict) and not content.keys().isdisjoint(("annotations", "completions"))
     has_marks = not content.keys().isdisjoint(("post_tokens", "evidences", "annotation_id"))
     is_columns = all(isinstance(value, (list, dict)) for value in content.values())
