@@ -57,6 +57,7 @@ class WrittenFiles:
     """Writes results into a folder, and keeps digests of them there, by which it knows a file that was edited since."""
 
     RECORD = ".written.json"
+    EARLIER = ".earlier"
 
     def __init__(self, folder: Path) -> None:
         record = read_cached_json(folder / self.RECORD)
@@ -83,14 +84,14 @@ class WrittenFiles:
         return next(filter(self.may_replace, names))
 
     def write(self, name: str, content: str) -> None:
-        """A file of that name that may be the user's is first renamed, as `report.html` to `report-earlier.html`."""
-        path, was_recorded = self.folder / name, name in self.digests
+        """A file of that name that may be the user's is first moved to `EARLIER`, with a warning."""
+        path, doubt = self.folder / name, "was" if name in self.digests else "may have been"
         self.recognise(name, content)
         if not self.may_replace(name):
-            aside = self.folder / self.free_name(Path(name).with_stem(f"{path.stem}-earlier").as_posix())
+            aside = self.folder / self.free_name(f"{self.EARLIER}/{name}")
+            aside.parent.mkdir(parents=True, exist_ok=True)
             path.rename(aside)
-            if was_recorded:
-                warnings.warn(f"{path} was edited, so it is kept as {aside}.", stacklevel=2)
+            warnings.warn(f"{path} {doubt} edited, so it is kept as {aside}.", stacklevel=2)
         write_json(self.folder / self.RECORD, self.digests)  # first, so that a kill does not look like an edit
         write_text(path, content)
 

@@ -69,11 +69,11 @@ def test_edited_new_cues(folder):
 
 def test_an_edited_report_is_kept_and_unedited_files_are_replaced(folder):
     (folder / "report.html").write_text("mine")
-    with pytest.warns(UserWarning, match="kept as .*report-earlier.html"):
+    with pytest.warns(UserWarning, match="kept as .*earlier.report.html"):
         run(folder, "blick")
-    assert (folder / "report-earlier.html").read_text() == "mine"
+    assert (folder / ".earlier/report.html").read_text() == "mine"
     assert "blick" in (folder / "cues.txt").read_text()
-    names = ["answers", "cues.txt", "report-earlier.html", "report.html", "results.json"]
+    names = ["answers", "cues.txt", "report.html", "results.json"]
     assert sorted(path.name for path in folder.glob("[!.]*")) == names
 
 
