@@ -7,6 +7,7 @@ import tiny
 import torch
 from invariants import assert_same_scores
 
+from hf_contrastive import AttributionPipeline
 from hf_contrastive.cli import main
 
 
@@ -17,6 +18,19 @@ def test_flags_reach_the_pipeline(saved_model, tmp_path, capsys):
     assert "surgeon rather than nurse" in capsys.readouterr().out
     expected = tiny.explainer()("A dull film.", target=2, foil=0, method="attnlrp")
     assert_same_scores([json.loads(output.read_text())], [expected])
+
+
+def test_the_language_reaches_the_pipeline(saved_model, monkeypatch):
+    languages, call = [], AttributionPipeline.__call__
+
+    def noting(explain, inputs, **options):
+        languages.append(options.get("language"))
+        return call(explain, inputs, **options)
+
+    monkeypatch.setattr(AttributionPipeline, "__call__", noting)
+    for flags in (["--language", "de"], []):
+        assert main(["explain", "Wow", "--model", saved_model, "--unit", "sentence", *flags]) == 0
+    assert languages == ["de", None]
 
 
 def test_labels_and_a_template_with_a_line_break(tmp_path):

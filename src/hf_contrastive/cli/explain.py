@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--foil", help="the label to contrast it with (default: the best of the others)")
     group.add_argument("--method", help=f"one of {', '.join(METHOD_NAMES)} or a plugin's (default: lrp)")
     group.add_argument("--unit", choices=UNITS, help="what gets a score (default: word)")
+    group.add_argument("--language", metavar="CODE", help="of the text, such as de, for splitting it into sentences")
     group.add_argument("--views", help=f"some of {','.join(VIEWS)} (default: all)")
     group.add_argument(
         "--labels",
