@@ -14,6 +14,7 @@ from hf_contrastive.lrp.graph import Node, edges, entering, held, operation_name
 from hf_contrastive.runtime.batch import Batch
 
 _REORDERING = ("Transpose", "Permute")
+_Layout = tuple[int | None, bool]  # the `shift` and `time_major` of an entry
 
 
 @dataclass
@@ -76,15 +77,18 @@ class Watcher:
         self.lookups: list[Entry] = []
         self.blocks: list[Entry] = []
         self.waiting: Entry | None = None
+        self._layouts: dict[tuple[int, bool], tuple[Tensor, _Layout | None]] = {}
         try:
             table = batch.shadow.get_input_embeddings()
         except NotImplementedError:
             table = None
         size = getattr(table, "num_embeddings", None)
+        inner_tables: set[nn.Module] = set()  # of a wrapper such as PEFT's, which would see each lookup twice
         for name, module in batch.shadow.named_modules():
             # A decoder may have a table of its own, and some models look each token up once more for every layer.
             same_size = isinstance(module, nn.Embedding) and module.num_embeddings == size and "pos" not in name
-            if module is table or same_size:
+            if module is table or (same_size and module not in inner_tables):
+                inner_tables.update(module.modules())
                 module.register_forward_hook(self._after_lookup)
             elif isinstance(module, nn.ModuleList) and len(module) and module[0] is not None:
                 # Not a hook, which a model that calls `block.forward` itself would skip.
@@ -99,19 +103,14 @@ class Watcher:
     def _after_lookup(self, module: nn.Module, args: tuple[Any, ...], output: Any) -> Tensor | None:
         if not args or not isinstance(output, Tensor) or output.ndim < 3 or args[0].ndim != 2:
             return None
-        ids, text = args[0], self.batch.inputs["input_ids"].to(args[0].device)
-        width = text.shape[1]
-        time_major = not torch.equal(ids[:, :width], text) and torch.equal(ids.T, text)
-        encoded = bool(self.blocks) and self.batch.shadow.config.is_encoder_decoder
-        shift: int | None
-        if not encoded and (time_major or torch.equal(ids[:, :width], text)):
-            shift = 0
-        elif self.batch.rows[0].decoder:
-            shift = None
-        elif torch.equal(ids[:, 1:], text[:, :-1]):
-            shift = 1
-        else:
+        ids, encoded = args[0], bool(self.blocks) and self.batch.shadow.config.is_encoder_decoder
+        # A comparison waits for the device, and some models look the same tensor up for every layer.
+        if (id(ids), encoded) not in self._layouts:
+            self._layouts[id(ids), encoded] = ids, self._layout(ids, encoded)  # holding it keeps its id taken
+        layout = self._layouts[id(ids), encoded][1]
+        if layout is None:
             return None
+        shift, time_major = layout
         value = held(output)
         if shift is not None and self.batch.rows[0].blend:
             value, output = self._blended(module, ids, value, shift, time_major)
@@ -120,6 +119,19 @@ class Watcher:
         self.lookups.append(entry)
         self.waiting = self.waiting or entry
         return live
+
+    def _layout(self, ids: Tensor, encoded: bool) -> _Layout | None:
+        """How these ids hold the input's tokens, if they do. `encoded` says that an encoder has read them already."""
+        if ids is self.batch.inputs["input_ids"] and not encoded:
+            return 0, False
+        text = self.batch.inputs["input_ids"].to(ids.device)
+        is_in_order = torch.equal(ids[:, : text.shape[1]], text)
+        time_major = not is_in_order and torch.equal(ids.T, text)
+        if not encoded and (is_in_order or time_major):
+            return 0, time_major
+        if self.batch.rows[0].decoder:
+            return None, time_major
+        return (1, time_major) if torch.equal(ids[:, 1:], text[:, :-1]) else None
 
     def _blended(
         self, table: nn.Module, ids: Tensor, embeddings: Tensor, shift: int, time_major: bool

@@ -17,6 +17,11 @@ def unwrapped(model: Any) -> Any:
     if isinstance(model, nn.Module):
         model = extract_model_from_parallel(model, keep_torch_compile=False)
     name = type(model).__name__
+    if type(model).__module__.startswith("sentence_transformers."):
+        raise UnsupportedModelError(
+            f"This {name}'s prompts, pooling and similarity are read from its files. Pass its name on the Hub, or the "
+            "folder that its save_pretrained wrote."
+        )
     if not isinstance(getattr(model, "config", None), PreTrainedConfig) or not hasattr(model, "get_input_embeddings"):
         raise UnsupportedModelError(
             f"{name} is not a transformers model, so its labels and token embeddings cannot be found. Pass the "
@@ -50,7 +55,11 @@ def adapter_settings(model: nn.Module) -> list[Any]:
     """What decides an adapter's effect beside its weights."""
     names = ("active_adapter", "scaling", "disable_adapters", "merged_adapters")
     layers = [module for module in model.modules() if "base_layer" in module._modules]
-    return [[getattr(layer, name, None) for name in names] for layer in layers]
+    settings: list[Any] = [[getattr(layer, name, None) for name in names] for layer in layers]
+    # Earlier versions gave such a model wrong integrated gradients, so their stored work is not taken for its own.
+    if any(isinstance(getattr(module, "original_module", None), nn.Embedding) for module in model.modules()):
+        settings.append("embeddings in modules_to_save")
+    return settings
 
 
 def _check_quantiser(model: Any) -> None:
