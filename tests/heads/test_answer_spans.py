@@ -64,6 +64,37 @@ def test_a_context_of_one_word_has_no_foil(lookup):
     assert "Bo" in found.to_html()
 
 
+def test_an_answer_may_end_or_begin_at_an_apostrophe(lookup):
+    for context, span in (("so Bo'so so Cy", [1, 3, 5]), ("so'Bo so Cy", [1, 3, 5])):
+        result = lookup({"question": "who", "context": context})
+        assert (result["target"], result["spans"]["target"], result["logits"]["target"]) == ("Bo", span, 6)
+
+
+@pytest.mark.parametrize("length", [3, 40])
+def test_no_answer_is_a_prediction(lookup, length):
+    result = lookup({"question": "who", "context": "so " * length})
+    assert (result["prediction"], result["target"], result["foil"]) == ("no answer", "no answer", "so")
+    assert (result["spans"]["target"], result["logits"]) == ([1, 0, 0], {"target": 0, "foil": -18})
+    assert result["probabilities"]["target"] > 0.99
+    assert faithfulness(lookup, result)["comprehensiveness"] is not None
+    assert "no answer" in result.to_html()
+
+
+@pytest.mark.parametrize("spelled", ["no answer", "No answer", [0, 0], "[0, 0]"])
+def test_no_answer_as_the_target_or_the_foil(spelled):
+    explain, row = explainer("spans"), {"question": "Who?", "context": "A dog runs."}
+    output = explain.model(**explain.tokenizer(*row.values(), return_tensors="pt"))
+    result, swapped = explain(row, target="dog", foil=spelled), explain(row, target=spelled, foil="dog")
+    assert result["foil"] == swapped["target"] == "no answer"
+    assert result["logits"]["foil"] == pytest.approx((output.start_logits + output.end_logits)[0, 0].item(), abs=1e-5)
+    assert swapped["scores"]["contrastive"] == pytest.approx([-x for x in result["scores"]["contrastive"]], abs=1e-5)
+
+
+def test_a_context_that_holds_the_words_no_answer():
+    result = explainer("spans")("Who?", context="A dog has no answer.", target="no answer", foil=[0, 0])
+    assert result["spans"] == {"target": [1, 10, 19], "foil": [1, 0, 0]}
+
+
 def test_a_long_question_is_cut(lookup):
     row = {"question": "who " * 30, "context": "so " * 30 + "Bo"}
     with pytest.warns(UserWarning, match="truncated"):

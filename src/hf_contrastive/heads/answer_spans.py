@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ from hf_contrastive.text.cutting import windows
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
 from hf_contrastive.text.labels import Label, Labels
 from hf_contrastive.text.places import places_of
-from hf_contrastive.text.spans import Span
-from hf_contrastive.text.words import folded, split_words
+from hf_contrastive.text.spans import Span, Spans
+from hf_contrastive.text.words import folded, split_at_apostrophes, split_words
 
 CONTEXT = 1  # its segment
 LONGEST_ANSWER = 30  # in tokens, of those that the model chooses itself
+NO_ANSWER = "no answer"  # as models that were trained on SQuAD 2 give it: start and end at the classification token
+_NOWHERE = Span(CONTEXT, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Reading(Question):
     """Its rows are windows on the context. A label is a window, and in it the answer's first and last token."""
 
     named: tuple[Sequence[Label], ...] = ()  # for the target and the foil, each place of what the user named
+    no_answers: tuple[Label, ...] = ()  # the label for "no answer" in each window, if the tokenizer adds a token for it
 
 
 class AnswerSpans(Head[Reading]):
@@ -60,8 +64,20 @@ class AnswerSpans(Head[Reading]):
     def question(self, example: Example, given: Input, options: Options) -> Reading:
         encoding = self.encode(example, example.prompt(options.template))
         rows = tuple(map(self.row, windows(encoding, self.limit(options))))
-        named = tuple(_located(side, getattr(example, side), example, rows) for side in ("target", "foil"))
-        return Reading(example, rows, Labels(None, None, None, {}), named=named)
+        places = ((window, self._no_answer_position(row)) for window, row in enumerate(rows))
+        no_answers = tuple((window, position, position) for window, position in places if position is not None)
+        targets, foils = (_located(side, example, rows, no_answers) for side in ("target", "foil"))
+        if targets and targets == foils:
+            raise InputError(
+                f"The target and the foil are both {example.foil!r}. Pass two different answers, or leave one out."
+            )
+        return Reading(example, rows, Labels(None, None, None, {}), named=(targets, foils), no_answers=no_answers)
+
+    def _no_answer_position(self, row: Row) -> int | None:
+        """That of the classification token, which XLNet has last. Failing one, that of any token before the texts."""
+        added = [position for position, span in enumerate(_token_spans(row)) if span is None]
+        marked = [position for position in added if row.ids[position] == self.tokenizer.cls_token_id]
+        return marked[0] if marked else 0 if 0 in added else None
 
     def trials(self, question: Reading) -> Sequence[Row]:
         return question.rows if len(question.rows) > 1 and not question.contrast else ()
@@ -70,19 +86,25 @@ class AnswerSpans(Head[Reading]):
         def logit(label: Label) -> float:
             return float(outputs[label[0]][label[1], 0]) + float(outputs[label[0]][label[2], 1])
 
+        def best(labels: Sequence[Label]) -> Label | None:
+            """A context has no answer only if no window has, so the window that is least sure of that counts."""
+            return (min if tuple(labels) == question.no_answers else max)(labels, key=logit, default=None)
+
         def rival(other: Label | None) -> Label | None:
-            labels = (tuple(label.tolist()) for label in ranking)
+            labels = chain(winners, (tuple(label.tolist()) for label in ranking))
             return next((label for label in labels if not other or _differ(question, label, other)), None)
 
         ranking = _ranking(question, outputs)
-        targets, foils = question.named
-        target, foil = max(targets, key=logit, default=None), max(foils, key=logit, default=None)
+        no_answer = best(question.no_answers)
+        # It competes only where it wins, as a model that never learned it still gives it a logit.
+        winners = [no_answer] if no_answer and len(ranking) and logit(no_answer) > logit(tuple(ranking[0])) else []
+        target, foil = map(best, question.named)
         target = target or rival(foil)
         if target is None:
             raise InputError("The context holds no answer to explain. Pass a longer one, or name the target.")
         foil = foil or rival(target)
         sides = (target, foil) if foil else (target,)
-        prediction, *names = (question.example.slice(_span(question, x)) for x in (rival(None) or target, *sides))
+        prediction, *names = (_wording(question, label) for label in (rival(None) or target, *sides))
         return Contrast(prediction, sides, tuple(names))
 
     def pinned(self, question: Reading, contrast: Contrast) -> Reading:
@@ -93,7 +115,7 @@ class AnswerSpans(Head[Reading]):
         for index, window in enumerate(kept):
             anchors = tuple(position for label in sides if label[0] == index for position in label[1:])
             rows.append(replace(question.rows[window], anchors=anchors))
-        return replace(question, rows=tuple(rows), contrast=replace(contrast, sides=sides), named=())
+        return replace(question, rows=tuple(rows), contrast=replace(contrast, sides=sides), named=(), no_answers=())
 
     def output(self, batch: Batch) -> Tensor:
         """[rows, positions, start and end]."""
@@ -117,8 +139,9 @@ class AnswerSpans(Head[Reading]):
         found = []
         for (window, _, _), logit in zip(question.sides, logits, strict=True):
             row = question.rows[window]
-            spans = [row.encoding.spans[origin] for origin in row.origins or range(len(row.ids))]
-            among = [i for i, span in enumerate(spans) if i == 0 or (span and span.segment == CONTEXT)]
+            spans = _token_spans(row)
+            no_answer = self._no_answer_position(row) or 0
+            among = [i for i, span in enumerate(spans) if i == no_answer or (span and span.segment == CONTEXT)]
             found.append((logit - outputs[window][among].double().logsumexp(0).sum()).exp().item())
         return found
 
@@ -133,13 +156,29 @@ class AnswerSpans(Head[Reading]):
         return {"question": "a", "context": "b"}, replace(options, target=None, foil=None)
 
 
-def _located(side: str, answer: Given, example: Example, rows: Sequence[Row]) -> list[Label]:
+def _token_spans(row: Row) -> list[Span | None]:
+    return [row.encoding.spans[origin] for origin in row.origins or range(len(row.ids))]
+
+
+def _means_no_answer(answer: Given, context: str) -> bool:
+    """Where the context holds the very words "no answer", they mean those."""
+    if isinstance(answer, str):
+        return "".join(answer.split()) == "[0,0]" or (folded(answer) == NO_ANSWER and answer.strip() not in context)
+    return answer == (0, 0)
+
+
+def _located(side: str, example: Example, rows: Sequence[Row], no_answers: Sequence[Label]) -> list[Label]:
+    """Each place of the target or the foil that the user named."""
+    answer, context = getattr(example, side), example.texts[CONTEXT]
     if answer is None:
         return []
-    context = example.texts[CONTEXT]
+    if _means_no_answer(answer, context):
+        if not no_answers:
+            raise InputError(
+                f'This tokenizer adds no token at which the model could say "no answer". Pass another {side}.'
+            )
+        return list(no_answers)
     places = places_of(answer, context, f"The {side}", "context")
-    if side == "foil" and example.target is not None and places == places_of(example.target, context, "", ""):
-        raise InputError(f"The target and the foil are both {answer!r}. Pass two different answers, or leave one out.")
     labels: list[Label] = []
     for window, row in enumerate(rows):
         held = [span for span in row.encoding.spans if span and span.segment == CONTEXT]
@@ -157,8 +196,12 @@ def _span(question: Question, label: Label) -> Span:
     """The answer's characters, without a space that its first token holds."""
     window, first, last = label
     spans = question.rows[window].encoding.spans
-    start, end = (spans[first] or Span(CONTEXT, 0, 0)).start, (spans[last] or Span(CONTEXT, 0, 0)).end
+    start, end = (spans[first] or _NOWHERE).start, (spans[last] or _NOWHERE).end
     return Span(CONTEXT, end - len(question.example.texts[CONTEXT][start:end].lstrip()), end)
+
+
+def _wording(question: Question, label: Label) -> str:
+    return question.example.slice(_span(question, label)) or NO_ANSWER
 
 
 def _differ(question: Question, one: Label, other: Label) -> bool:
@@ -170,11 +213,12 @@ def _differ(question: Question, one: Label, other: Label) -> bool:
 
 
 def _ranking(question: Question, outputs: Sequence[Tensor]) -> np.ndarray:
-    """The label of every run of whole words that is short enough, the best first."""
-    words = split_words(["", question.example.texts[CONTEXT]])
+    """The label of every run of words that is short enough, the best first. It may begin or end at an apostrophe."""
+    context = question.example.texts[CONTEXT]
+    words = Spans.of(split_at_apostrophes(context, split_words(["", context])))
     labels, logits = [], []
     for window, (row, output) in enumerate(zip(question.rows, outputs, strict=True)):
-        held = [span for span in row.encoding.spans if span and span.segment == CONTEXT] or [Span(CONTEXT, 0, 0)]
+        held = [span for span in row.encoding.spans if span and span.segment == CONTEXT] or [_NOWHERE]
         inside = map(words.__getitem__, words.starting_in(Span(CONTEXT, held[0].start, held[-1].end)))
         tokens = [found for word in inside if word.end <= held[-1].end and (found := row.encoding.tokens_of(word))]
         firsts, lasts = (torch.tensor([found[end] for found in tokens], dtype=torch.long) for end in (0, -1))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import regex
@@ -29,6 +29,8 @@ _LATIN = r"\t-~\xa0-\xac\xae-\u02af\u2010-\u2027\u20ac"
 _BEYOND_LATIN = re.compile(rf"[^{_LATIN}]")
 _LATIN_WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*|[^\x00-\x20\xa0]")
 
+_APOSTROPHE_OR_REST = re.compile(r"['\u2019]|[^'\u2019]+")
+
 
 def folded(name: str) -> str:
     """A label or word as it is compared: whatever its case, its outer spaces, and the way its accents are stored."""
@@ -47,6 +49,15 @@ def split_words(texts: Sequence[str]) -> Spans:
         tables.append(table := np.full((len(bounds), 3), segment))
         table[:, 1:] = bounds
     return Spans(np.concatenate(tables))
+
+
+def split_at_apostrophes(text: str, words: Iterable[Span]) -> list[Span]:
+    """The words, with `Nokia's` as three: a name or an answer may end or begin at an apostrophe."""
+    return [
+        Span(word.segment, *part.span())
+        for word in words
+        for part in _APOSTROPHE_OR_REST.finditer(text, word.start, word.end)
+    ]
 
 
 def locate_words(texts: Sequence[str], words: Sequence[str]) -> list[Span]:
