@@ -1,6 +1,7 @@
 """Multiple choice, rerankers and embeddings: which choices are compared, and how an embedding is pooled."""
 
 import json
+from itertools import compress
 
 import invariants
 import pytest
@@ -41,6 +42,47 @@ def test_every_foil_at_once_beside_an_input_with_fewer(kind):
     invariants.assert_close(few["scores"]["contrastive"], alone["scores"]["contrastive"])
     assert one["spans"] == alone["spans"]
     assert one["probabilities"] == pytest.approx(alone["probabilities"], abs=1e-5)
+
+
+def many_choices(count):
+    return {"text": "A dog runs.", "choices": [f"A {'fine ' * (index % 3)}film {index}" for index in range(count)]}
+
+
+@EACH
+@pytest.mark.parametrize("method", ["lrp", "gradient_norm", "integrated_gradients"])
+def test_each_of_many_foils_scores_as_it_would_alone(kind, method):
+    explain, row = explainer(kind, target=3, method=method, steps=2), many_choices(7)
+    every = explain(row, all_foils=True)
+    for foil in (0, 6):
+        one, alone = every.against(row["choices"][foil]), explain(row, foil=foil)
+        is_kept = [segment in (0, 4, foil + 1) for segment in one["segments"]]
+        for view, expected in alone["scores"].items():
+            invariants.assert_close(list(compress(one["scores"][view], is_kept)), expected, 1e-3)
+            assert not any(score for score, kept in zip(one["scores"][view], is_kept, strict=True) if not kept)
+
+
+@EACH
+def test_the_work_for_every_foil_grows_as_the_choices_do(kind, monkeypatch):
+    explain, gradient, rows = explainer(kind), torch.autograd.grad, []
+
+    def counted(*arguments, **options):
+        gradients = gradient(*arguments, **options)
+        rows.append(len(gradients[0]) if gradients[0].shape[-1] == 32 else 0)
+        return gradients
+
+    monkeypatch.setattr(torch.autograd, "grad", counted)
+    explain(many_choices(40), all_foils=True)
+    assert 40 < sum(rows) < 8 * 40
+
+
+def test_too_many_choices_for_every_foil_are_refused_with_the_cure(monkeypatch):
+    explain = explainer("reranker", all_foils=True)
+    monkeypatch.setattr(torch.autograd, "grad", lambda *_, **__: pytest.fail("explained"))
+    with pytest.raises(InputError, match=r"1,199 foils.*5,000,000 scores. Pass fewer choices"):
+        explain.preprocess(many_choices(1200))
+    monkeypatch.undo()
+    with pytest.raises(InputError, match=r"takes up to 100, and this input has 101"):
+        explain({"text": "A", "choices": list(map(str, range(101)))}, method="erasure")
 
 
 def test_multiple_choice_probabilities_are_over_all_choices():
@@ -114,7 +156,7 @@ def test_a_dense_layer_a_prompt_and_saving_them(tmp_path):
     weight = torch.randn(8, 32, generator=torch.Generator().manual_seed(0))
     files = {
         "Dense/config": {"activation_function": "torch.nn.modules.activation.Tanh"},
-        "config_sentence_transformers": {"prompts": {"query": "Wow!\n"}, "default_prompt_name": "query"},
+        "config_sentence_transformers": {"prompts": {"query": "Wow!\n", "document": "Wow!\n"}},
     }
     folder = checkpoint(tmp_path / "a", {"include_prompt": False}, ["Normalize", "Dense"], **files)
     save_file({"linear.weight": weight}, tmp_path / "a/Dense/model.safetensors")

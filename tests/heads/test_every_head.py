@@ -192,6 +192,7 @@ def test_the_heat_map_shows_every_word_as_text(kind, tmp_path, open_page):
 @pytest.mark.parametrize("key", ["at", "context", "choices"])
 def test_a_key_is_read_only_by_a_model_that_takes_it_and_as_an_option_is_refused(key):
     explain, value = tiny.explainer(), ["a", "b"] if key == "choices" else "dog"
-    assert explain({"text": TEXTS[0], key: value}) == explain(TEXTS[0])
+    with pytest.warns(UserWarning, match=f"'{key}' is not read"):
+        assert explain({"text": TEXTS[0], key: value}) == explain(TEXTS[0])
     with pytest.raises(InputError, match=f"`{key}` is for"):
         explain(TEXTS[0], **{key: value})

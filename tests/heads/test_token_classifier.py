@@ -1,6 +1,8 @@
 """Which words and tags a token classifier is asked about."""
 
 import json
+import re
+import warnings
 
 import pytest
 import tiny
@@ -9,7 +11,7 @@ import transformers
 from kinds import explainer
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from hf_contrastive import InputError
+from hf_contrastive import InputError, faithfulness
 from hf_contrastive.cli import main
 
 TEXT = "She works as a zebra nurse on a ward"
@@ -30,7 +32,7 @@ class LookupForTokenClassification(transformers.PreTrainedModel):
 
 
 def lookup(tags):
-    backend = Tokenizer(models.WordLevel({tag.replace("-", ""): i for i, tag in enumerate(tags)}, tags[0]))
+    backend = Tokenizer(models.WordLevel({re.sub(r"[\W_]", "", tag): i for i, tag in enumerate(tags)}, tags[0]))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend)
     return transformers.pipeline("contrastive-attribution", LookupForTokenClassification(tags), tokenizer=tokenizer)
@@ -44,10 +46,97 @@ def lookup(tags):
         (["O", "PER", "LOC"], "PER PER LOC O LOC", ["PER PER", "LOC", "LOC"]),
         (["NOUN", "VERB"], "NOUN NOUN VERB", ["NOUN", "NOUN", "VERB"]),
         (tiny.TAGS, "O O", []),
+        (["O", "B_X", "I_X"], "BX IX BX", ["BX IX", "BX"]),
+        (["O", "X-B", "X-I"], "XB XI XB", ["XB XI", "XB"]),
+        (["o", "b-x", "i-x"], "bx ix o bx", ["bx ix", "bx"]),
+        (["0", "B:X", "I:X"], "BX IX 0 BX", ["BX IX", "BX"]),
+        (["O", "B", "I"], "B I B O", ["B I", "B"]),
+        (["O", "B-X", "M-X", "E-X", "S-X"], "BX MX EX SX", ["BX MX EX", "SX"]),
+        (["O", "B_X", "I_X", "L_X", "U_X"], "BX IX LX UX", ["BX IX LX", "UX"]),
+        (["O", "L_NAME", "S_NAME"], "LNAME LNAME SNAME", ["LNAME LNAME", "SNAME"]),
+        (tiny.TAGS, "O'BPER O BLOC'O", ["BPER", "BLOC"]),
     ],
 )
 def test_entities_in_each_tagging_scheme(tags, text, expected):
     assert [text[slice(*e["at"])] for e in lookup(tags).entities(text)] == expected
+
+
+def test_tags_of_another_spelling_have_a_type():
+    result = lookup(["O", "B_PER", "I_PER", "B_LOC", "I_LOC"])("BPER IPER O", foil="LOC")
+    assert (result["target"], result["tags"]["target"]) == ("PER", ["B_PER", "I_PER"])
+
+
+def test_a_name_after_an_apostrophe_is_read_at_its_own_token():
+    explain = lookup(tiny.TAGS)
+    for result in (explain("O O'BLOC"), explain("O O'BLOC", at="BLOC"), *explain.entities("O O'BLOC")):
+        assert (result["at"], result["target"], result["logits"]["target"]) == ([4, 8], "LOC", 5)
+        assert faithfulness(explain, result)["comprehensiveness"] > 0
+
+
+def test_characters_that_share_a_token_are_one_entity():
+    explain = lookup(["O", "B-北京", "I-北京"])
+    explain.tokenizer = lookup(["O", "北京", "市"]).tokenizer
+    assert [entity["at"] for entity in explain.entities("O 北京 O")] == [[2, 4]]
+
+
+def stock_entities(explain, text, **options):
+    stock = transformers.pipeline("token-classification", explain.model, tokenizer=explain.tokenizer, **options)
+    return [([entity["start"], entity["end"]], entity["entity_group"]) for entity in stock(text)]
+
+
+def wordpiece_tagger(built, length):
+    words = "[PAD] [UNK] [CLS] [SEP] [MASK] il travaille pour l ' uni ##cef a oslo . nokia s o brien"
+    tokenizer = transformers.BertTokenizer({word: i for i, word in enumerate(words.split())}, model_max_length=length)
+    return transformers.pipeline("contrastive-attribution", built, tokenizer=tokenizer)
+
+
+def test_the_entities_are_those_of_the_stock_pipeline():
+    explain, text = (
+        wordpiece_tagger(tiny.model("bert", "tokens"), 64),
+        "Il travaille pour l'Unicef à Oslo. Nokia's O'Brien.",
+    )
+    for seed in range(5):
+        torch.manual_seed(seed)
+        explain.model.classifier.reset_parameters()
+        expected = stock_entities(explain, text, aggregation_strategy="first")
+        assert [entity["at"] for entity in explain.entities(text)] == [span for span, _ in expected]
+
+
+def test_entities_beyond_the_window_are_those_of_the_stock_pipeline_with_a_stride():
+    built = tiny.model("bert", "tokens", num_hidden_layers=0)
+    with torch.no_grad():  # each word then has one tag wherever it stands
+        built.bert.embeddings.position_embeddings.weight.zero_()
+    explain, text = wordpiece_tagger(built, 18), "Il travaille pour Nokia à Oslo. O Brien a l Unicef. " * 6
+    expected = stock_entities(explain, text, aggregation_strategy="first", stride=8)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        entities = explain.entities(text)
+    assert [(entity["at"], entity["prediction"]) for entity in entities] == expected
+    assert expected[-1][0][1] > 0.8 * len(text)
+
+
+def test_an_entity_of_a_long_text_is_explained_in_the_window_where_it_was_found():
+    explain = wordpiece_tagger(tiny.model("bert", "tokens"), 18)
+    entities = explain.entities("Il travaille pour Nokia à Oslo. " * 4)
+    assert entities[-1]["at"][1] > 100
+    assert "O" not in {entity["prediction"] for entity in entities}
+    assert faithfulness(explain, entities)["deletion_area"] != 0
+
+
+def test_each_entity_costs_one_row_of_a_window_however_long_the_text():
+    explain, shapes = wordpiece_tagger(tiny.model("bert", "tokens"), 18), []
+    explain.model.classifier.bias.data[1] = 100
+    explain.model.classifier.register_forward_hook(lambda _, __, logits: shapes.append(logits.shape))
+    assert len(explain.entities("nokia " * 100)) == 100
+    assert max(width for _, width, _ in shapes) == 18
+    assert sum(rows for rows, _, _ in shapes) < 120
+
+
+def test_too_many_entities_are_refused_before_any_is_explained(monkeypatch):
+    explain = lookup(tiny.TAGS)
+    monkeypatch.setattr(explain, "explain_jobs", lambda jobs: pytest.fail("explained"))
+    with pytest.raises(InputError, match=r"2,300 entities.*2,300 words.*5,000,000 scores. Split the text"):
+        explain.entities("BPER " * 2300)
 
 
 def test_the_surest_entity_is_the_default():

@@ -12,7 +12,7 @@ from transformers.utils import is_peft_available
 
 from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.heads.adapters import with_adapter
-from hf_contrastive.heads.recipes import SOURCES, Files
+from hf_contrastive.heads.checkpoint_files import SOURCES, Files
 from hf_contrastive.runtime.weights import quietly, random_weights
 
 # Where the same weights fit several of these, the earlier is the likelier.
@@ -63,8 +63,10 @@ class Loader(transformers.AutoModel):
 def _load(name: str, arguments: dict[str, Any]) -> Any:
     hub = {key: arguments[key] for key in _HUB_ARGUMENTS if key in arguments}
     trusted, files = bool(arguments.get("trust_remote_code")), Files(name, **hub)
-    if is_peft_available() and (adapter := files.json("adapter_config.json")):
-        return with_adapter(files, adapter, arguments, _load)
+    if files.json("adapter_config.json"):
+        if not is_peft_available():
+            raise UnsupportedModelError(f"{name} is a PEFT adapter. Install hf-contrastive[adapters] to load it.")
+        return with_adapter(files, arguments, _load)
     config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trusted, **hub)
     if hasattr(transformers.PreTrainedModel, "set_use_kernels"):
         arguments = {"use_kernels": False, **arguments}  # they would be downloaded, and never run

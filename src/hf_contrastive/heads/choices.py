@@ -1,6 +1,7 @@
 """Multiple choice and rerankers. A side is the logit of the text with one choice."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,16 +12,17 @@ from transformers import PreTrainedModel
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.base import Head, is_named
+from hf_contrastive.heads.classifier import ClassLogits
 from hf_contrastive.heads.questions import (
     Asked,
     Contrast,
     Question,
     best_logits,
     contrast_among,
-    link_of,
     linked,
     sum_at,
 )
+from hf_contrastive.lrp.graph import widened
 from hf_contrastive.options import VIEWS, DefaultViews, Options, checked_choices
 from hf_contrastive.runtime.batch import Batch, logits_in
 from hf_contrastive.runtime.rows import Row
@@ -28,6 +30,9 @@ from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
 from hf_contrastive.text.labels import Labels, index_of, named
 from hf_contrastive.text.prompts import Prompt
+from hf_contrastive.text.words import folded
+
+_DENIAL = re.compile(r"not|non|no$|no[ _-]|neg|false|0$|irrel|unrel|incorrect|wrong")
 
 
 class Choices(Head[Question]):
@@ -61,7 +66,7 @@ class Choices(Head[Question]):
         if target and target == foil:
             raise InputError(f"The target and the foil are both choice {target[0]}. Pass two, or leave one out.")
         labels = Labels(target, foil, None, {(index,): choice for index, choice in enumerate(choices)})
-        return Question(example, tuple(self.all_rows(example, options)), labels, options.all_foils)
+        return Question(example, tuple(self.all_rows(example, options)), labels, options.all_foils, row_per_label=True)
 
     def prompts(self, example: Example, options: Options) -> list[Prompt]:
         """One for each choice."""
@@ -122,21 +127,48 @@ class MultipleChoice(Choices):
         return linked("softmax", torch.stack(list(trials or outputs)), [index for (index,) in question.sides])
 
 
-class Reranker(Choices):
+class Reranker(Choices, ClassLogits):
+    """With two classes, a side is the relevant one's logit minus the other's, which ranks as their softmax does."""
+
     @classmethod
     def accepts(cls, model: PreTrainedModel) -> bool:
-        return is_named(model, "ForSequenceClassification") and model.config.num_labels == 1
+        return is_named(model, "ForSequenceClassification") and model.config.num_labels in (1, 2)
 
     def takes(self, given: Input, options: Options) -> bool:
-        return value_of("choices", given, options) is not None
+        choices, names = value_of("choices", given, options), self.class_names()
+        if choices is None or len(names) == 1:
+            return choices is not None
+        if len(names) > 2 or self.link() != "softmax":
+            return False
+        # Any binary classifier may be given rows that have choices. These are signs that the row is to be classified.
+        sides = {folded(side) for key in ("target", "foil") if isinstance(side := value_of(key, given, options), str)}
+        offered = {folded(x) for x in choices if isinstance(x, str)} if isinstance(choices, Collection) else set()
+        names_a_class = not (sides - offered).isdisjoint(map(folded, names))
+        return not (names_a_class or options.labels or has(given, "text_pair") or has(given, "messages"))
+
+    def prompts(self, example: Example, options: Options) -> list[Prompt]:
+        return [self.pair_prompt(example, (0, segment), options) for segment in range(1, len(example.texts))]
+
+    def all_rows(self, example: Example, options: Options) -> Iterator[Row]:
+        return (self.pair_row(example, prompt, options) for prompt in self.prompts(example, options))
 
     def output(self, batch: Batch) -> Tensor:
-        return batch.logits()[:, 0]
+        logits = self.class_logits(batch)
+        if logits.shape[1] == 1:
+            return logits[:, 0]
+        relevant = _relevant_class(self.class_names())
+        return widened(logits[:, relevant]) - logits[:, 1 - relevant]
 
     def probabilities(
         self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
     ) -> Sequence[float | None]:
-        return linked(link_of(self.model.config), torch.tensor(logits), range(len(logits)))
+        return linked("sigmoid" if self.link() else None, torch.tensor(logits), range(len(logits)))
+
+
+def _relevant_class(names: Sequence[str]) -> int:
+    """The second, unless only its name is a denial."""
+    first_denies, second_denies = (bool(_DENIAL.match(folded(name))) for name in names)
+    return 0 if second_denies and not first_denies else 1
 
 
 def in_play(question: Question) -> Sequence[int]:

@@ -12,20 +12,45 @@ from hf_contrastive.heads.base import Head, is_named
 from hf_contrastive.heads.questions import (
     Asked,
     Contrast,
+    Link,
     Question,
     best_logits,
+    checked_logits,
     contrast_among,
     link_of,
     linked,
     sum_at,
 )
 from hf_contrastive.options import DefaultViews, Options
+from hf_contrastive.runtime.batch import Batch
+from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import class_labels, class_names, entailment_id, numbered
+from hf_contrastive.text.prompts import Prompt
 
 
-class Classifier(Head[Question]):
+class ClassLogits(Head[Question]):
+    """How a text or a pair becomes one logit for each class, whether it is classified or ranked by them."""
+
+    def class_names(self) -> list[str]:
+        return class_names(self.model.config)
+
+    def class_logits(self, batch: Batch) -> Tensor:
+        """[rows, classes]."""
+        return checked_logits(batch.logits(), self.model.config)
+
+    def link(self) -> Link:
+        return link_of(self.model.config)
+
+    def pair_prompt(self, example: Example, segments: Sequence[int], options: Options) -> Prompt:
+        return example.prompt(options.template, segments)
+
+    def pair_row(self, example: Example, prompt: Prompt, options: Options) -> Row:
+        return self.row(fitted(self.encode(example, prompt), self.limit(options)))
+
+
+class Classifier(ClassLogits):
     @classmethod
     def accepts(cls, model: PreTrainedModel) -> bool:
         return is_named(model, "ForSequenceClassification")
@@ -46,8 +71,14 @@ class Classifier(Head[Question]):
         if len(names) == 1 and options.views != ("target",):
             raise InputError('This model has one logit, so it has only views=["target"], unless you pass `choices`.')
         labels = class_labels(names, example.target, example.foil)
-        encoding = fitted(self.encode(example, example.prompt(options.template)), self.limit(options))
-        return Question(example, (self.row(encoding),), labels, options.all_foils)
+        row = self.pair_row(example, self.pair_prompt(example, range(len(example.texts)), options), options)
+        return Question(example, (row,), labels, options.all_foils)
+
+    def prompts(self, example: Example, options: Options) -> list[Prompt]:
+        return [self.pair_prompt(example, range(len(example.texts)), options)]
+
+    def output(self, batch: Batch) -> Tensor:
+        return self.class_logits(batch)
 
     def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
         return contrast_among(question, best_logits(outputs[0], question.all_foils))
@@ -58,10 +89,10 @@ class Classifier(Head[Question]):
     def probabilities(
         self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
     ) -> Sequence[float | None]:
-        return linked(link_of(self.model.config), outputs[0], [column for (column,) in question.sides])
+        return linked(self.link(), outputs[0], [column for (column,) in question.sides])
 
     def label_names(self, options: Options) -> list[str]:
-        return class_names(self.model.config)
+        return self.class_names()
 
     def candidates(self, labels: Sequence[str], as_typed: bool, options: Options) -> list[str] | None:
         is_zero_shot = entailment_id(self.label_names(options)) is not None and entailment_id(labels) is None

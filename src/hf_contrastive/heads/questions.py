@@ -1,13 +1,14 @@
 """What is asked of a model about one input, and the means of settling and reading its sides."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedConfig
 
+from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.lrp.graph import widened
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.examples import Example
@@ -16,6 +17,7 @@ from hf_contrastive.text.labels import Label, Labels
 Link = Literal["softmax", "sigmoid"] | None  # from logits to probabilities
 Index = tuple[int, ...]
 FEW = 64  # logits
+IN_STRIDES = "_in_strides"  # a key that `entities` adds to an input: read all of a long text, a window at a time
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Question:
     contrast: Contrast | None = None
     parts: tuple[tuple[int, int], ...] = ()  # spans of the target that are explained too, as sides after the foils
     head: Any = None  # the one that made it, which the pipeline notes
+    # Keywords only, as subclasses have fields of their own that are passed by position.
+    row_per_label: bool = field(default=False, kw_only=True)  # each label's side is read off a row of its own
+    shared_tokens: int | None = field(default=None, kw_only=True)  # how many first tokens its rows list as one
 
     @property
     def sides(self) -> tuple[Label, ...]:
@@ -80,6 +85,16 @@ def contrast_among(question: Question, ranking: Sequence[Label]) -> Contrast:
     """For labels that all have their name in the question."""
     names, sides = question.labels.names, sides_among(question, ranking)
     return Contrast(names[ranking[0]], sides, tuple(names[label] for label in sides))
+
+
+def checked_logits(logits: Tensor, config: PreTrainedConfig) -> Tensor:
+    """A classifier's logits, with the classes last. Its head may have been swapped, and the config left as it was."""
+    if logits.shape[-1] != len(config.id2label or ()):
+        raise UnsupportedModelError(
+            f"The model gives {logits.shape[-1]} logits, and its config names {len(config.id2label or ())} labels. If "
+            "you replaced its head, name each class: model.config.id2label = dict(enumerate(names))."
+        )
+    return logits
 
 
 def link_of(config: PreTrainedConfig) -> Link:

@@ -1,121 +1,71 @@
-"""How a checkpoint makes one embedding of a text's hidden states, as the files of Sentence Transformers say it."""
+"""How a Sentence Transformers checkpoint scores texts, read from its files without that library.
+
+Every setting in those files is applied, known to change no score, or warned of.
+"""
 
 import hashlib
-import json
 import warnings
-import weakref
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import huggingface_hub
-import safetensors.torch
-import torch
-from huggingface_hub import errors
 from torch import Tensor
-from torch.nn import functional
 from transformers import PreTrainedModel
 
 from hf_contrastive.errors import UnsupportedModelError
-from hf_contrastive.lrp.graph import widened
+from hf_contrastive.heads.checkpoint_files import Files, files_of
+from hf_contrastive.heads.recipe_inputs import InputFormat, for_task, read_input_format
+from hf_contrastive.heads.recipe_modules import (
+    EMBEDDING,
+    Pooling,
+    Step,
+    module_config,
+    read_pooling,
+    read_step,
+    refusal,
+    warn_of_difference,
+    warn_of_unknown_settings,
+)
+from hf_contrastive.heads.similarities import SIMILARITIES
+from hf_contrastive.runtime.batch import Batch
 
-# By the older files' switch, in the order in which the results are joined.
-_MODES = {
-    "cls_token": "cls",
-    "max_tokens": "max",
-    "mean_tokens": "mean",
-    "mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
-    "weightedmean_tokens": "weightedmean",
-    "lasttoken": "lasttoken",
-}
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "Identity": lambda x: x,
-    "Tanh": torch.tanh,
-    "ReLU": functional.relu,
-    "GELU": functional.gelu,
-}
-
-SOURCES: weakref.WeakKeyDictionary[PreTrainedModel, "Files"] = weakref.WeakKeyDictionary()  # of models loaded by name
-
-
-class Files:
-    """The small files of a checkpoint, in a folder or on the Hub. Those that were read stay in `contents`."""
-
-    def __init__(self, name: str, **hub: Any) -> None:
-        self.name, self.hub = name, hub
-        self.contents: dict[str, bytes] = {}
-        self.unreachable = False
-
-    def read(self, path: str) -> bytes | None:
-        if ".." in PurePosixPath(path).parts or PurePosixPath(path).is_absolute():
-            raise UnsupportedModelError(f"modules.json of {self.name} points outside the checkpoint, to {path}.")
-        if path not in self.contents and (found := self._find(path)):
-            self.contents[path] = found.read_bytes()
-        return self.contents.get(path)
-
-    def json(self, path: str) -> Any:
-        try:
-            return json.loads(self.read(path) or "{}")
-        except json.JSONDecodeError as error:
-            raise UnsupportedModelError(f"{path} of {self.name} is damaged ({error}). Restore it.") from None
-
-    def modules(self) -> list[tuple[str, PurePosixPath]]:
-        """The kind and the folder of each step from a text to its embedding."""
-        return [(step["type"].rpartition(".")[2], PurePosixPath(step["path"])) for step in self.json("modules.json")]
-
-    def _find(self, path: str) -> Path | None:
-        if not self.name or Path(self.name).is_dir():
-            found = Path(self.name, self.hub.get("subfolder") or "", path)
-            return found if self.name and found.is_file() else None
-        try:
-            return Path(huggingface_hub.hf_hub_download(self.name, path, **self.hub))
-        except errors.RemoteEntryNotFoundError:
-            return None
-        except (OSError, errors.HFValidationError):
-            self.unreachable = True
-            return None
+MODEL_SETTINGS = "config_sentence_transformers.json"
+_TRANSFORMER_SETTINGS = "sentence_bert_config.json"
+_KNOWN_SETTINGS = (
+    *("__version__", "requirements", "model_type", "prompts", "default_prompt_name", "keep_in_fp32_modules"),
+    *("similarity_fn_name", "truncate_dim", "activation_fn"),
+)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    modes: Sequence[str] = ("mean",)
-    steps: Sequence[Callable[[Tensor], Tensor]] = ()  # after the pooling
-    prompt: str = ""
-    pools_prompt: bool = True
-    max_length: int | None = None
-    lower_case: bool = False
+    """The defaults stand for a model without such files."""
 
-    def embed(self, states: Tensor, starts: Sequence[int], ends: Sequence[int]) -> Tensor:
-        """[rows, features] from [rows, positions, features], over each row's positions from its start to its end."""
-        states = widened(states)
-        positions = torch.arange(states.shape[1], device=states.device)
-        first, end = torch.tensor([starts, ends], device=states.device)[..., None]
-        first = first.minimum(end - 1)  # if the whole text was deleted
-        inside = (positions >= first) & (positions < end)
-        ramp = inside * (positions + 1)
-        weights = {
-            "cls": positions == first,
-            "lasttoken": positions == end - 1,
-            "mean": inside / (end - first),
-            "mean_sqrt_len_tokens": inside / (end - first).sqrt(),
-            "weightedmean": ramp / ramp.sum(1, keepdim=True),
-        }
-        pooled = [
-            states.masked_fill(~inside[..., None], -torch.inf).amax(1)
-            if mode == "max"
-            else (states * weights[mode][..., None]).sum(1)
-            for mode in self.modes
-        ]
-        embeddings = torch.cat(pooled, 1)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    query: InputFormat = field(default_factory=InputFormat)  # a cross-encoder's is for the pair
+    document: InputFormat = field(default_factory=InputFormat)
+    lower_case: bool = False
+    pooling: Pooling | None = field(default_factory=Pooling)
+    steps: Sequence[Step] = ()  # after the pooling
+    dimensions: int | None = None  # of an embedding, or the number of a cross-encoder's scores
+    similarity: str = "cosine"
+    answer_tokens: Sequence[int] = ()  # of a language model that ranks: the one for yes, and any for no
+    identity: Mapping[str, Any] | None = None  # plain values that differ where the scores would
+
+    def embed(self, batch: Batch) -> Tensor:
+        """[rows, features]: run the model, pool its hidden states, and apply the later modules."""
+        output = batch.call()
+        states = output.get("last_hidden_state") if hasattr(output, "get") else None
+        if states is None or self.pooling is None:
+            raise UnsupportedModelError(
+                f"{type(batch.shadow).__name__} gives no last_hidden_state to pool. If this is a classifier of your "
+                "own, give its class a name that ends in ForSequenceClassification."
+            )
+        embeddings = self.pooling(states, [row.unpooled for row in batch.rows], batch.lengths)
         for step in self.steps:
             embeddings = step(embeddings)
-        return embeddings
-
-    def identity(self) -> dict[str, str]:
-        return {path: hashlib.sha256(content).hexdigest() for path, content in self.files.items()}
+        return embeddings[:, : self.dimensions]
 
     def save(self, folder: Path) -> None:
         for path, content in self.files.items():
@@ -123,63 +73,120 @@ class Recipe:
             (folder / path).write_bytes(content)
 
 
-def recipe_of(model: PreTrainedModel) -> Recipe:
-    files = SOURCES.get(model) or Files(model.name_or_path or "")
-    modules = files.modules()
-    if not modules:
+def cross_encoder_task(files: Files) -> str | None:
+    """What the transformer of a CrossEncoder does, in the library's words. `None` for any other checkpoint."""
+    if not files.modules() or files.json(MODEL_SETTINGS).get("model_type") != "CrossEncoder":
+        return None
+    return files.json(_TRANSFORMER_SETTINGS).get("transformer_task", "feature-extraction")
+
+
+def embedder_recipe(model: PreTrainedModel) -> Recipe:
+    """What `encode_query`, `encode_document` and `similarity` do."""
+    files = files_of(model, may_download=True)
+    if not files.modules():
         if files.unreachable:
             message = f"The files of {files.name} could not be searched for its pooling, so the mean is taken."
             warnings.warn(message, stacklevel=2)
         return Recipe()
+    pooling, steps = _pooling_and_steps(files, EMBEDDING)
+    path = _transformer_settings(files, model)
+    shared, transformer, settings = read_input_format(files, path), files.json(path), _model_settings(files)
+    _check_output(files, transformer, "last_hidden_state")
+    prompts = {name: prompt for name, prompt in (settings.get("prompts") or {}).items() if prompt}
+    query, document = (for_task(shared, transformer, task, prompts.get(task, "")) for task in ("query", "document"))
+    _warn_of_unused_prompts(files, prompts, settings.get("default_prompt_name"))
+    similarity = settings.get("similarity_fn_name") or "cosine"
+    if similarity not in SIMILARITIES:
+        warn_of_difference(files, f"the similarity {similarity!r}")
+        similarity = "cosine"
+    dimensions = settings.get("truncate_dim")
+    # Earlier versions took the cosine, and put the default prompt before every text. Where that gives other scores,
+    # the work that they stored must not be taken for this model's.
+    earlier = InputFormat(prompts.get(settings.get("default_prompt_name"), ""), transformer.get("max_seq_length"))
+    scores_as_earlier = query == document == earlier and similarity == "cosine" and not dimensions
+    identity = _digests(files) | ({} if scores_as_earlier and pooling.includes_prompt else {"scoring": 2})
+    lower_case = bool(transformer.get("do_lower_case"))
+    return Recipe(files.contents, query, document, lower_case, pooling, steps, dimensions, similarity, (), identity)
+
+
+def cross_encoder_recipe(model: PreTrainedModel) -> Recipe:
+    """What `CrossEncoder.predict` does, up to its activation."""
+    files = files_of(model, may_download=False)
+    task, modules = cross_encoder_task(files), files.modules()
+    settings, transformer = _model_settings(files), files.json(_TRANSFORMER_SETTINGS)
+    prompt = (settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or ""
+    pair = replace(read_input_format(files, _TRANSFORMER_SETTINGS), prompt=prompt)
+    recipe = Recipe(files.contents, pair, lower_case=bool(transformer.get("do_lower_case")), pooling=None)
+    _check_output(files, transformer, "last_hidden_state" if task == "feature-extraction" else "logits")
+    if not (activation := settings.get("activation_fn") or "Identity").endswith(("Identity", "Sigmoid")):
+        warn_of_difference(files, f"the activation {activation!r} after its logits")
+    kinds = [kind for kind, _ in modules]
+    if task == "feature-extraction" and kinds[-1] == "Dense":
+        pooling, steps = _pooling_and_steps(files, "scores")
+        outputs = files.json(str(modules[-1][1] / "config.json"))["out_features"]
+        recipe = replace(recipe, pooling=pooling, steps=steps, dimensions=outputs)
+    elif task != "sequence-classification" and kinds == ["Transformer", "LogitScore"]:
+        config = module_config(files, "LogitScore", modules[1][1])
+        tokens = [config[name] for name in ("true_token_id", "false_token_id") if config.get(name) is not None]
+        recipe = replace(recipe, answer_tokens=tokens, dimensions=1)
+    elif task != "sequence-classification" or kinds != ["Transformer"]:
+        raise refusal(files, f"the modules {kinds}")
+    is_plain_classifier = len(kinds) == 1 and pair == InputFormat() and not recipe.lower_case
+    return recipe if is_plain_classifier else replace(recipe, identity=_digests(files) | {"scoring": 2})
+
+
+def _pooling_and_steps(files: Files, output_name: str) -> tuple[Pooling, list[Step]]:
+    """The last step must store its result under `output_name`."""
+    modules = files.modules()
     if [kind for kind, _ in modules[:2]] != ["Transformer", "Pooling"]:
-        raise _refusal(files, f"the modules {[kind for kind, _ in modules]}")
-    pooling = _required(files, modules[1][1] / "config.json")
-    switched = [mode for switch, mode in _MODES.items() if pooling.get(f"pooling_mode_{switch}")]
-    modes = pooling.get("pooling_mode") or switched or ["mean"]
-    modes = [modes] if isinstance(modes, str) else modes
-    if not set(modes) <= set(_MODES.values()):
-        raise _refusal(files, f"the pooling {modes}")
-    reading, prompts = files.json("sentence_bert_config.json"), files.json("config_sentence_transformers.json")
-    return Recipe(
-        files.contents,
-        modes,
-        [_step(files, kind, folder) for kind, folder in modules[2:]],
-        prompt=(prompts.get("prompts") or {}).get(prompts.get("default_prompt_name")) or "",
-        pools_prompt=pooling.get("include_prompt", True),
-        max_length=reading.get("max_seq_length"),
-        lower_case=bool(reading.get("do_lower_case")),
-    )
+        raise refusal(files, f"the modules {[kind for kind, _ in modules]}")
+    pooling = read_pooling(files, modules[1][1])
+    steps = [read_step(files, kind, folder, EMBEDDING) for kind, folder in modules[2:-1]]
+    return pooling, steps + [read_step(files, kind, folder, output_name) for kind, folder in modules[2:][-1:]]
 
 
-def _step(files: Files, kind: str, folder: PurePosixPath) -> Callable[[Tensor], Tensor]:
-    if kind == "Normalize":
-        return functional.normalize
-    if kind != "Dense":
-        raise _refusal(files, f"a {kind} module")
-    config = _required(files, folder / "config.json")
-    activation = config.get("activation_function", "Tanh").rpartition(".")[2]
-    weights = files.read(str(folder / "model.safetensors"))
-    if weights is None:
-        raise _refusal(files, "a Dense module without model.safetensors")
-    if activation not in _ACTIVATIONS or config.get("use_residual"):
-        raise _refusal(files, f"a Dense module with {'a residual' if config.get('use_residual') else activation}")
-    with torch.inference_mode(False):
-        return partial(_dense, safetensors.torch.load(weights), _ACTIVATIONS[activation])
+def _model_settings(files: Files) -> dict[str, Any]:
+    for module in files.json("modules.json"):
+        if not module["type"].startswith("sentence_transformers."):
+            warn_of_difference(files, f"code of its own in the module {module['type']!r}")
+    settings = files.json(MODEL_SETTINGS)
+    warn_of_unknown_settings(files, MODEL_SETTINGS, settings, _KNOWN_SETTINGS)
+    return settings
 
 
-def _dense(weights: Mapping[str, Tensor], activation: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    bias = weights["linear.bias"].to(x) if "linear.bias" in weights else None
-    return activation(functional.linear(x, weights["linear.weight"].to(x), bias))
+def _transformer_settings(files: Files, model: PreTrainedModel) -> str:
+    """The path of that file, which the library's first versions named after the model's family."""
+    older = f"sentence_{model.config.model_type}_config.json"
+    return older if files.read(_TRANSFORMER_SETTINGS) is None and files.read(older) else _TRANSFORMER_SETTINGS
 
 
-def _required(files: Files, path: PurePosixPath) -> Any:
-    if files.read(str(path)) is None:
-        raise UnsupportedModelError(f"{files.name} lacks {path}, which its modules.json names. Restore it.")
-    return files.json(str(path))
+def _check_output(files: Files, transformer: Mapping[str, Any], expected: str) -> None:
+    modalities = transformer.get("modality_config") or {}
+    call = modalities.get("message") or modalities.get("text") or {}
+    method, output = call.get("method", "forward"), call.get("method_output_name", expected)
+    if method != "forward" or output not in (expected, [expected]):
+        raise UnsupportedModelError(
+            f"{files.name} scores texts by {output} of the model's {method}, and only {expected} of forward is "
+            "supported. Use another checkpoint."
+        )
 
 
-def _refusal(files: Files, what: str) -> UnsupportedModelError:
-    return UnsupportedModelError(
-        f"{files.name} makes its embeddings with {what}. Only Transformer, Pooling, Normalize and plain Dense modules "
-        "in safetensors are supported. Use another checkpoint."
-    )
+def _warn_of_unused_prompts(files: Files, prompts: Mapping[str, str], default: str | None) -> None:
+    """Those that look meant for a query or a passage, but that `encode_query` and `encode_document` pass over."""
+    unused = [name for name in ("passage", "corpus") if name in prompts and "document" not in prompts]
+    if default and default in prompts and not prompts.keys() & {"query", "document"}:
+        unused = [default]
+    if unused:
+        warnings.warn(
+            f"The prompt {unused[0]!r} of {files.name} is not used: as in encode_query and encode_document, the text "
+            f"gets the prompt named 'query' and each choice the one named 'document'. To use it, give it one or both "
+            f"of those names in {MODEL_SETTINGS}.",
+            stacklevel=2,
+        )
+
+
+def _digests(files: Files) -> dict[str, Any]:
+    """Of each file that was read, but a Normalize module's, which can change no score."""
+    idle = {folder for kind, folder in files.modules() if kind == "Normalize"}
+    deciding = {path: content for path, content in files.contents.items() if PurePosixPath(path).parent not in idle}
+    return {path: hashlib.sha256(content).hexdigest() for path, content in deciding.items()}

@@ -10,6 +10,7 @@ from hf_contrastive.heads.answer_spans import AnswerSpans
 from hf_contrastive.heads.base import Head
 from hf_contrastive.heads.choices import MultipleChoice, Reranker
 from hf_contrastive.heads.classifier import Classifier
+from hf_contrastive.heads.cross_encoders import CrossEncoderClassifier, CrossEncoderReranker
 from hf_contrastive.heads.embeddings import Embeddings
 from hf_contrastive.heads.generative import Generative
 from hf_contrastive.heads.masked import MaskedLanguageModel
@@ -24,6 +25,8 @@ from hf_contrastive.text.tokenizers import settings_of
 # The first that accepts the model and takes the input reads it.
 HEADS: list[type[Head]] = [
     ZeroShot,
+    CrossEncoderReranker,
+    CrossEncoderClassifier,
     Reranker,
     Classifier,
     TokenClassifier,

@@ -1,9 +1,10 @@
 """Token classifiers. A side is a label's logit at a word's first token, and the mean of those over a span's words."""
 
-import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from torch import Tensor
@@ -11,18 +12,27 @@ from transformers import PreTrainedModel
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.base import Head, is_named
-from hf_contrastive.heads.questions import Asked, Contrast, Question, best_first, sides_among, sum_at
+from hf_contrastive.heads.questions import (
+    IN_STRIDES,
+    Asked,
+    Contrast,
+    Question,
+    best_first,
+    checked_logits,
+    sides_among,
+    sum_at,
+)
 from hf_contrastive.options import Given, Options, check_choice, checked_label
-from hf_contrastive.text.cutting import fitted
+from hf_contrastive.runtime.batch import Batch
+from hf_contrastive.runtime.rows import Row
+from hf_contrastive.text.cutting import Limit, Strides, fitted
 from hf_contrastive.text.encoding import Encoding
-from hf_contrastive.text.examples import Example, Input, value_of
+from hf_contrastive.text.examples import Example, Input, has, value_of
 from hf_contrastive.text.labels import Label, Labels, class_names, index_of, named
 from hf_contrastive.text.places import one_place
 from hf_contrastive.text.spans import Span
-from hf_contrastive.text.words import folded, split_words
-
-OUTSIDE = "O"
-_TAG = re.compile(r"(?:([BIESLU])-)?(.+)", re.DOTALL)  # where in an entity the word stands, and the entity's type
+from hf_contrastive.text.tags import TagSet
+from hf_contrastive.text.words import folded, split_at_apostrophes, split_words
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,8 @@ class Tagging(Question):
     words: Sequence[Span] = ()  # those of `at`; or all that the model sees, until an entity is chosen
     positions: Sequence[int] = ()  # of each one's first token
     has_at: bool = False
+    joins_parts: bool = False  # `words` were split at apostrophes, which the chosen entity's are not
+    windows: Sequence[int] = ()  # each word's row, where a long text is read in several
 
 
 class TokenClassifier(Head[Tagging]):
@@ -48,25 +60,50 @@ class TokenClassifier(Head[Tagging]):
 
     def question(self, example: Example, given: Input, options: Options) -> Tagging:
         labels, at = self._labels(example.target, example.foil), checked_label("at", value_of("at", given, options))
-        words = [word for word in _words(example, options) if word.segment == 0]
-        encoding, focus = self.encode(example, example.prompt(options.template)), []
+        encoding, limit = self.encode(example, example.prompt(options.template)), self.limit(options)
+        strides = Strides.of(encoding, limit) if given.get(IN_STRIDES) else None
+        is_split_by_user = has(given, "words") and options.unit == "word"
+        words = [x for x in (example.units if options.unit == "word" else split_words(example.texts)) if not x.segment]
         if at is not None:
-            start, end = one_place(at, example.texts[0], "`at`", "text")
-            words = [word for word in words if word.start < end and word.end > start]
-            focus = list(_first_tokens(encoding, words).values())
-        encoding = fitted(encoding, self.limit(options), focus)
-        firsts = _first_tokens(encoding, words)
+            span = Span(0, *one_place(at, example.texts[0], "`at`", "text"))
+            words = [word for word in words if word.start < span.end and word.end > span.start]
+            words = words if is_split_by_user else _narrowed(example.texts[0], words, span)
+            encoding = _around(encoding, list(_first_tokens(encoding, words).values()), limit, strides)
+        elif strides:
+            return self._in_strides(example, labels, _tagged_words(example, encoding, words, is_split_by_user), strides)
+        else:
+            encoding = fitted(encoding, limit)
+        firsts = (
+            _first_tokens(encoding, words)
+            if at is not None
+            else _tagged_words(example, encoding, words, is_split_by_user)
+        )
         if not firsts:
             raise InputError(f"`at` {at!r} has no word that the model reads. Point it at one of the text's words.")
-        fields = {"words": list(firsts), "positions": list(firsts.values()), "has_at": at is not None}
-        return Tagging(example, (self.row(encoding),), labels, options.all_foils, **fields)  # type: ignore[arg-type]
+        fields: dict[str, Any] = {"words": list(firsts), "positions": list(firsts.values()), "has_at": at is not None}
+        return Tagging(
+            example, (self.row(encoding),), labels, options.all_foils, **fields, joins_parts=not is_split_by_user
+        )
+
+    def _in_strides(self, example: Example, labels: Labels, firsts: Mapping[Span, int], strides: Strides) -> Tagging:
+        """A question with a row for each window, which only serves to find the entities."""
+        held = [strides.positions(window) for window in range(len(strides))]
+        rows = tuple(self.row(strides.encoding.kept(positions)) for positions in held)
+        windows = [strides.window_of(position) for position in firsts.values()]
+        positions = [bisect_left(held[x], position) for x, position in zip(windows, firsts.values(), strict=True)]
+        return Tagging(example, rows, labels, words=list(firsts), positions=positions, windows=windows)
+
+    def trials(self, question: Tagging) -> Sequence[Row]:
+        return question.rows if question.windows else ()
+
+    def output(self, batch: Batch) -> Tensor:
+        return checked_logits(batch.logits(), self.model.config)
 
     def choose(self, question: Tagging, outputs: Sequence[Tensor]) -> "_Choice":
-        logits = outputs[0][list(question.positions)].double()
-        words = range(len(logits))
+        words, positions, labels = question.words, question.positions, question.labels
         if not question.has_at:
-            words = self._surest(logits)
-        logits, labels = logits[words.start : words.stop], question.labels
+            words, positions = self._surest(question, outputs[0][list(positions)].double())
+        logits = outputs[0][list(positions)].double()
         ranking = best_first({ids: logits[:, ids].amax(1).mean().item() for ids in labels.candidates or ()})
         taken = {*(labels.target or ()), *(labels.foil or ())}
         others = [ids for ids in ranking if taken.isdisjoint(ids)]
@@ -74,13 +111,12 @@ class TokenClassifier(Head[Tagging]):
             raise InputError("The foil leaves the model no label for the target. Pass a target too.")
         sides = sides_among(question, others)
         tags = tuple(tuple(ids[best] for best in logits[:, ids].argmax(1).tolist()) for ids in sides)
-        return _Choice(labels.names[ranking[0]], tags, tuple(labels.names[ids] for ids in sides), words, sides)
+        names = tuple(labels.names[ids] for ids in sides)
+        return _Choice(labels.names[ranking[0]], tags, names, words, tuple(positions), sides)
 
     def pinned(self, question: Tagging, contrast: Any) -> Tagging:
-        part = slice(contrast.words.start, contrast.words.stop)
-        positions = tuple(question.positions[part])
-        rows = (replace(question.rows[0], anchors=positions),)
-        return replace(question, rows=rows, contrast=contrast, words=question.words[part], positions=positions)
+        rows = (replace(question.rows[0], anchors=contrast.positions),)
+        return replace(question, rows=rows, contrast=contrast, words=contrast.words, positions=contrast.positions)
 
     def sides(self, asked: Sequence[Asked[Tagging]], output: Tensor) -> Tensor:
         places = []
@@ -105,27 +141,31 @@ class TokenClassifier(Head[Tagging]):
         return {"tags": [[names[tag] for tag in tags] for tags in question.sides]}
 
     def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
-        return islice(super().asked_again(explanation), 1)
+        given = next(super().asked_again(explanation))
+        yield given
+        if explanation.get("truncated"):  # it may be one of `entities`, which was explained where it was found
+            yield {**given, IN_STRIDES: True}
 
     def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
         return super().sample(replace(options, at=None), is_pair)
 
     def label_names(self, options: Options) -> list[str]:
-        return list(self._types())
+        return list(self._tag_set().types())
+
+    def identity(self) -> Any:
+        """Earlier versions took each tag of another spelling for a type, so their stored work must not be reused."""
+        return None if (tag_set := self._tag_set()).is_usual else [tag_set.tags, tag_set.outside]
 
     def entities(self, question: Tagging, outputs: Sequence[Tensor]) -> list[Span]:
-        found = self._entities(outputs[0][list(question.positions)].argmax(1).tolist())
-        return [Span(0, question.words[words[0]].start, question.words[words[-1]].end) for words in found]
+        tags, windows = [output.argmax(1).tolist() for output in outputs], question.windows or repeat(0)
+        runs = self._tag_set().entities([tags[x][at] for x, at in zip(windows, question.positions, strict=False)])
+        return [Span(0, question.words[run[0]].start, question.words[run[-1]].end) for run in runs]
 
-    def _types(self) -> dict[str, Label]:
-        types: dict[str, Label] = {}
-        for index, name in enumerate(class_names(self.model.config)):
-            kind = _split(name)[1]
-            types[kind] = (*types.get(kind, ()), index)
-        return types
+    def _tag_set(self) -> TagSet:
+        return _tag_set(tuple(class_names(self.model.config)))
 
     def _labels(self, target: Given, foil: Given) -> Labels:
-        tags, types = class_names(self.model.config), self._types()
+        tags, types = class_names(self.model.config), self._tag_set().types()
         known = {**{tag: (index,) for index, tag in enumerate(tags)}, **types}
         names, sides = {ids: name for name, ids in types.items()}, []
         for given in (target, foil):
@@ -137,41 +177,31 @@ class TokenClassifier(Head[Tagging]):
             raise InputError(f"The target {target!r} and the foil {foil!r} share a tag. Pass two different labels.")
         return Labels(sides[0], sides[1], tuple(types.values()), names)
 
-    def _entities(self, best: Sequence[int]) -> list[range]:
-        """Runs of words, from each one's best tag. Where no tag says "outside", as in parts of speech, single words."""
-        tags = [_split(name) for name in class_names(self.model.config)]
-        has_runs = any(place or kind == OUTSIDE for place, kind in tags)
-        found: list[range] = []
-        for word, (place, kind) in enumerate(tags[tag] for tag in best):
-            if kind == OUTSIDE:
-                continue
-            place_before, kind_before = tags[best[word - 1]]
-            is_open = has_runs and word > 0 and kind_before == kind and place_before not in ("E", "S", "L", "U")
-            if is_open and place not in ("B", "S", "U"):
-                found[-1] = range(found[-1].start, word + 1)
-            else:
-                found.append(range(word, word + 1))
-        return found
+    def _surest(self, question: Tagging, logits: Tensor) -> tuple[list[Span], list[int]]:
+        """The words and first tokens of the entity with the highest mean probability, as `at` would give them.
 
-    def _surest(self, logits: Tensor) -> range:
-        """The entity with the highest mean probability. With none, the word that is least surely outside."""
-        table = logits.softmax(-1)
-        sureness, best = table.max(1)
-        if found := self._entities(best.tolist()):
-            return max(found, key=lambda words: sureness[words.start : words.stop].mean().item())
-        word = int(sureness.argmin())
-        return range(word, word + 1)
+        With no entity, those of the word that is least surely outside.
+        """
+        sureness, best = logits.softmax(-1).max(1)
+        least_sure = int(sureness.argmin())
+        runs = self._tag_set().entities(best.tolist()) or [range(least_sure, least_sure + 1)]
+        run = max(runs, key=lambda run: sureness[run.start : run.stop].mean().item())
+        words = list(question.words[run.start : run.stop])
+        if question.joins_parts:
+            text, span = question.example.texts[0], Span(0, words[0].start, words[-1].end)
+            words = _narrowed(text, [x for x in split_words([text]) if x.start < span.end and x.end > span.start], span)
+        firsts = _first_tokens(question.rows[0].encoding, words)
+        return list(firsts), list(firsts.values())
 
 
 @dataclass(frozen=True)
 class _Choice(Contrast):
-    words: range  # of the question's
+    words: Sequence[Span]
+    positions: tuple[int, ...]
     labels: tuple[Label, ...]
 
 
-def _split(tag: str) -> tuple[str | None, str]:
-    match = _TAG.fullmatch(tag)
-    return (match[1], match[2]) if match else (None, tag)
+_tag_set = lru_cache(maxsize=16)(TagSet)
 
 
 def _name_among(given: str | int, names: Sequence[str], tags: Sequence[str]) -> str:
@@ -183,8 +213,33 @@ def _name_among(given: str | int, names: Sequence[str], tags: Sequence[str]) -> 
     return alike[0]
 
 
-def _words(example: Example, options: Options) -> Sequence[Span]:
-    return example.units if options.unit == "word" else split_words(example.texts)
+def _around(encoding: Encoding, focus: Sequence[int], limit: Limit, strides: Strides | None) -> Encoding:
+    """The input, cut so that it keeps these tokens: to the window in which they were tagged, if that holds them."""
+    if strides and focus and set(strides.positions(window := strides.window_of(focus[0]))).issuperset(focus):
+        return strides.cut_to(window)
+    return fitted(encoding, limit, focus)
+
+
+def _narrowed(text: str, words: Sequence[Span], span: Span) -> list[Span]:
+    """The words that the span touches, less what lies beyond an apostrophe outside it: `Unicef` of `l'Unicef`."""
+    narrowed = []
+    for word in words:
+        parts = [x for x in split_at_apostrophes(text, [word]) if x.start < span.end and x.end > span.start]
+        narrowed.append(Span(0, parts[0].start, parts[-1].end))
+    return narrowed
+
+
+def _tagged_words(example: Example, encoding: Encoding, words: Sequence[Span], as_given: bool) -> dict[Span, int]:
+    """The stretches that each get a tag, with their first tokens.
+
+    A word is split at its apostrophes, and words that begin in the same token, as Chinese characters may, are one.
+    """
+    if as_given:
+        return _first_tokens(encoding, words)
+    stretches: dict[int, Span] = {}
+    for part, position in _first_tokens(encoding, split_at_apostrophes(example.texts[0], words)).items():
+        stretches[position] = stretches.get(position, part)._replace(end=part.end)
+    return {stretch: position for position, stretch in stretches.items()}
 
 
 def _first_tokens(encoding: Encoding, words: Sequence[Span]) -> dict[Span, int]:

@@ -9,7 +9,16 @@ from transformers import PreTrainedModel
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.base import Head
 from hf_contrastive.heads.classifier import Classifier
-from hf_contrastive.heads.questions import Asked, Contrast, Question, best_logits, contrast_among, linked, sum_at
+from hf_contrastive.heads.questions import (
+    Asked,
+    Contrast,
+    Question,
+    best_logits,
+    checked_logits,
+    contrast_among,
+    linked,
+    sum_at,
+)
 from hf_contrastive.options import Options
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.rows import Row
@@ -46,7 +55,7 @@ class ZeroShot(Head[Question]):
             rows.append(self.row(fitted(self.encode(example, prompt), limit.less(longest - size))))
         if len(set(rows)) < len(rows):
             raise InputError(f"The tokenizer reads two of {options.labels} as the same tokens. Use other labels.")
-        return Question(example, tuple(rows), labels, options.all_foils)
+        return Question(example, tuple(rows), labels, options.all_foils, row_per_label=True)
 
     def trials(self, question: Question) -> Sequence[Row]:
         return question.rows
@@ -58,7 +67,7 @@ class ZeroShot(Head[Question]):
         return [question.rows[index] for (index,) in question.sides]
 
     def output(self, batch: Batch) -> Tensor:
-        return batch.logits()[:, entailment_id(class_names(self.model.config))]
+        return checked_logits(batch.logits(), self.model.config)[:, entailment_id(class_names(self.model.config))]
 
     def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
         return sum_at(output, [[[(first + side,)] for side in range(len(rows))] for _, rows, first in asked])

@@ -3,6 +3,7 @@
 import copy
 import os
 import threading
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -15,26 +16,29 @@ from transformers import Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.heads.adapters import adapter_tokenizer
 from hf_contrastive.heads.base import Head
+from hf_contrastive.heads.checkpoint_files import SAVED_OPTIONS, SOURCES
 from hf_contrastive.heads.checkpoints import LOADED_BY_NAME, Loader, Refusal
-from hf_contrastive.heads.questions import Question
+from hf_contrastive.heads.questions import IN_STRIDES, Question
 from hf_contrastive.heads.registry import Heads
 from hf_contrastive.methods.registry import scores_by
 from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.options import WHOLE_ANSWERS, Options, checked_options
 from hf_contrastive.pipeline.jobs import Job, explanation_of
+from hf_contrastive.pipeline.keys import warn_of_unread_keys
 from hf_contrastive.pipeline.preparing import jobs_for
+from hf_contrastive.pipeline.sizes import check_entities
 from hf_contrastive.pipeline.streams import WINDOW, characters_in, overlapped, uncollected, warned, windows
 from hf_contrastive.probes.probe import Group, Probe
 from hf_contrastive.probes.runner import Answer, Runner
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 from hf_contrastive.runtime import batching, overlap
 from hf_contrastive.runtime.shadow import one_copy
-from hf_contrastive.runtime.wrappers import unwrapped
+from hf_contrastive.runtime.wrappers import adapted, unwrapped
 from hf_contrastive.text.chat import as_input, is_chat
 from hf_contrastive.text.spans import Span
 
-SAVED_OPTIONS = "contrastive_attribution"  # the key in a model's config that holds its `labels` and `template`
 _LOADING_ARGUMENTS = ("dtype", "torch_dtype", "local_files_only", "num_workers")  # what `pipeline()` hands on
 
 
@@ -63,6 +67,7 @@ class AttributionPipeline(Pipeline):
         if isinstance(model, Refusal):
             raise model.error
         model, self._lock = unwrapped(model), threading.RLock()
+        tokenizer = adapter_tokenizer(model, tokenizer)
         self._adopt(model, tokenizer)
         shown = model
         if device_map := getattr(model, "hf_device_map", None):
@@ -70,6 +75,8 @@ class AttributionPipeline(Pipeline):
             shown.hf_device_map = {"": next((place for place in device_map.values() if place != "disk"), "cpu")}
         elif device is None and model not in LOADED_BY_NAME:
             device = model.device  # the base class would move the user's own model to the first GPU
+        if model not in LOADED_BY_NAME:
+            _warn_of_unused_dtype(model, options.get("dtype") or options.get("torch_dtype"))
         LOADED_BY_NAME.discard(model)
         options = {name: value for name, value in options.items() if name not in _LOADING_ARGUMENTS}
         batch_size = options.pop("batch_size", None)
@@ -80,6 +87,17 @@ class AttributionPipeline(Pipeline):
     def _adopt(self, model: Any, tokenizer: Any) -> None:
         self._heads = Heads(model, tokenizer)
         self._runners = {head: Runner(head) for head in self._heads.all}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For `pickle` and `copy`. A copy gets a lock and heads of its own, and needs no checkpoint folder."""
+        state = {name: value for name, value in vars(self).items() if name not in ("_lock", "_heads", "_runners")}
+        return state | {"_checkpoint_files": SOURCES.get(adapted(self.model))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+        if files := vars(self).pop("_checkpoint_files"):
+            SOURCES[adapted(self.model)] = files
+        self._adopt(self.model, self.tokenizer)
 
     def __call__(self, inputs: Any, **options: Any) -> Any:  # type: ignore[override]
         options.pop("num_workers", None)
@@ -115,6 +133,7 @@ class AttributionPipeline(Pipeline):
                 if isinstance(job, InputError):
                     raise InputError(f"Input {index}: {job}")
                 jobs.append(job)
+            warn_of_unread_keys([given for _, given in numbered], jobs)
             return jobs
 
         chunks = windows(enumerate(inputs), self.window(options), characters_in)
@@ -162,11 +181,21 @@ class AttributionPipeline(Pipeline):
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return checked_options(options), {}, {}
 
-    def preprocess(self, input_: Any, options: Options | None = None) -> Job:  # type: ignore[override]
-        (job,) = self.jobs([input_], options or self.options())
+    def preprocess(self, input_: Any, options: Options | None = None, **changes: Any) -> Job:  # type: ignore[override]
+        """One input, ready for `forward`. Its options are `options`, or else the pipeline's with any `changes`."""
+        if options and changes:
+            raise InputError(f"Pass either `options` or single options such as {next(iter(changes))}, not both.")
+        (job,) = self.jobs([input_], options or self.options(**changes))
         if isinstance(job, InputError):
             raise job
+        warn_of_unread_keys([input_], [job])
         return job
+
+    def forward(self, model_inputs: Job | Sequence[Job]) -> Job | list[Job]:  # type: ignore[override]
+        """Run the model on a job from `preprocess`, or on a list of them, for `postprocess`."""
+        if isinstance(model_inputs, Job):
+            return self.answered(warned([model_inputs]))[0]
+        return self.answered(warned(model_inputs))
 
     def jobs(
         self, inputs: Sequence[Any], options: Options, units: Sequence[Sequence[Span] | None] = ()
@@ -209,11 +238,18 @@ class AttributionPipeline(Pipeline):
         given, settled = as_input(text), self.options(**options)
         if settled.at is not None or given.get("at") is not None:
             raise InputError("entities explains every entity, so leave `at` out, or call the pipeline.")
+        given = {**given, IN_STRIDES: True}
         (job,) = warned([self.preprocess(given, settled)])
         with self._lock, self.get_inference_context()():
-            outputs = [self._runner(job.head).outputs([row])[0].cpu() for row in job.question.rows[:1]]
+            rows = job.head.trials(job.question) or job.question.rows[:1]
+            outputs = self._runner(job.head).row_outputs(rows, settled.batch_size)
         spans = job.head.entities(job.question, outputs)
-        jobs = [self.preprocess({**given, "at": (span.start, span.end)}, settled) for span in spans]
+        check_entities(job, len(spans))
+        jobs = []
+        for prepared in self.jobs([{**given, "at": (span.start, span.end)} for span in spans], settled):
+            if isinstance(prepared, InputError):
+                raise prepared
+            jobs.append(prepared)
         return Entities(job.example.texts[0], self.explain_jobs(jobs))
 
     def continuation(
@@ -261,6 +297,15 @@ class AttributionPipeline(Pipeline):
                 {name: getattr(options, name) for name in ("labels", "template", "hypothesis_template")},
             )
             config.save_pretrained(save_directory)
+
+
+def _warn_of_unused_dtype(model: Any, dtype: Any) -> None:
+    if dtype not in (None, "auto") and str(dtype).removeprefix("torch.") != str(model.dtype).removeprefix("torch."):
+        warnings.warn(
+            f"dtype={dtype} is for a model that is loaded by name. This one stays in {model.dtype}. Cast it with "
+            "model.to(...) first.",
+            stacklevel=3,
+        )
 
 
 def _is_iterable(value: Any) -> bool:

@@ -9,6 +9,7 @@ from hf_contrastive.heads.base import Head
 from hf_contrastive.heads.registry import Heads
 from hf_contrastive.options import Options
 from hf_contrastive.pipeline.jobs import Job
+from hf_contrastive.pipeline.sizes import check_foils
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.prompts import Prompt
 from hf_contrastive.text.spans import Span, Spans
@@ -34,11 +35,12 @@ def jobs_for(
             found[index] = error
     with ExitStack() as stack:
         for head, wanted in prompts.items():
-            stack.enter_context(head.reading_ahead(wanted))
+            stack.enter_context(head.reading_ahead(list(dict.fromkeys(wanted))))
         for index, (head, example) in examples.items():
             try:
                 question = head.question(example, inputs[index][0], settled[head])
-                found[index] = Job(replace(question, head=head), settled[head])
+                found[index] = job = Job(replace(question, head=head), settled[head])
+                check_foils(job)
             except InputError as error:
                 found[index] = error
     return [found[index] for index in range(len(inputs))]

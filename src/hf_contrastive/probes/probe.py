@@ -19,6 +19,7 @@ from hf_contrastive.probes.views import View, views_of
 from hf_contrastive.runtime.rows import Blend, Listing
 
 EDITS_AT_ONCE = 512  # so that the edited copies of a long text are not all in memory
+MAX_LABELS_FOR_DELETING = 100  # with all_foils, where each has a row of its own
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,13 @@ class Probe:
 
     def edits(self, masks: Any) -> Iterator[frozenset[range]]:
         """For each mask, the tokens to delete, by the units that they stand for."""
+        question = self.answer.question
+        if question.row_per_label and len(question.sides) > MAX_LABELS_FOR_DELETING:
+            raise InputError(
+                f"{self.options.method} reads every choice or label again for each deletion, so with all_foils it "
+                f"takes up to {MAX_LABELS_FOR_DELETING}, and this input has {len(question.sides):,}. Pass fewer, "
+                "leave all_foils out, or use a gradient method such as lrp."
+            )
         masks = torch.as_tensor(masks).detach().cpu()
         if masks.ndim != 2 or masks.shape[1] != self.units or not ((masks == 0) | (masks == 1)).all():
             raise InputError(

@@ -1,7 +1,7 @@
 """Answering questions in batches: settle each contrast, read its sides, and if asked score its tokens."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from math import isfinite
@@ -17,6 +17,7 @@ from hf_contrastive.heads.base import Head
 from hf_contrastive.heads.questions import Asked, Question
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.trace import Trace
+from hf_contrastive.probes.foils import foil_pairs, has_many_foil_rows, joined_scores
 from hf_contrastive.probes.padding import ignores_padding
 from hf_contrastive.probes.scoring import Scoring, token_scores
 from hf_contrastive.runtime import batching, memory, overlap
@@ -72,6 +73,10 @@ class Runner:
         with torch.no_grad(), Recording():
             return self.head.output(Batch(shadow_of(self.head.model), rows))
 
+    def row_outputs(self, rows: Sequence[Row], batch_size: int | None) -> list[Tensor]:
+        """The output for each of any number of rows, on the CPU."""
+        return self._in_batches(lambda part: list(self.outputs(part).cpu()), rows, [[row] for row in rows], batch_size)
+
     def _trials(self, questions: Sequence[Question], batch_size: int | None) -> list[list[Any]]:
         def summarise(trials: Sequence[tuple[int, int, Row]]) -> list[Any]:
             outputs = self.outputs([row for _, _, row in trials]).cpu()
@@ -91,6 +96,22 @@ class Runner:
         return question if question.contrast else self.head.pinned(question, self.head.choose(question, outputs))
 
     def _run(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[Answer]:
+        is_split = [scoring is not None and has_many_foil_rows(question) for question, _ in work]
+        whole = iter(
+            self._run_whole([x for x, split in zip(work, is_split, strict=True) if not split], batch_size, scoring)
+        )
+        return [
+            self._run_by_foil(item, batch_size, scoring) if split and scoring else next(whole)
+            for item, split in zip(work, is_split, strict=True)
+        ]
+
+    def _run_by_foil(self, work: Work, batch_size: int | None, scoring: Scoring) -> Answer:
+        (answer,) = self._run_whole([work], batch_size, None)
+        pairs = foil_pairs(self.head, answer.question)
+        scores = [x.scores for x in self._run_whole([(pair, None) for pair in pairs], batch_size, scoring)]
+        return replace(answer, scores=joined_scores(self.head, answer.question, pairs, scores, scoring.views))
+
+    def _run_whole(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[Answer]:
         rows = [self.head.rows(question) for question, _ in work]
         frugal = (
             partial(self._pass, scoring._replace(recompute=True)) if scoring and scoring.recompute is None else None
@@ -105,7 +126,12 @@ class Runner:
         head, owned = self.head, [self.head.rows(question) for question, _ in work]
         rows, firsts = [row for part in owned for row in part], [0, *accumulate(map(len, owned))]
         trace = scoring and Trace(head.model, head.output, rows, scoring.rules, self._recomputes(scoring, rows))
-        output = trace.output.detach() if trace else self.outputs(rows)
+        if trace:
+            output = trace.output.detach()
+        elif any(has_many_foil_rows(question) for question, _ in work):  # more than one batch may hold
+            output = torch.stack(self.row_outputs(rows, None))
+        else:
+            output = self.outputs(rows)
         overlap.before_waiting(output.device)
         outputs = output.cpu().split(list(map(len, owned)))
         questions = [self._settled(question, found) for (question, _), found in zip(work, outputs, strict=True)]

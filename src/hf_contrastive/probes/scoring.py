@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_contrastive.heads.questions import Asked
+from hf_contrastive.heads.questions import Asked, Question
 from hf_contrastive.lrp.trace import Trace
 from hf_contrastive.options import VIEWS
 from hf_contrastive.probes.views import View, views_of
 from hf_contrastive.runtime import overlap
-from hf_contrastive.runtime.rows import Listing, shared_start
+from hf_contrastive.runtime.rows import Listing, Row, shared_start
 
 Score = Callable[[Tensor, Tensor], Tensor]
 
@@ -27,7 +27,7 @@ class Scoring(NamedTuple):
 def token_scores(trace: Trace, asked: Sequence[Asked], scoring: Scoring) -> list[Tensor]:
     """Per question, [tokens, views] on the CPU, with the tokens as its result lists them."""
     wanted = [views_of(scoring.views, question) for question, _, _ in asked]
-    starts = [(range(first, first + len(rows)), shared_start(rows)) for _, rows, first in asked]
+    starts = [(range(first, first + len(rows)), _shared(question, rows)) for question, rows, first in asked]
     by_row = [(rows.start, shared) for rows, shared in starts for _ in rows]
     embeddings, scores = trace.embeddings(), {}
     for view, gradients in _gradients(trace, asked, wanted):
@@ -46,6 +46,10 @@ def token_scores(trace: Trace, asked: Sequence[Asked], scoring: Scoring) -> list
             tokens = np.concatenate([table[rows.start : rows.stop, :shared].sum(0), *rests])
         found.append(torch.from_numpy(tokens.take([columns[view] for view in views], 1)))
     return found
+
+
+def _shared(question: Question, rows: Sequence[Row]) -> int:
+    return shared_start(rows) if question.shared_tokens is None else question.shared_tokens
 
 
 def _gradients(

@@ -27,6 +27,7 @@ class Row:
     steps: int = 1  # at how many of its last positions a generative model's logits are needed
     answer: tuple[int, ...] = ()  # the tokens whose logits are read there
     blend: Blend | None = None
+    unpooled: int = 0  # how many of its first tokens an embedding leaves out
 
     @classmethod
     def of(cls, encoding: Encoding) -> "Row":

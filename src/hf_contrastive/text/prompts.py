@@ -32,6 +32,15 @@ class Prompt:
     places: tuple[Place, ...]
     is_chat: bool = False  # a chat template has written the special tokens
 
+    def after(self, prefix: str) -> "Prompt":
+        """With this before its first string."""
+        shift = len(prefix)
+        places = tuple(
+            x if x.sequence else x._replace(start=x.start + shift, end=x.end + shift, origin=x.origin + shift)
+            for x in self.places
+        )
+        return Prompt((prefix + self.strings[0], *self.strings[1:]), places, self.is_chat)
+
 
 def filled(template: str | None, texts: Mapping[int, str]) -> Prompt:
     """One or two texts, by segment, inside the template.
