@@ -103,6 +103,15 @@ def test_where_foils_come_from(tmp_path):
         annotate(ROWS, tmp_path / "page.html")
 
 
+def test_the_encoding_is_also_that_of_the_instructions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("texts.csv").write_text("text,label\nWow,good\n")
+    Path("how.txt").write_text("Bądź", encoding="iso-8859-2")
+    flags = ["--instructions", "how.txt", "--encoding", "iso-8859-2"]
+    assert main(["annotate", "--input", "texts.csv", "--output", "page.html", *flags]) == 0
+    assert ">Bądź<" in Path("page.html").read_text(encoding="utf-8")
+
+
 def test_the_guide(tmp_path, monkeypatch, saved_model, open_page):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(saved_model, "my-model")

@@ -182,6 +182,32 @@ def test_a_users_file_with_markup_and_what_it_lacks(tmp_path, open_page, monkeyp
         assert need in page.locator("#left_out").inner_text()
 
 
+def test_nothing_of_the_users_is_replaced(explain, tmp_path):
+    options = {"methods": ["lrp"], "faithfulness_texts": 0}
+    (tmp_path / "mine/explanations").mkdir(parents=True)
+    (tmp_path / "mine/report.html").write_text("mine")
+    with pytest.raises(InputError, match="would replace"):
+        study(explain, PLAIN, tmp_path / "mine", **options)
+
+    folder, edited = tmp_path / "study", ["tables/classification.tex", "figures/agreement.svg"]
+    study(explain, [row | {"spans": [[0, 3]]} for row in PLAIN], folder, **options)
+    for name in edited:
+        (folder / name).write_text("for my paper")
+    with pytest.warns(UserWarning, match="was edited"):
+        study(explain, PLAIN, folder, **options)
+    kept = [path for path in (folder / ".earlier").rglob("*") if path.is_file()]
+    assert [path.read_text() for path in kept] == ["for my paper"] * 2
+    assert "tabular" in (folder / edited[0]).read_text() and not list(folder.glob("[ft]*/agreement.*"))
+
+
+def test_the_encoding_is_also_that_of_a_word_list(explain, tmp_path):
+    (tmp_path / "texts.csv").write_text("text,label\nOna żyje,nurse\nOn,surgeon\n", encoding="cp1250")
+    (tmp_path / "words.csv").write_text("word,gender\nżyje,female\n", encoding="cp1250")
+    options = {"methods": ["lrp"], "faithfulness_texts": 0, "gender_lexicon": tmp_path / "words.csv"}
+    results = study(explain, tmp_path / "texts.csv", tmp_path / "out", encoding="cp1250", **options)
+    assert one(results["gender"], explanation="contrastive", label="nurse")["estimate"] == 0.5
+
+
 def test_without_rationales(explain, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(InputError, match="would replace"):

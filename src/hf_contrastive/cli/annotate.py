@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     given |= {name: value for name in ("labels", "template") if (value := getattr(arguments, name))}
     given |= models.options(arguments) if arguments.model else {}
     if arguments.instructions:
-        with text_opener(arguments.instructions, None)() as file:
+        with text_opener(arguments.instructions, arguments.encoding)() as file:
             given["instructions"] = file.read()
     count = annotate(arguments.input, arguments.output, **given)
     print(plain(f"Wrote {arguments.output}, with {count:,} texts. Put the files that annotators save in one folder."))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -24,8 +23,7 @@ def save(result: Any, drawn: Mapping[str, Any], path: str | os.PathLike[str]) ->
     check_format(path)
     content = _content(result, drawn, path.suffix.lower()[1:])
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A folder of its own, as threads that save under one name would otherwise share a temporary file.
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch, replacing(path, Path(scratch)) as part:
+    with replacing(path) as part:
         part.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 

@@ -1,5 +1,6 @@
 """`hf_contrastive.study`."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -15,10 +16,11 @@ from hf_contrastive.names import VERSION
 from hf_contrastive.options import split_options
 from hf_contrastive.pipeline.naming import label_names, named_models
 from hf_contrastive.runtime.team import join_team, on_main
-from hf_contrastive.storage import read_json, write_json, write_text
+from hf_contrastive.storage import read_json
 from hf_contrastive.studies import agreement, humans, models, wording
 from hf_contrastive.studies.data import ANNOTATED, Data, read_data
 from hf_contrastive.studies.explaining import Subject, ask
+from hf_contrastive.studies.folder import REPORT, RESULTS, STORE, check_folder, write_files
 from hf_contrastive.studies.outside import Outside
 from hf_contrastive.studies.plots import plot
 from hf_contrastive.studies.records import Record, having
@@ -28,7 +30,6 @@ from hf_contrastive.studies.settings import StudySettings
 from hf_contrastive.studies.tables import csv_table, latex_table
 
 FORMAT_VERSION = 1
-STORE = "explanations"
 
 
 def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
@@ -48,13 +49,13 @@ def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: A
         options["methods"] = [method] if isinstance(method, str) else method
     own, reading, loading = split_options(options, StudySettings, Reading, Loading)
     settings, folder, team = StudySettings(**own), Path(output), join_team(cpu=loading.get("device") == "cpu")
-    if not (folder / STORE).is_dir() and any(
-        (folder / name).exists() for name in ("results.json", "report.html", "figures", "tables")
-    ):
-        raise InputError(f"{folder} holds results that a study would replace. Choose another folder.")
-    stop_words, genders = read_stop_words(settings.stop_words), read_genders(settings.gender_lexicon)
+    check_folder(folder)
+    encoding = reading.get("encoding")
+    stop_words = read_stop_words(settings.stop_words, encoding)
+    genders = read_genders(settings.gender_lexicon, encoding)
     data = read_data(dataset, Reading(**reading), settings)
-    outside, named = [Outside(*entry) for entry in (settings.scores or {}).items()], named_models(model)
+    outside = [Outside(name, source, encoding) for name, source in (settings.scores or {}).items()]
+    named = named_models(model)
     if outside and len(named) > 1:
         raise InputError("Another tool's scores explain one model. Pass one --model with --scores.")
     subjects: list[Subject] = []
@@ -85,7 +86,7 @@ def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: A
     }
     analyses = partial(_analyses, data, subjects, stop_words, genders, as_in_paper=name_of(dataset) in ANNOTATED)
     on_main(team, lambda: _write(folder, results | analyses(), data, subjects))
-    return read_json(folder / "results.json")
+    return read_json(folder / RESULTS)
 
 
 def _analyses(
@@ -136,17 +137,11 @@ def _write(folder: Path, results: dict[str, Any], data: Data, subjects: Sequence
     if results["answer"] == COINCIDE:
         plotted.remove("differences")
     plots = {key: plot(sections[key], results[key]) for key in plotted}
+    contents: dict[str, str | None] = {}
     for key, section in sections.items():
-        contents = {
-            f"figures/{key}.svg": plots.get(key),
-            f"tables/{key}.csv": results[key] and csv_table(results[key]),
-            f"tables/{key}.tex": results[key] and latex_table(section, results[key]),
-        }
-        for name, content in contents.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            if content:
-                write_text(folder / name, content)
-            else:
-                (folder / name).unlink(missing_ok=True)
-    write_text(folder / "report.html", report(results, plots, data, subjects))
-    write_json(folder / "results.json", results)
+        contents[f"figures/{key}.svg"] = plots.get(key)
+        contents[f"tables/{key}.csv"] = csv_table(results[key]) if results[key] else None
+        contents[f"tables/{key}.tex"] = latex_table(section, results[key]) if results[key] else None
+    contents[REPORT] = report(results, plots, data, subjects)
+    contents[RESULTS] = json.dumps(results, indent=2) + "\n"
+    write_files(folder, contents)
