@@ -167,5 +167,5 @@ def test_the_documents_follow_the_picked_sentence_and_stay_open(show):
 
 
 def test_a_few_very_long_units_count_towards_the_limit():
-    with pytest.raises(InputError, match="20,000,000 characters"):
+    with pytest.raises(InputError, match=r"20,000,000 characters.*draw one foil"):
         html.page([explanation("Wow", words=["w" * 21_000_000])])

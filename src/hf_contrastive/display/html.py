@@ -80,13 +80,14 @@ def check_page_size(texts: int, words: int, characters: int = 0) -> None:
     sizes = {"texts": (texts, MAX_TEXTS), "words": (words, MAX_WORDS), "characters": (characters, MAX_CHARACTERS)}
     for unit, (size, limit) in sizes.items():
         if size > limit:
-            repeats = (
-                "" if unit == "texts" else " A text counts again for each foil, step or entity that it is drawn for."
-            )
-            raise InputError(
-                f"An HTML page holds at most {limit:,} {unit}, and this is more.{repeats} "
-                "Write .jsonl or .parquet instead, or explain less."
-            )
+            raise InputError(f"An HTML page holds at most {limit:,} {unit}, and this is more. {_cure(unit, texts)}")
+
+
+def _cure(unit: str, texts: int) -> str:
+    repeats = "" if unit == "texts" else "A text counts again for each foil, step or entity that it is drawn for. "
+    if texts == 1:
+        return f"{repeats}Write .jsonl instead, or draw one foil, step or entity, as with `result.against(foil)`."
+    return f"{repeats}Write .jsonl or .parquet instead, or explain fewer rows."
 
 
 @cache
