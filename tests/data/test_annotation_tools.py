@@ -238,12 +238,14 @@ def eraser(folder, start, end, name="a", **more):
 
 @pytest.mark.parametrize("space", ["\xa0", "\t", "\u2009", "\x85"])
 def test_eraser_splits_at_plain_spaces_only(tmp_path, space):
-    text = f"It cost 5{space}euros {space} and\nwas dull ."
+    text = f"It cost 5{space}euros and\nwas dull ."
     saved(tmp_path / "docs.jsonl", [{"docid": "a", "document": text}])
     (tmp_path / "docs").mkdir()
     (tmp_path / "docs/b").write_text(text.replace("\n", "  \n\n"), "utf-8")
     for name in "ab":
-        assert marked(load_rationales(eraser(tmp_path, 6, 7, name))[0]) == [["dull"]]
+        assert marked(load_rationales(eraser(tmp_path, 5, 6, name))[0]) == [["dull"]]
+    saved(tmp_path / "docs.jsonl", [{"docid": "a", "document": f"It {space} was dull"}])
+    assert marked(load_rationales(eraser(tmp_path, 2, 3))[0]) == [["was"]]
 
 
 def test_eraser_counts_empty_tokens_in_docs_jsonl(tmp_path):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
 
 from hf_contrastive.data.conversion import (
@@ -28,6 +28,7 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.masks import spans_to_mask
 from hf_contrastive.text.words import split_words
 
+COMPARED_FILES = 20  # with each file, so that a folder of many parts is not read once for each of them
 _IN_CHARACTERS = Remark(
     "whose spans fit whole words only if an emoji counts as one, unlike in doccano, and are read so",
     "Spans that were imported are like that. Check those of annotators.",
@@ -56,7 +57,8 @@ def is_member_file(table: Table, others: Iterable[Table]) -> bool:
     if not (_has_its_columns(table) or has_spans(table)):
         return False
     texts = _texts(table)
-    return any(2 * len(texts & _texts(other)) > len(texts) for other in others if other.name != table.name)
+    compared = islice((other for other in others if other.name != table.name), COMPARED_FILES)
+    return any(2 * len(texts & _texts(other)) > len(texts) for other in compared)
 
 
 def read_export(table: Table, reading: Reading, kept: Sequence[str]) -> Table:
