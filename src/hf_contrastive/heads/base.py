@@ -13,11 +13,12 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.questions import Asked, Contrast, Question
-from hf_contrastive.options import VIEWS, DefaultViews, Options
+from hf_contrastive.options import VIEWS, DefaultDate, DefaultViews, Options
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.limits import position_limit, vocabulary_size
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.chat import is_chat, read_chat
+from hf_contrastive.text.chat_template import prints_date, template_time
 from hf_contrastive.text.cutting import Limit
 from hf_contrastive.text.encoding import Encoding, Tokens, aligned, tokenize
 from hf_contrastive.text.examples import Example, Input, read_example
@@ -61,7 +62,9 @@ class Head(ABC, Generic[Q]):
         return True
 
     def settled(self, options: Options) -> Options:
-        """The options checked against the model, with the views filled in."""
+        """The options checked against the model, with the views and any date filled in."""
+        if options.chat_date is None and prints_date(self.tokenizer):
+            options = replace(options, chat_date=DefaultDate(template_time(self.tokenizer)))
         return replace(options, views=options.views or DefaultViews(VIEWS))
 
     def example(self, given: Input, options: Options) -> Example:

@@ -91,19 +91,22 @@ class Generative(LanguageModel[NextToken]):
         self, given: Input, options: Options, text: str | None, foil: Any, max_new_tokens: int
     ) -> tuple[str, list[NextToken]]:
         """To a causal model the earlier tokens are input like the prompt, so they are scored, as its `text_pair`."""
-        example = self.example({**given, "target": None, "foil": None}, options)
+        example = self.example({**given, "target": text, "foil": None}, options)  # the text decides how a chat ends
         if example.documents:
             raise InputError('To explain an answer from documents, call the pipeline: it takes answer="whole".')
         if len(example.texts) > 1:
             raise InputError("A continuation follows one text. Join text and text_pair into one prompt.")
         tokens = () if text is None else self.vocabulary.encode(text)
         prompt = self.prompt_row(example, options, reserved=len(tokens) or max_new_tokens)
-        tokens = tokens or self.generate(prompt, max_new_tokens)
+        if not tokens:
+            tokens = self.generate(prompt, max_new_tokens)
+            if example.messages or not self.continues:  # a bare text has no end to reach
+                self.warn_if_unfinished(tokens)
         questions = []
         for step, rival in enumerate(step_foils(foil, tokens, self.vocabulary)):
             known, row = example, self.after(prompt, tokens[:step])
             if self.continues and step:
-                known, row = extended(example, prompt, tokens[:step], self.vocabulary, options.unit)
+                known, row = extended(example, prompt, tokens[:step], self.vocabulary, options)
             questions.append(NextToken(known, (row,), Labels((tokens[step],), rival, None, {})))
         return self.vocabulary.decode(tokens), questions
 

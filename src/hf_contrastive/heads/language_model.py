@@ -1,13 +1,15 @@
 """What the heads of generative models share: the prompt, what follows it, and the logits at its end."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_contrastive.errors import InputError
+from hf_contrastive.errors import InputError, TruncationWarning
 from hf_contrastive.heads.base import Head, Q, is_named
 from hf_contrastive.options import Options
 from hf_contrastive.runtime.batch import Batch
@@ -15,6 +17,7 @@ from hf_contrastive.runtime.limits import decoder_start
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import shadow_of
 from hf_contrastive.text.chat import is_chat, read_chat
+from hf_contrastive.text.chat_template import end_of_turn
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.documents import read_with_documents
 from hf_contrastive.text.examples import Example, Input, has, value_of
@@ -43,8 +46,9 @@ class LanguageModel(Head[Q]):
         return super().settled(options)
 
     def example(self, given: Input, options: Options) -> Example:
-        has_documents, has_tools = (bool(value_of(key, given, options)) for key in ("documents", "tools"))
-        if has_tools or (has_documents and self.tokenizer.chat_template):
+        # An empty list counts, so that the prompt is the same but for its documents or tools.
+        has_documents, has_tools = (value_of(key, given, options) is not None for key in ("documents", "tools"))
+        if value_of("tools", given, options) or (self.tokenizer.chat_template and (has_documents or has_tools)):
             return read_chat(given, options, self.tokenizer, generates=True)
         if has_documents and not is_chat(given):
             if has(given, "text_pair") or options.chat_template_kwargs:
@@ -57,7 +61,7 @@ class LanguageModel(Head[Q]):
         limit = self.limit(options)
         if self.continues:
             # The end of a bare text is what is continued.
-            is_bare = options.template in (None, "{text}") and not example.documents
+            is_bare = options.template in (None, "{text}") and example.documents is None
             limit = replace(limit.less(reserved), from_left=limit.from_left or is_bare)
         encoding = self.encode(example, example.prompt(options.template))
         decoder = () if self.continues else decoder_start(self.model)
@@ -79,12 +83,37 @@ class LanguageModel(Head[Q]):
         batch = Batch(shadow_of(self.model), [row])
         inputs = {name: batch.inputs[name] for name in ("input_ids", "attention_mask")}
         # Nothing else of the checkpoint's settings: a penalty or a stop string would change what is chosen.
-        kept = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id", "forced_bos_token_id")
+        kept = ("bos_token_id", "pad_token_id", "decoder_start_token_id", "forced_bos_token_id")
         tokens = {name: getattr(self.model.generation_config, name) for name in kept}
+        tokens["eos_token_id"] = self.end_tokens() or None
         batch.shadow.generation_config = GenerationConfig(**tokens, use_cache=True)
         forced = max(len(row.decoder) - 1, 0)
         generated = batch.shadow.generate(**inputs, max_new_tokens=count + forced)  # type: ignore[operator]
         return tuple(generated[0, len(row.decoder or row.ids) :].tolist())
+
+    def end_tokens(self) -> list[int]:
+        """The tokens that end an answer. Many a chat model's generation config lists only its base model's."""
+        listed = self.model.generation_config.eos_token_id
+        turn = end_of_turn(self.tokenizer) if self.tokenizer.chat_template else None
+        tokens = [*(listed if isinstance(listed, list) else [listed]), self.tokenizer.eos_token_id, turn]
+        return list(dict.fromkeys(token for token in tokens if token is not None))
+
+    def warn_if_unfinished(self, answer: Label) -> None:
+        if answer[-1] not in self.end_tokens():
+            warnings.warn(
+                f"The model's own answer had not ended after {len(answer)} tokens, so only that much of it is "
+                "explained. For more, raise max_new_tokens (--max-new-tokens).",
+                TruncationWarning,
+                stacklevel=3,
+            )
+
+    def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
+        for given in super().asked_again(explanation):
+            yield given
+            if self.tokenizer.chat_template and (given["messages"] or given["documents"] is not None):
+                # The sides may stand at the start of the reasoning: the model's own do, and all of release 2's.
+                arguments = {"add_generation_prompt": True, **(given["chat_template_kwargs"] or {})}
+                yield {**given, "chat_template_kwargs": arguments}
 
     def candidates(self, labels: Sequence[str], as_typed: bool, options: Options) -> list[str] | None:
         spaced = [f" {label}" for label in labels] if self.continues and not as_typed else labels

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import checked_label
+from hf_contrastive.options import Options, checked_label
 from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.encoding import ranges, units_at
 from hf_contrastive.text.examples import Example
@@ -35,10 +35,12 @@ def _one_token(foil: Any, vocabulary: Vocabulary) -> Label | None:
     return label
 
 
-def extended(example: Example, prompt: Row, tokens: Label, vocabulary: Vocabulary, unit: str) -> tuple[Example, Row]:
+def extended(
+    example: Example, prompt: Row, tokens: Label, vocabulary: Vocabulary, options: Options
+) -> tuple[Example, Row]:
     """The example with the tokens as its second text, and their row."""
     text = vocabulary.decode(tokens)
-    spans = Spans.of([*example.units, *split_units(["", text], unit)])
+    spans = Spans.of([*example.units, *split_units(["", text], options.unit, options.language)])
     example = replace(example, texts=(example.texts[0], text), units=spans)
     units = ranges(units_at(example, Span(1, 0, len(text)), table_of(character_spans(tokens, vocabulary), 2)))
     return example, replace(prompt, ids=prompt.ids + tokens, units=prompt.units + units)

@@ -31,6 +31,7 @@ CENTRED, LOG_PROBABILITY = 0, 1  # the columns of the output
 class Answering(Question):
     is_mean: bool = False
     is_own: bool = False  # the target is the model's greedy answer
+    is_cut: bool | None = None  # that answer had not ended at `max_new_tokens`
     focus: tuple[int, int] | None = None  # in the target's characters
     stretches: tuple[range, ...] = ()  # the target's tokens that are explained, and then those of each part
 
@@ -50,9 +51,8 @@ class WholeAnswers(LanguageModel[Answering]):
         is_own, reserved = not (labels.target or labels.candidates), max(map(len, labels.names), default=0)
         count = options.max_new_tokens or min(LONGEST_ANSWER, (self.limit(options).tokens or 4 * LONGEST_ANSWER) // 4)
         prompt = self.prompt_row(example, options, max(reserved, count if is_own else 0) - 1)
-        if is_own:
-            labels = self._with_own_answer(labels, prompt, count)
-        question = Answering(example, (prompt,), labels, is_mean=options.answer == "mean", is_own=is_own)
+        labels, is_cut = self._with_own_answer(labels, prompt, count) if is_own else (labels, None)
+        question = Answering(example, (prompt,), labels, is_mean=options.answer == "mean", is_own=is_own, is_cut=is_cut)
         focus = checked_label("focus", value_of("focus", given, options))
         if focus is not None:
             if not labels.target:
@@ -60,7 +60,8 @@ class WholeAnswers(LanguageModel[Answering]):
             span = one_place(focus, labels.names[labels.target], "`focus`", "target", in_words=True)
             return replace(question, focus=span, stretches=self._stretches(labels, [span]))
         if is_own and labels.target and "target" in (options.views or ()):
-            sentences = [(start, end) for _, start, end in split_units([labels.names[labels.target]], "sentence")]
+            units = split_units([labels.names[labels.target]], "sentence", options.language)
+            sentences = [(start, end) for _, start, end in units]
             if len(sentences) > 1:
                 stretches = (range(len(labels.target)), *self._stretches(labels, sentences, keep_spaces=True))
                 return replace(question, parts=tuple(sentences), stretches=stretches)
@@ -135,7 +136,8 @@ class WholeAnswers(LanguageModel[Answering]):
         return {"log_probabilities": [value * count for value, count in zip(values, counts, strict=True)]}
 
     def details(self, question: Answering) -> dict[str, Any]:
-        return {"answer": "mean" if question.is_mean else "whole", "focus": question.focus and list(question.focus)}
+        answer, focus = "mean" if question.is_mean else "whole", question.focus and list(question.focus)
+        return {"answer": answer, "focus": focus, "answer_truncated": question.is_cut}
 
     def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
         sides = {} if options.labels else {"target": options.target or "a", "foil": options.foil or "b"}
@@ -152,13 +154,16 @@ class WholeAnswers(LanguageModel[Answering]):
         names = {x: side if isinstance(side, str) else self.vocabulary.name(x[0]) for x, side in pairs if x}
         return Labels(target, foil, None, names)
 
-    def _with_own_answer(self, labels: Labels, prompt: Row, count: int) -> Labels:
-        tokens, ends = self.generate(prompt, count), self.model.generation_config.eos_token_id
-        tokens = tokens[:-1] if tokens[-1] in (ends if isinstance(ends, list) else [ends]) else tokens
+    def _with_own_answer(self, labels: Labels, prompt: Row, count: int) -> tuple[Labels, bool]:
+        """With the model's greedy answer as the target, and whether that was cut off at `count` tokens."""
+        tokens = self.generate(prompt, count)
+        self.warn_if_unfinished(tokens)
+        is_cut = tokens[-1] not in self.end_tokens()
+        tokens = tokens if is_cut else tokens[:-1]
         text = self.vocabulary.decode(tokens)
         if not tokens or tokens == labels.foil:
             raise InputError(f"The model's own answer is {'the foil' if tokens else 'empty'}. Pass a target.")
-        return replace(labels, target=tokens, names={**labels.names, tokens: text})
+        return replace(labels, target=tokens, names={**labels.names, tokens: text}), is_cut
 
     def _stretches(
         self, labels: Labels, spans: Sequence[tuple[int, int]], keep_spaces: bool = False

@@ -13,6 +13,7 @@ from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.schema import FIELDS, FOIL_FIELDS
 from hf_contrastive.text.examples import Example
 from hf_contrastive.text.pooling import pool
+from hf_contrastive.text.units import split_units
 
 PerView = dict[View, Any]
 
@@ -111,9 +112,24 @@ def explanation_of(job: Job) -> Explanation:
     )
     explanation.update(_sides(contrast.names) | shown(VIEWS) | {key: _sides(x) for key, x in details.items()})
     explanation.update(head.details(question))
+    if example.dropped:
+        _list_dropped(explanation, example, job.options)
     if len(explanation) > len(FIELDS):
         explanation["extra"] = {key: explanation.pop(key) for key in list(explanation) if key not in FIELDS}
     return explanation
+
+
+def _list_dropped(explanation: Explanation, example: Example, options: Options) -> None:
+    """Add what a chat template left out as the last segment. The model did not read it, so it scores `None`."""
+    text = explanation["dropped"] = example.dropped or ""
+    units = split_units([text], options.unit, options.language)
+    explanation["words"] += [text[start:end] for _, start, end in units]
+    explanation["offsets"] += [[start, end] for _, start, end in units]
+    explanation["segments"] += [len(example.texts)] * len(units)
+    for entry in [explanation, *(explanation["foils"] or ())]:
+        entry["scores"] = {view: scores and scores + [None] * len(units) for view, scores in entry["scores"].items()}
+    for part in explanation["parts"] or ():
+        part["scores"] = part["scores"] + [None] * len(units)
 
 
 def _unit_scores(probe: Probe, scores: Scores) -> list[list[float | None]]:

@@ -2,22 +2,26 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from jinja2 import TemplateError
-
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import Options, checked_chat_argument
+from hf_contrastive.options import Options, checked_chat_argument, checked_date
+from hf_contrastive.text.chat_template import DATE, Render, prints_date, renderer, source_of, up_to_answer
 from hf_contrastive.text.documents import Document, around, preamble, read_documents
-from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has
-from hf_contrastive.text.outline import MARK, Outline
+from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
+from hf_contrastive.text.outline import MARK, Outline, RewrittenError
 from hf_contrastive.text.prompts import Place, Prompt
+from hf_contrastive.text.reasoning import REASONING_KEYS, between_tags
 from hf_contrastive.text.spans import Span, Spans
 from hf_contrastive.text.tools import Message, tool_places
 
 Write = Callable[[str, int], str]  # what stands in a message for a text of some segment
+WriteText = Callable[[str], str]
+
+_NOT_FOR_THE_TEMPLATE = ("tools", "add_generation_prompt", "continue_final_message", "chat_template", DATE)
+_MEDIA_KEYS = ("image", "images", "audio", "video", "videos")  # of a message
 
 
 def is_chat(given: Any) -> bool:
@@ -43,34 +47,70 @@ def read_chat(given: Input, options: Options, tokenizer: Any, generates: bool) -
     if has(given, "text_pair") or (options.template and is_chat(given)):
         raise InputError("Messages go through the tokenizer's chat template. Leave template and text_pair out.")
     (listed, documents), arguments = read_documents(given, options), _arguments(given, options)
+    if options.chat_date and prints_date(tokenizer):
+        arguments.setdefault(DATE, str(options.chat_date))
     text = None if is_chat(given) else checked_text("text", given.get("text"))
     messages = _messages(given["messages"]) if text is None else [{"role": "user", "content": text}]
-    render = partial(_rendered, tokenizer, **_ending(messages, arguments, generates) | arguments)
-    takes_documents = bool(documents) and _takes_documents(render, messages)
-
-    def written(write: Write) -> tuple[list[Message], Callable[..., str]]:
-        found = _written(messages, lambda content: around(write(content, 0), options.template))
-        if takes_documents:
-            passed = [x.fields | {"text": write(x.text, segment)} for segment, x in enumerate(documents, 1)]
-            return found, partial(render, documents=passed)
-        return _after_documents(found, documents, write), render
-
-    outline = Outline()
-    (marked, render_marked), (plain, render_plain) = written(outline.mark), written(lambda content, _: content)
-    if not outline.texts:
-        raise InputError("No message has any content, so there is nothing to explain. Pass at least one word.")
-    frame, string = render_marked(marked), render_plain(plain)
-    if outline.left_out(frame):
-        warnings.warn("The chat template leaves a message out, so the model does not read it.", stacklevel=2)
-    prompt = outline.prompt(frame, string, is_chat=True)
+    ending, source = _ending(messages, arguments, generates), source_of(tokenizer, arguments)
+    _warn_of_ignored(messages, arguments, source)
+    render = renderer(tokenizer, ending | arguments)
+    answers = [*(options.labels or ()), *(value_of(side, given, options) for side in ("target", "foil"))]
+    answers = [str(answer) for answer in answers if answer is not None]
+    if answers and ending["add_generation_prompt"] and "add_generation_prompt" not in arguments:
+        render = up_to_answer(render, answers, any(isinstance(message.get("content"), list) for message in messages))
+    chat = _Chat(messages, documents, options.template, render, bool(documents) and _takes_documents(render, messages))
+    plain, render_plain = chat.written(lambda content, _: content, str, str)
+    string = render_plain(plain)
+    try:
+        prompt, dropped = chat.located_in(string)
+    except RewrittenError:  # the template may take the reasoning of an earlier turn apart, by its tags
+        prompt, dropped = chat.located_in(string, tags_of=source)
     texts = [document.text for document in documents]
-    if text is not None and not arguments.get("tools"):
+    if text is not None and listed is not None and not arguments.get("tools"):
         example = replace(example_of((text, *texts), given, options), rendered=prompt)
     else:
         tools = tool_places(render_plain, string, plain, arguments.get("tools") or (), prompt.places)
         example = _of_whole_prompt(string, [*prompt.places, *tools], texts, given, options)
-        example = replace(example, messages=_written(messages, lambda content: around(content, options.template)))
+        example = replace(example, messages=_written(messages, partial(around, template=options.template), str, str))
+        example = replace(example, dropped="\n\n".join(dropped) or None)
     return replace(example, documents=listed, chat_template_kwargs=arguments or None)
+
+
+@dataclass(frozen=True)
+class _Chat:
+    messages: Sequence[Message]
+    documents: Sequence[Document]
+    template: str | None  # the option, which goes round a plain text
+    render: Render
+    takes_documents: bool  # the chat template places them itself
+
+    def written(self, write: Write, write_turn: WriteText, write_reasoning: WriteText) -> tuple[list[Message], Render]:
+        """The messages with each text rewritten, and what renders them with the documents."""
+        messages = _written(
+            self.messages, lambda text: around(write(text, 0), self.template), write_turn, write_reasoning
+        )
+        if not self.takes_documents:
+            return _after_documents(messages, self.documents, write), self.render
+        documents = [x.fields | {"text": write(x.text, segment)} for segment, x in enumerate(self.documents, 1)]
+        return messages, partial(self.render, documents=documents)
+
+    def located_in(self, string: str, tags_of: str = "") -> tuple[Prompt, list[str]]:
+        """The rendered chat with the place of each text, and the reasoning that was left out of it.
+
+        Args:
+            tags_of: a chat template. An assistant's turn is then looked for in pieces, between that template's tags.
+        """
+        outline = Outline()
+        mark, mark_reasoning = partial(outline.mark, segment=0), partial(outline.mark, segment=0, is_optional=True)
+        mark_turn = partial(between_tags, template=tags_of, write=mark, write_reasoning=mark_reasoning)
+        messages, render = self.written(outline.mark, mark_turn, mark_reasoning)
+        if not outline.texts:
+            raise InputError("No message has any content, so there is nothing to explain. Pass at least one word.")
+        frame = render(messages)
+        prompt = outline.prompt(frame, string, is_chat=True)
+        if outline.lacks_required(frame):
+            warnings.warn("The chat template leaves a message out, so the model does not read it.", stacklevel=3)
+        return prompt, outline.left_out(frame)
 
 
 def _of_whole_prompt(
@@ -97,6 +137,22 @@ def _messages(given: Any) -> list[Message]:
     return checked_chat_argument("messages", messages)
 
 
+def _warn_of_ignored(messages: Sequence[Message], arguments: Mapping[str, Any], template: str) -> None:
+    """A template passes over a variable or a key that it does not know."""
+    ignored = [name for name in arguments if name not in _NOT_FOR_THE_TEMPLATE and name not in template]
+    for message in messages:
+        # Other keys beside a content are mostly a log's notes, such as an id or a time.
+        says_nothing = message.keys().isdisjoint(("content", "tool_calls", *REASONING_KEYS))
+        ignored += [
+            key for key in message if key in _MEDIA_KEYS or (says_nothing and key != "role" and key not in template)
+        ]
+    for name in dict.fromkeys(ignored):
+        warnings.warn(
+            f"`{name}` does not reach the model through this chat template. Check its spelling, or leave it out.",
+            stacklevel=3,
+        )
+
+
 def _ending(messages: Sequence[Message], arguments: Mapping[str, Any], generates: bool) -> dict[str, Any]:
     last = messages[-1]
     goes_on = generates and last["role"] == "assistant" and bool(last.get("content")) and not last.get("tool_calls")
@@ -115,17 +171,23 @@ def _arguments(row: Mapping[str, Any], options: Options) -> dict[str, Any]:
         if not isinstance(thinks, bool):
             raise InputError(f"enable_thinking must be True or False, not {thinks!r}.")
         arguments["enable_thinking"] = thinks
+    if DATE in arguments:
+        arguments[DATE] = checked_date(DATE, arguments[DATE])
     return arguments
 
 
-def _written(messages: Sequence[Message], write: Callable[[str], str]) -> list[Message]:
-    """The messages with what `write` makes of each text."""
+def _written(
+    messages: Sequence[Message], write: WriteText, write_turn: WriteText, write_reasoning: WriteText
+) -> list[Message]:
+    """The messages with each text rewritten: an assistant's by the last two functions, and any other by the first."""
 
     def changed(index: int, text: Any) -> Any:
-        is_blank = isinstance(text, str) and not text.strip()
-        return text if is_blank else write(checked_text(f"content of message {index}", text))
+        if isinstance(text, str) and not text.strip():
+            return text
+        text = checked_text(f"content of message {index}", text)
+        return write_turn(text) if messages[index]["role"] == "assistant" else write(text)
 
-    found = []
+    rewritten = []
     for index, message in enumerate(messages):
         content = message.get("content")
         if isinstance(content, list):
@@ -134,11 +196,14 @@ def _written(messages: Sequence[Message], write: Callable[[str], str]) -> list[M
             message = {**message, "content": [{**part, "text": changed(index, part.get("text"))} for part in content]}
         elif content is not None:
             message = {**message, "content": changed(index, content)}
-        found.append(message)
-    return found
+        for key in REASONING_KEYS:
+            if isinstance(reasoning := message.get(key), str) and reasoning.strip():
+                message = {**message, key: write_reasoning(checked_text(f"{key} of message {index}", reasoning))}
+        rewritten.append(message)
+    return rewritten
 
 
-def _takes_documents(render: Callable[..., str], messages: Sequence[Message]) -> bool:
+def _takes_documents(render: Render, messages: Sequence[Message]) -> bool:
     return MARK.format("") in render(messages, documents=[{"title": "", "text": MARK.format("")}])
 
 
@@ -153,10 +218,3 @@ def _after_documents(messages: list[Message], documents: Sequence[Document], wri
     content = message["content"]
     content = before + content if isinstance(content, str) else [{"type": "text", "text": before}, *content]
     return [*messages[: asking[-1]], {**message, "content": content}, *messages[asking[-1] + 1 :]]
-
-
-def _rendered(tokenizer: Any, messages: Sequence[Message], /, **arguments: Any) -> str:
-    try:
-        return tokenizer.apply_chat_template(messages, tokenize=False, **arguments)
-    except (TemplateError, ValueError, TypeError) as error:
-        raise InputError(f"The chat template refuses these messages: {error}") from error

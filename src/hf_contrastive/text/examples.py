@@ -26,6 +26,7 @@ class Example:
     chat_template_kwargs: dict[str, Any] | None = None
     documents: list[Any] | None = None  # as they were given
     rendered: Prompt | None = None  # for a chat, or a text with documents
+    dropped: str | None = None  # the reasoning in a chat that its template leaves out of the prompt
 
     def prompt(self, template: str | None, segments: Sequence[int] | None = None) -> Prompt:
         """What the tokenizer gets for these of the texts, by default all."""
@@ -49,7 +50,7 @@ def example_of(texts: tuple[str, ...], given: Input, options: Options) -> Exampl
     if has(given, "words") and options.unit == "word":
         units = locate_words(texts, _checked_words(given["words"]))
     else:
-        units = split_units(texts, options.unit)
+        units = split_units(texts, options.unit, options.language)
     if not units:
         raise InputError("The text has no visible character, so there is nothing to explain. Pass at least one word.")
     target, foil = (checked_label(key, value_of(key, given, options)) for key in ("target", "foil"))

@@ -11,21 +11,35 @@ MARK = "\ue000{}\ue001"  # from Unicode's private use area, so that no template 
 _ANY_MARK = re.compile(MARK.format(r"(\d+)"))
 
 
+class RewrittenError(InputError):
+    """A template changed a text, so its words are not in the prompt as they were given."""
+
+
 class Outline:
     """This finds each text, also one that repeats words of the template."""
 
     def __init__(self) -> None:
         self.texts: list[tuple[str, int]] = []
+        self._required: set[int] = set()
 
-    def mark(self, text: str, segment: int) -> str:
+    def mark(self, text: str, segment: int, is_optional: bool = False) -> str:
+        """An optional text is one that templates often leave out, such as an earlier turn's reasoning."""
+        if not is_optional:
+            self._required.add(len(self.texts))
         self.texts.append((text, segment))
         return MARK.format(len(self.texts) - 1)
 
     def filled(self, frame: str) -> str:
         return _ANY_MARK.sub(lambda mark: self.texts[int(mark[1])][0], frame)
 
-    def left_out(self, frame: str) -> bool:
-        return len(set(_ANY_MARK.findall(frame))) < len(self.texts)
+    def lacks_required(self, frame: str) -> bool:
+        return not self._required.issubset(map(int, _ANY_MARK.findall(frame)))
+
+    def left_out(self, frame: str) -> list[str]:
+        """The optional texts that the frame does not hold. One that was given under two keys counts once."""
+        shown = {self.texts[int(index)][0] for index in _ANY_MARK.findall(frame)}
+        optional = (text for index, (text, _) in enumerate(self.texts) if index not in self._required)
+        return list(dict.fromkeys(text for text in optional if text not in shown))
 
     def prompt(self, frame: str, string: str, is_chat: bool) -> Prompt:
         """`frame` has the marks where `string` has the texts."""
@@ -38,8 +52,13 @@ class Outline:
                 break
             places.append(place)
             cursor = place.end + len(after)
-        if cursor != len(string) or not places or len(places) < len(parts) // 2:
+        if len(parts) == 1:
             raise InputError(
+                "The chat template writes none of the messages into the prompt. A multimodal model's may need each "
+                'content as a list of parts, such as [{"type": "text", "text": "Hello"}].'
+            )
+        if cursor != len(string) or len(places) < len(parts) // 2:
+            raise RewrittenError(
                 "The chat template rewrites a message, so its words cannot be found in the prompt. Render the prompt "
                 "with tokenizer.apply_chat_template, and pass that as a text with its `words`."
             )

@@ -26,8 +26,8 @@ def tool_places(
         if other == prompt:
             warnings.warn(f"The chat template ignores `{name}`, so the model does not read them.", stacklevel=2)
             continue
-        start = _shared(prompt, other or "")
-        end = len(prompt) - _shared(prompt[start:][::-1], (other or "")[start:][::-1])
+        start = shared_length(prompt, other or "")
+        end = len(prompt) - shared_length(prompt[start:][::-1], (other or "")[start:][::-1])
         if other is None or start >= end or any(place.start < end and start < place.end for place in places):
             warnings.warn(f"One of the `{name}` has no one place in the prompt, so it is not scored.", stacklevel=2)
         else:
@@ -35,7 +35,7 @@ def tool_places(
     return places[len(taken) :]
 
 
-def _shared(one: str, other: str) -> int:
+def shared_length(one: str, other: str) -> int:
     """How many characters both begin with."""
     return bisect_left(range(len(one)), True, key=lambda size: not other.startswith(one[: size + 1]))
 

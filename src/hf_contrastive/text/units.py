@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import regex
-import sentencex
 
+from hf_contrastive.text.sentences import sentence_bounds
 from hf_contrastive.text.spans import Span
 from hf_contrastive.text.words import split_words
 
@@ -17,21 +17,16 @@ VISIBLE = regex.compile(r"[^\s\p{Z}\p{Cc}\p{Cf}]")
 _LAST = regex.compile(VISIBLE.pattern, regex.REVERSE)
 
 
-def split_units(texts: Sequence[str], unit: str) -> Sequence[Span]:
+def split_units(texts: Sequence[str], unit: str, language: str | None = None) -> Sequence[Span]:
     """The units in order, without the blank space around them. None reaches from one text into the next."""
     if unit == "word":
         return split_words(texts)
     units = []
     for segment, text in enumerate(texts):
-        for start, end in _SPLITTERS[unit](text):
+        for start, end in sentence_bounds(text, language) if unit == "sentence" else _SPLITTERS[unit](text):
             if first := VISIBLE.search(text, start, end):
                 units.append(Span(segment, first.start(), (_LAST.search(text, start, end) or first).end()))
     return units
-
-
-def _sentences(text: str) -> Bounds:
-    """English abbreviations are known, and the full stops of all scripts."""
-    return [(found["start_index"], found["end_index"]) for found in sentencex.get_sentence_boundaries("en", text)]
 
 
 def _between(separator: regex.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
@@ -47,7 +42,6 @@ def _whole(text: str) -> Bounds:
 
 
 _SPLITTERS: dict[str, Callable[[str], Bounds]] = {
-    "sentence": _sentences,
     "line": lambda text: _between(_LINE_END, text),
     "paragraph": lambda text: _between(_PARAGRAPH_END, text),
     "message": _whole,
