@@ -108,6 +108,7 @@ def explain_corpus(
                 "model": explain.model.name_or_path,
                 "revision": explain.revision,
                 "model_checksum": run["model"],
+                "labels": head.label_names(settled),
                 "dtype": str(explain.model.dtype).removeprefix("torch."),
                 "options": asdict(settled),
                 "input": {"name": name_of(input), "rows": rows, "checksum": content, **reading},

@@ -92,6 +92,7 @@ class Workspace:
                 yield group, [next(sources, {}) for _ in range(len(group))]
 
         record = {key: meta[key] for key in ("format_version", "model", "revision", "model_checksum", "options")}
+        record |= {"labels": meta["labels"], "label_column": meta["input"].get("label_column")}
         with replacing(self.output, scratch=self.folder) as part:
             WRITERS[self.output.suffix.lower()](part, explanations(), table, record)
             if checksum(table) != (rows, run["input"]):

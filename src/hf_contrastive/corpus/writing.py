@@ -28,8 +28,10 @@ def write_lines(path: Path, groups: Iterable[Group], table: Table, record: Mappi
 
 def write_page(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:
     column = next(filter(None, (table.column(*names) for names in LABEL_NAMES[:2])), None)
+    if record["label_column"]:
+        column = table.required("label", record["label_column"])
     rows = ({**row, "gold": column and table.cell(row["source"], column)} for row in _rows(groups))
-    path.write_text(page(rows, record["model"] or "", record.get("labels")), encoding="utf-8")
+    path.write_text(page(rows, record["model"] or "", record["labels"]), encoding="utf-8")
 
 
 def write_parquet(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:

@@ -218,7 +218,9 @@ class AttributionPipeline(Pipeline):
         return [finished[index] for index in range(len(jobs))]
 
     def postprocess(self, job: Job) -> Explanation:  # type: ignore[override]
-        return explanation_of(job)
+        explanation = explanation_of(job)
+        explanation.model = self.model.name_or_path or None
+        return explanation
 
     def judge(self, questions: Sequence[Question], batch_size: int | None = None) -> list[Answer]:
         """The logits and probabilities for the questions of jobs, or for edits of them."""

@@ -35,6 +35,9 @@ class _Drawn:
 class Explanation(_Drawn, dict[str, Any]):
     """A dict of plain values that also draws itself. `Explanation(json.loads(line))` restores a stored one."""
 
+    # The name that pages and figures show. It is no key, so results of one model under two names stay equal.
+    model: str | None = None
+
     def against(self, foil: str) -> "Explanation":
         """From a result of `all_foils=True`, the explanation that this one foil would have given."""
         from hf_contrastive.display.layout import against
@@ -43,7 +46,9 @@ class Explanation(_Drawn, dict[str, Any]):
         if not foils:
             raise InputError("This explanation has one foil only. Explain the text with all_foils=True.")
         check_choice("foil", foil, foils)
-        return Explanation(against(self, foils[foil]))
+        explanation = Explanation(against(self, foils[foil]))
+        explanation.model = self.model
+        return explanation
 
     def top(self, k: int = 5, view: str | None = None) -> list[dict[str, Any]]:
         """The `k` units that most favour the target, each with its `text`, `score`, `segment` and `offsets`.

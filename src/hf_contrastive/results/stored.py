@@ -54,7 +54,9 @@ def _loaded(path: Path) -> Iterator[Explanation]:
         for row in _parquet_rows(path) if is_parquet else _json_rows(path):
             if not isinstance(row, dict) or not row.keys() >= {"text", "words", "scores"}:
                 raise ValueError("it lacks the keys of an explanation")
-            yield Explanation(row)
+            explanation = Explanation(row)
+            explanation.model = record.get("model")
+            yield explanation
             number += 1
     except InputError:
         raise
