@@ -76,8 +76,8 @@ def test_a_corpus_column_that_was_meant_to_be_read(tmp_path, column, advice):
 
 
 def test_a_column_of_labels_that_a_page_would_not_show(tmp_path):
-    with pytest.warns(UserWarning, match="label_column= has no effect"):
-        explain_corpus([{"text": "Wow", "job": "nurse"}], tmp_path / "a.html", tiny.explainer(), label_column="job")
+    with pytest.warns(UserWarning, match="label_column= only names the gold labels"):
+        explain_corpus([{"text": "Wow", "job": "nurse"}], tmp_path / "a.jsonl", tiny.explainer(), label_column="job")
 
 
 def test_the_header_of_a_file_of_lines(tmp_path):

@@ -220,3 +220,13 @@ def test_deleting_leaves_the_other_words_as_they_were(text):
     for word in ("a", ",", "字"):
         found = Phrases([(word,)]).inside([text])
         assert phrase_of(without([text], [x for _, x in found])[0]) == tuple(x for x in phrase_of(text) if x != word)
+
+
+def test_the_encoding_holds_for_the_words_to_ignore(saved_model, tmp_path):
+    rows = [{"text": f"{word} film {number}", "label": word} for number in range(6) for word in ("œuvre", "dull")]
+    (tmp_path / "rows.csv").write_text(
+        "text,label\n" + "".join(f"{x['text']},{x['label']}\n" for x in rows), "mac_roman"
+    )
+    (tmp_path / "words.txt").write_text("œuvre\n", "mac_roman")
+    options = {"ignore_words": tmp_path / "words.txt", "encoding": "mac_roman", "epochs": 1, "learning_rate": 1e-3}
+    assert train(saved_model, tmp_path / "rows.csv", tmp_path / "out", **options)["rows"]["with_ignored_words"] > 0

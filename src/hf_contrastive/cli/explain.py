@@ -79,6 +79,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--focus", help="the part of a whole answer to explain")
     group.add_argument("--documents", nargs="+", type=Path, metavar="FILE", help="a text each, or a table of them")
     group.add_argument("--tools", type=Path, metavar="FILE", help="a JSON list of tool definitions")
+    group.add_argument("--chat-date", metavar="DATE", help="what a chat template prints as today, such as 2025-03-31")
     group.add_argument("--chat", action="store_true", help="send one TEXT as a user's message")
     steps = group.add_mutually_exclusive_group()
     steps.add_argument("--continuation", help="explain this continuation token by token")

@@ -25,7 +25,7 @@ from hf_contrastive.errors import InputError, TruncationWarning
 from hf_contrastive.loading import Loading, as_pipeline, pipeline_identity
 from hf_contrastive.methods.registry import method_identity
 from hf_contrastive.names import VERSION
-from hf_contrastive.options import Options, checked_options, split_options
+from hf_contrastive.options import DefaultDate, Options, checked_options, split_options
 from hf_contrastive.pipeline.streams import characters_in, windows
 from hf_contrastive.results.stored import FORMAT_VERSION, meta_path
 from hf_contrastive.runtime.shadow import one_copy
@@ -83,11 +83,8 @@ def explain_corpus(
         _check_page(fields, copies=max(len(head.label_names(settled) or ()) - 1, 1) if settled.all_foils else 1)
     if team.is_main_process and not isinstance(input, InnerRows):
         warn_of_unread_columns(fields)
-        if how.label_column:
-            message = (
-                "label_column= has no effect on a corpus. For a page to show gold labels, name that column `label`."
-            )
-            warnings.warn(message, stacklevel=2)
+        if how.label_column and output.suffix.lower() != ".html":
+            warnings.warn("label_column= only names the gold labels of an .html page. Leave it out.", stacklevel=2)
         if progress:
             print(plain(fields.describe()), file=sys.stderr)
     deciding = {name: value for name, value in settled.recorded().items() if name != "batch_size"}
@@ -98,6 +95,9 @@ def explain_corpus(
     try:
         with _writing_errors(workspace.folder):
             attempt = on_main(team, lambda: workspace.open(run, rows))
+            if isinstance(settled.chat_date, DefaultDate):
+                date = on_main(team, partial(workspace.first_date, run, settled.chat_date))
+                settled = replace(settled, chat_date=date)
             done, path = workspace.join(run, rows, attempt, team.process_index)
             reused, shown = int(done.sum()), progress and team.is_main_process
             start = time.monotonic()

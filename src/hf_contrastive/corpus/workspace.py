@@ -3,6 +3,7 @@
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,17 @@ class Workspace:
         with replacing(journals / f"{attempt}.done") as part:
             np.packbits(Saved(journals, rows).states == DONE).tofile(part)
         return attempt
+
+    def first_date(self, run: Mapping[str, Any], now: str) -> str:
+        """What a chat template printed as today when this run began, so that a resumed run does not mix dates."""
+        journals = self._journals(run)
+        note = journals / "chat_date.json"
+        if not note.is_file():
+            if has_work(journals):  # of a release that kept no note
+                began = min(path.stat().st_mtime for path in journals.iterdir())
+                now = datetime.fromtimestamp(began).isoformat(timespec="seconds")
+            write_json(note, now)
+        return read_json(note)
 
     def join(self, run: Mapping[str, Any], rows: int, attempt: str, rank: int) -> tuple[Any, Path]:
         """Which rows are done, and this process's journal."""

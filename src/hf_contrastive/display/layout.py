@@ -13,6 +13,7 @@ from hf_contrastive.options import WHOLE_ANSWERS
 Scored = tuple[Sequence[int], float | None]  # a unit's offsets and its score
 
 NO_ENTITY = "The model finds no entity in this text."
+DROPPED = "dropped by the chat template"
 LONG_TEXT = 100  # units, beyond which only the first view is shown unasked
 LONGEST_NAME = 60  # characters
 RED, BLUE = (230, 57, 54), (38, 120, 235)
@@ -174,6 +175,8 @@ def notes(explanation: Mapping[str, Any]) -> list[str]:
         found.append(f"completeness error: up to {max(errors):.2g}")
     if explanation["truncated"]:
         found.append("truncated: the model did not see the struck-out words")
+    if explanation.get("answer_truncated"):
+        found.append("the answer is cut off at max_new_tokens")
     if cut := explanation.get("cut_documents"):
         found.append(f"cut: document {', '.join(map(str, cut))}")
     return found
@@ -200,6 +203,8 @@ def _segments(explanation: Mapping[str, Any]) -> Iterator[tuple[int, str, str]]:
             yield segment, f"choice {segment - 1}: ", choices[segment - 1]
     elif explanation["text_pair"] is not None:
         yield 1, "", explanation["text_pair"]
+    if explanation.get("dropped"):
+        yield explanation["segments"][-1], f"{DROPPED}: ", explanation["dropped"]
 
 
 def _asked(explanation: Mapping[str, Any], view: str) -> list[list[int]]:

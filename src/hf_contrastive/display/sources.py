@@ -31,6 +31,8 @@ def texts(explanation: Mapping[str, Any]) -> list[tuple[str, str]]:
         fields = document if isinstance(document, Mapping) else {"text": document}
         title = f": {layout.label(str(fields['title']))}" if fields.get("title") else ""
         found.append((f"document {index}{title}", fields["text"]))
+    if explanation.get("dropped"):
+        found.append((layout.DROPPED, explanation["dropped"]))
     return found
 
 

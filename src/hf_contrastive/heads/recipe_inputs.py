@@ -43,7 +43,7 @@ class InputFormat:
             return filled(None, texts).after(self.prompt)
         outline = Outline()
         frame = self._chat(tokenizer, [outline.mark(text, segment) for segment, text in texts.items()])
-        if outline.left_out(frame):
+        if outline.lacks_required(frame):
             raise InputError(
                 "This checkpoint's chat template leaves a text out, as it does not know the roles 'query' and "
                 "'document'. Save the checkpoint with one that does, or pass `template`."

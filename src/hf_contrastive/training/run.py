@@ -63,7 +63,7 @@ def train(
         if {"ignore_words": ignore_words, "rationales": rationales}[needed] is None and (idle := names & given.keys()):
             raise InputError(f"{idle.pop()} has no effect without {needed}. Pass that too, or leave it out.")
     with accelerator.main_process_first():
-        words = () if ignore_words is None else read_ignored(ignore_words)
+        words = () if ignore_words is None else read_ignored(ignore_words, how.encoding)
         splits, labels, guidance, about = _read(dataset, how, settings, leave_out, rationales, words)
     if words:
         about["rows"]["with_ignored_words"] = guidance.rows_with_words(splits["train"], ignore_words == "gender")
