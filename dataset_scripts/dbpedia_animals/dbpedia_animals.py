@@ -3,10 +3,10 @@ import warnings
 from typing import Any
 
 import datasets
-import pandas as pd
 
 from hf_contrastive.hub.builder import TEXT, Rows, SmallDataset, not_empty
 from hf_contrastive.hub.files import Files, on_hub
+from hf_contrastive.hub.tables import read_columns
 
 LABELS = ["Amphibian", "Arachnid", "Bird", "Crustacean", "Fish", "Insect", "Mollusca", "Reptile"]
 SPLITS = {
@@ -45,7 +45,7 @@ class DbpediaAnimals(SmallDataset):
 def _animals(files: Files, name: str) -> Rows:
     url = on_hub("DeveloperOats/DBPedia_Classes", SPLITS["train"][0] if name == SAMPLE else name)
     with files.reading(name, url) as path:
-        table = pd.read_csv(path, dtype=str, keep_default_na=False)
-        animals = table[table["l2"] == "Animal"]
+        table = read_columns(path, "text", "l2", "l3")
+        animals = table[table["l2"].str.strip().str.lower() == "animal"]
         pairs = zip(animals["text"], animals["l3"], strict=True)
         return not_empty([{"text": text, "label": LABELS.index(label)} for text, label in pairs])

@@ -3,13 +3,14 @@ from typing import Any, ClassVar
 
 import datasets
 import numpy as np
-import pandas as pd
 
 from hf_contrastive.hub.builder import MASK, MASKS, TEXT, WORDS, Rows, SmallDataset, not_empty
 from hf_contrastive.hub.files import Files, on_github
+from hf_contrastive.hub.tables import categories, read_columns
 from hf_contrastive.scoring import majority_vote
 
 LABELS = ["negative", "positive"]
+CATEGORIES = {"label": [*LABELS, "no sentiment"], "original_label": LABELS, "attentioncheck": ["passed", "failed"]}
 ANNOTATIONS = "terne/Being_Right_for_Whose_Right_Reasons", "bbdc49a9d61b54c9948f6fd8c036be4df6f091f1"
 GAZE = "pang990801/Transformer-Emotion-Analysis-with-Gaze", "79833035ea65cc04e288bb821549950f66d26647"
 READERS = range(1, 13)
@@ -43,8 +44,10 @@ class SentimentRationales(SmallDataset):
 def _sentences(files: Files, source: str) -> dict[str, dict[str, Any]]:
     name = f"{source}_annot_before_exclusions.csv"
     with files.reading(name, on_github(*ANNOTATIONS, f"data/all/{name}")) as path:
-        table = pd.read_csv(path, dtype=str, keep_default_na=False)
-        table = table[(table["attentioncheck"] == "PASSED") & (table["label"] == table["original_label"])]
+        table = read_columns(path, "sentence", "originaldata_id", "rationale_index", *CATEGORIES)
+        for column, known in CATEGORIES.items():
+            table[column] = categories(table[column], known)
+        table = table[(table["attentioncheck"] == "passed") & (table["label"] == table["original_label"])]
         sentences = {}
         for key, answers in table.groupby("originaldata_id", sort=False):
             text = answers["sentence"].iloc[0]
@@ -73,11 +76,11 @@ def _reading_shares(files: Files, reader: int, sentences: dict[str, dict[str, An
     name = f"{reader}_SR.csv"
     shares = {}
     with files.reading(f"zuco/{name}", on_github(*GAZE, f"ZuCo_et_csv_data/word/{name}")) as path:
-        for identifier, words in pd.read_csv(path, dtype={"Sent_ID": str, "TRT": float}).groupby("Sent_ID"):
+        for identifier, words in read_columns(path, "Sent_ID", "TRT").groupby("Sent_ID"):
             number = int(str(identifier).partition("_")[0])
             if reader == 3 and number >= 150:
                 number += 100  # this reader lacks 100 sentences, and the export closes the gap
-            key, times = str(number + 300), words["TRT"].fillna(0).to_numpy()
+            key, times = str(number + 300), np.nan_to_num([float(time or 0) for time in words["TRT"]])
             if key in sentences and times.any():
                 if len(times) != len(sentences[key]["words"]):
                     raise ValueError(f"sentence {identifier} has another number of words than the annotated one")

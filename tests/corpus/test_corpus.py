@@ -256,3 +256,10 @@ def test_the_page_names_the_model_and_each_gold_label_and_shows_each_text_once(s
     assert page.locator("dd:visible").all_text_contents() == ["Wow", "Dull"]
     assert saved_model in page.inner_text("body")
     assert page.inner_text("body").count("gold label") == page.inner_text("body").count("gold label: <vet>") == 1
+
+
+def test_stored_scores_that_became_text_are_refused(tmp_path):
+    result = tiny.explainer()("Wow")
+    (tmp_path / "a.jsonl").write_text(json.dumps(result | {"scores": result["scores"] | {"target": ["0.5"]}}))
+    with pytest.raises(InputError, match="scores are text"):
+        list(load_explanations(tmp_path / "a.jsonl"))

@@ -1,5 +1,6 @@
 """The builders that `load_dataset` gives, on invented files and against a stand-in for upstream."""
 
+import csv
 import random
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -137,3 +138,21 @@ def test_a_damaged_archive(invented_data, server, content):
 def test_another_name_goes_to_the_library(invented_data):
     path = str(invented_data / "dbpedia_animals" / "DBPEDIA_val.csv")
     assert load_dataset("csv", data_files=path, split="train").column_names == ["text", "l1", "l2", "l3"]
+
+
+def test_a_file_that_a_spreadsheet_saved_again(invented_data):
+    expected = load_dataset("sentiment_rationales", "sst2_gaze", split="test").to_list()
+    for path in (invented_data / "sentiment_rationales").rglob("*.csv"):
+        with path.open(newline="") as file:
+            header, *rows = csv.reader(file)
+        rows = [[cell.replace("negative", "Negative ") for cell in row] for row in rows]
+        with path.open("w", newline="", encoding="utf-8-sig") as file:
+            csv.writer(file, delimiter=";").writerows([list(map(str.upper, header)), *rows])
+    assert load_dataset("sentiment_rationales", "sst2_gaze", split="test").to_list() == expected
+
+
+def test_an_unknown_label_drops_no_annotator_in_silence(invented_data):
+    path = invented_data / "sentiment_rationales" / "SST_annot_before_exclusions.csv"
+    path.write_bytes(path.read_bytes().replace(b"negative,PASSED", b"negativ,PASSED", 1))
+    with pytest.raises(InputError, match="the label 'negativ' is none of"):
+        load_dataset("sentiment_rationales")

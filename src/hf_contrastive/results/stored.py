@@ -52,15 +52,21 @@ def _loaded(path: Path) -> Iterator[Explanation]:
         if (version := record.get("format_version", 1)) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}, which is newer. Upgrade hf-contrastive.")
         for row in _parquet_rows(path) if is_parquet else _json_rows(path):
-            if not isinstance(row, dict) or not row.keys() >= {"text", "words", "scores"}:
+            if (
+                not isinstance(row, dict)
+                or not row.keys() >= {"text", "words", "scores"}
+                or not isinstance(row["scores"], dict)
+            ):
                 raise ValueError("it lacks the keys of an explanation")
+            if any(isinstance(score, str) for scores in row["scores"].values() for score in scores or ()):
+                raise ValueError("its scores are text, and not numbers")
             explanation = Explanation(row)
             explanation.model = record.get("model")
             yield explanation
             number += 1
     except InputError:
         raise
-    except (ValueError, pa.ArrowException) as error:
+    except (ValueError, TypeError, pa.ArrowException) as error:
         raise InputError(f"Row {number} of {path} cannot be read ({error}). Explain the input again.") from error
 
 
