@@ -285,3 +285,27 @@ def test_hatexplain_with_masks_of_unequal_length(tmp_path):
     posts = {"1": post | {"rationales": [[0, 1, 0], [0, 1]]}, "2": post | {"rationales": [[0, 1, 0]]}}
     with pytest.warns(UserWarning, match="left out: 1, from row 1"):
         assert list(map(marked, load_rationales(saved(tmp_path / "a.json", posts)))) == [[["dull"]]]
+
+
+def test_a_doccano_part_without_spans_keeps_its_labels(tmp_path):
+    saved(tmp_path / "part1.jsonl", [doccano(TEXT, ["neg"], DULL)])
+    saved(tmp_path / "part2.jsonl", [doccano("It is a film.", ["neutral"])])
+    assert [(row["label"], marked(row)) for row in load_rationales(tmp_path)] == [
+        ("neg", [["dull"]]),
+        ("neutral", [[]]),
+    ]
+
+
+def test_label_studio_spans_on_another_text_are_not_looked_for_in_this_one(tmp_path):
+    row = task("The dog bit a man.", mark(4, 7, "dog"), mark(4, 7, "man"), hypothesis="The man sleeps.")
+    for result, name in zip(row["annotations"][0]["result"], ("text", "hypothesis"), strict=False):
+        result["to_name"] = name
+    with pytest.warns(UserWarning, match="spans on another of the task's texts"):
+        assert marked(load_rationales(saved(tmp_path / "a.json", [row]))[0]) == [["dog"]]
+
+
+def test_label_studio_choices_beside_a_taxonomy_or_on_a_span(tmp_path):
+    beside, on_span = task(TEXT, mark(*DULL, "dull")), task("A slow film.", mark(2, 6, "slow"))
+    beside["annotations"][0]["result"].append({"type": "taxonomy", "from_name": "t", "value": {"taxonomy": [["film"]]}})
+    on_span["annotations"][0]["result"][-1]["value"] |= {"start": 2, "end": 6}
+    assert load_rationales(saved(tmp_path / "a.json", [beside, on_span]))["label"] == ["neg", "neg"]

@@ -95,3 +95,10 @@ def test_word_lists_take_an_encoding(tmp_path):
         )
     with pytest.raises(InputError, match=r"Row 1 .*--encoding"):
         read_ignored(path, "utf-8")
+
+
+@pytest.mark.parametrize(("text", "code"), [("护士说她很累", "utf-16-le"), ("caf\u00e9\x01\x02\x03 noir", "cp1252")])
+def test_the_named_encoding_holds_for_a_file_that_looks_binary(tmp_path, text, code):
+    (tmp_path / "a.txt").write_text(f"{text}\n", code)
+    with warnings.catch_warnings(action="error"):
+        assert texts(tmp_path / "a.txt", encoding=code) == [text]

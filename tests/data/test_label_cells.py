@@ -174,3 +174,8 @@ def test_texts_that_are_no_strings_and_roles_that_are_named_twice():
 def test_an_option_that_the_format_has_no_use_for(tmp_path, option):
     with pytest.warns(UserWarning, match=rf"\({next(iter(option))}=\) has no effect"):
         read(saved(tmp_path, "jsonl", ["a"]), **option)
+
+
+def test_ranges_are_classes_and_are_told_as_they_may_be_lists_of_ids(tmp_path):
+    with pytest.warns(UserWarning, match="several labels"):
+        assert read(saved(tmp_path, "csv", ["[0, 5]", "[6, 10]"]))[1] == {"": ["[0, 5]", "[6, 10]"]}

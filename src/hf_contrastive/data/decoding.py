@@ -35,7 +35,8 @@ def text_opener(path: Path, encoding: str | None) -> Opener:
     confidences = {_codec(guess["encoding"] or "utf-8"): guess["confidence"] for guess in guesses}
     name = max(confidences, key=lambda codec: confidences[codec] * WEIGHTS.get(codec, 1))
     if encoding:
-        name = _named_or_detected(path, _codec(encoding), name if sample else None)
+        is_guessed = any(guess["encoding"] for guess in guesses)  # not if it looks binary
+        name = _named_or_detected(path, _codec(encoding), name if sample else None) if is_guessed else _codec(encoding)
     opener: Any = partial(path.open, encoding="utf-8-sig" if name == "utf-8" else name, errors="surrogateescape")
     if not encoding and not name.startswith("utf"):
         warnings.warn(

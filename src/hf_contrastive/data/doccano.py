@@ -48,8 +48,11 @@ def has_spans(table: Table) -> bool:
 
 
 def is_doccano(table: Table, others: Sequence[Table]) -> bool:
-    """A file without spans is one only beside another member's. Else it reads as any table does."""
-    return has_spans(table) or (_has_its_columns(table) and is_member_file(table, others))
+    """A file without spans is one only beside another of doccano's. Else it reads as any table does."""
+    if has_spans(table):
+        return True
+    is_part = {"cats", "entities"} <= set(table.columns) and any(map(has_spans, islice(others, COMPARED_FILES)))
+    return _has_its_columns(table) and (is_part or is_member_file(table, others))
 
 
 def is_member_file(table: Table, others: Iterable[Table]) -> bool:
@@ -72,7 +75,7 @@ def read_members(tables: Sequence[Table], name: str, reading: Reading, kept: Seq
     folder = os.path.commonpath([Path(table.name).absolute().parent for table in tables])
     texts: dict[tuple[str, int], Record] = {}
     for table in sorted(tables, key=lambda table: saving_order(Path(table.name))):
-        if with_spans and table.name not in with_spans:
+        if with_spans and table.name not in with_spans and is_member_file(table, tables):
             message = f"{table.name} has no span, as for a member who did not annotate, and is left out."
             warnings.warn(message, stacklevel=2)
             continue

@@ -13,6 +13,7 @@ from hf_contrastive.data.conversion import (
     NUMBER,
     REMARKS,
     Record,
+    Remark,
     Vote,
     converted,
     joined_votes,
@@ -24,6 +25,14 @@ from hf_contrastive.errors import InputError
 
 _SPAN_TYPES = ("labels", "hypertextlabels", "paragraphlabels")
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
+_ON_ANOTHER_KEY = Remark(
+    "with spans on another of the task's texts, which are left out",
+    "To read those, name that text with --text-column (text_column=).",
+)
+_ON_SEVERAL_TEXTS = Remark(
+    "with spans on several texts of the labelling interface, which are all looked for in one",
+    "Give each Text tag the name of its key in `data`.",
+)
 
 
 def is_label_studio(table: Table) -> bool:
@@ -53,7 +62,12 @@ def _convert(task: Record, text_key: str, is_html: bool, reading: Reading) -> Re
     quoted, votes = QuotedText(shown_text(text) if is_html else text), []
     for index, annotation in enumerate(_annotations(task)):
         results = annotation["result"] or []
-        marks = _marks_of(results)
+        own = [x for x in results if x.get("to_name") == text_key or x.get("to_name") not in task["data"]]
+        marks = _marks_of(own)
+        if len(marks) < len(_marks_of(results)):
+            quoted.remarks.append(_ON_ANOTHER_KEY)
+        elif len({result.get("to_name") for result in results if _marks_of([result])} - {None}) > 1:
+            quoted.remarks.append(_ON_SEVERAL_TEXTS)
         if len({str(mark.get(kind)) for mark in marks for kind in _SPAN_TYPES if mark.get(kind)}) > 1:
             quoted.remarks.append(MIXED_SPANS)
         who = index if annotation.get("completed_by") is None else annotation["completed_by"]
@@ -89,12 +103,16 @@ def _marks_of(results: Iterable[Record]) -> list[Record]:
 
 def _choice(results: Sequence[Record], control: str | None) -> str | None:
     """The class that an annotator chose for the whole text, in the control of that name if one is named."""
+    offered = [x for x in results if x.get("type") in ("choices", "taxonomy") and control in (None, x.get("from_name"))]
+    whole = [result for result in offered if result["value"].get("start") is None]
+    if not whole:  # those of single spans count if they agree
+        names = {name for result in offered for name in result["value"].get("choices", ())}
+        return read_label(names.pop()) if len(names) == 1 else None
     chosen: dict[str, list[str]] = {}
-    for result in results:
-        kind, value, name = result.get("type"), result.get("value") or {}, result.get("from_name", "")
-        if kind in ("choices", "taxonomy") and value.get("start") is None and control in (None, name):
-            names = value["choices"] if kind == "choices" else [path[-1] for path in value["taxonomy"]]
-            chosen.setdefault(name, []).extend(names)
+    for result in [result for result in whole if result["type"] == "choices"] or whole:
+        value = result["value"]
+        classes = value["choices"] if result["type"] == "choices" else [path[-1] for path in value["taxonomy"]]
+        chosen.setdefault(result.get("from_name", ""), []).extend(classes)
     if len(chosen) > 1:
         raise InputError(f"It has choices for {' and '.join(map(repr, chosen))}. Name the label's with {LABEL_FLAG}.")
     return read_label(next(iter(chosen.values()), None))
@@ -118,7 +136,9 @@ def _text_key(tasks: Sequence[Record], reading: Reading, name: str) -> str:
         free = [key for key in keys if column_key(key) not in NEVER_TEXT]
         quoted = [key for key in free if all(_holds_quotes(task, key) for task in tasks)]
         named = [[key for key in free if column_key(key) in names] for names in TEXT_NAMES]
-        groups = [[key for key in named[0] if key in quoted], quoted, *named, free]
+        marked = {x.get("to_name") for task in tasks for x in _all_results(task) if _marks_of([x])}
+        by_tag = [key for key in quoted if key in marked]
+        groups = [by_tag, [key for key in named[0] if key in quoted], quoted, *named, free]
     if text_key := next((group[0] for group in groups if len(group) == 1), None):
         return text_key
     problem = f"has no text under {reading.text_column!r}" if reading.text_column else "does not say which is the text"

@@ -22,7 +22,9 @@ def read_label(value: Any) -> str | None:
     """A name, a whole number, or a list of one of those, as doccano exports a class."""
     if isinstance(value, str) and _LIST.fullmatch(value.strip()):
         with suppress(InputError):
-            value = as_list("label", value)
+            items = as_list("label", value)
+            is_range = len(items) > 1 and not any(isinstance(item, str) for item in items)  # such as "[0, 5]"
+            value = value if is_range else items
     if isinstance(value, (list, tuple)):
         if len(value) > 1:
             raise InputError(f"It has the labels {value!r:.80}, and each text needs one class. Keep one.")
@@ -122,4 +124,5 @@ def _joined_labels(classes: Collection[str]) -> set[str]:
     with_hash = {label for label in classes if re.search(r"\w[^#]*#\w", label)}
     parts = {label: re.split("[#,;|]", label) for label in classes}
     listed = {label for label in classes if len(parts[label]) > 1 and known.issuperset(map(folded, parts[label]))}
-    return listed | (with_hash if len(with_hash) < len(classes) else set())
+    numbers = {label for label in classes if _LIST.fullmatch(label) and "," in label}
+    return listed | numbers | (with_hash if len(with_hash) < len(classes) else set())
