@@ -193,3 +193,20 @@ def test_another_pooling_is_another_model(tmp_path):
 def test_what_cannot_be_followed_is_refused(tmp_path, later, message):
     with pytest.raises(UnsupportedModelError, match=message):
         transformers.pipeline("contrastive-attribution", checkpoint(tmp_path, {}, [later], **{"Dense/config": {}}))
+
+
+def test_a_classifier_of_two_named_classes_ranks_only_when_asked():
+    explain = tiny.explainer(built=tiny.model(id2label={0: "NEGATIVE", 1: "POSITIVE"}))
+    for choices in (["negative", "positive"], ["A dog", "A film"], ["Wow"]):
+        with pytest.warns(UserWarning, match="the text is classified.*choices=..."):
+            assert explain({"text": "A dull film.", "choices": choices}) == explain("A dull film.")
+    assert explain("A dull film.", choices=["A dog", "A film"])["prediction"] in ("A dog", "A film")
+    unnamed = tiny.explainer(built=tiny.model(num_labels=2))
+    assert unnamed({"text": "A dull film.", "choices": ["A dog", "A film"]})["prediction"] in ("A dog", "A film")
+
+
+def test_integrated_gradients_are_complete_for_each_of_many_foils():
+    given = {"text": "A dog runs", "choices": ["a film", "a nurse", "a dog runs", "a ward", "wow"]}
+    result = tiny.explainer("bert", "reranker")(given, all_foils=True, method="integrated_gradients", steps=20)
+    assert abs(sum(result["token_scores"]["target"])) > 1e-3
+    assert max(x for entry in (result, *result["foils"]) for x in entry["completeness_error"].values()) < 1e-4

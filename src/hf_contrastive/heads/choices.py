@@ -33,6 +33,7 @@ from hf_contrastive.text.prompts import Prompt
 from hf_contrastive.text.words import folded
 
 _DENIAL = re.compile(r"not|non|no$|no[ _-]|neg|false|0$|irrel|unrel|incorrect|wrong")
+_RELEVANCE = re.compile(r"label_\d|[01]|yes|no|true|false|.*(relevan|relat|match|correct).*")  # a reranker's label
 
 
 class Choices(Head[Question]):
@@ -143,8 +144,15 @@ class Reranker(Choices, ClassLogits):
         # Any binary classifier may be given rows that have choices. These are signs that the row is to be classified.
         sides = {folded(side) for key in ("target", "foil") if isinstance(side := value_of(key, given, options), str)}
         offered = {folded(x) for x in choices if isinstance(x, str)} if isinstance(choices, Collection) else set()
-        names_a_class = not (sides - offered).isdisjoint(map(folded, names))
-        return not (names_a_class or options.labels or has(given, "text_pair") or has(given, "messages"))
+        classes = set(map(folded, names))
+        names_a_class = not (sides - offered).isdisjoint(classes) or offered == classes
+        if names_a_class or options.labels or has(given, "text_pair") or has(given, "messages"):
+            return False
+        return options.choices is not None or self.is_made_to_rank()
+
+    def is_made_to_rank(self) -> bool:
+        """Whether two classes stand for relevant and irrelevant, unlike those of sentiment or spam."""
+        return any(_RELEVANCE.fullmatch(folded(name)) for name in self.class_names())
 
     def prompts(self, example: Example, options: Options) -> list[Prompt]:
         return [self.pair_prompt(example, (0, segment), options) for segment in range(1, len(example.texts))]

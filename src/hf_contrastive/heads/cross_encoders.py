@@ -87,6 +87,9 @@ class CrossEncoderReranker(_CrossEncoder, Reranker):
         # Without choices, a language model is read as one, but that has no use for `all_foils`.
         return super().takes(given, options) or (bool(self.recipe.answer_tokens) and options.all_foils)
 
+    def is_made_to_rank(self) -> bool:
+        return True
+
 
 class CrossEncoderClassifier(_CrossEncoder, Classifier):
     @classmethod

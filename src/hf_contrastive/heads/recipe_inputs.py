@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from jinja2 import TemplateError
 from tokenizers import normalizers
 from transformers import PreTrainedTokenizerBase
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.checkpoint_files import Files
 from hf_contrastive.heads.recipe_modules import warn_of_difference, warn_of_unknown_settings
+from hf_contrastive.text.chat_template import renderer
 from hf_contrastive.text.outline import Outline
 from hf_contrastive.text.prompts import Prompt, filled
 
@@ -50,7 +50,7 @@ class InputFormat:
             )
         return outline.prompt(frame, self._chat(tokenizer, list(texts.values())), is_chat=True)
 
-    def _chat(self, tokenizer: Any, texts: list[str]) -> str:
+    def _chat(self, tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> str:
         turns = list(zip(("user",) if len(texts) == 1 else ("query", "document"), texts, strict=True))
         if self.prompt:
             turns.insert(0, ("system", self.prompt))
@@ -58,10 +58,7 @@ class InputFormat:
             {"role": role, "content": text if self.message_format == "flat" else [{"type": "text", "text": text}]}
             for role, text in turns
         ]
-        try:
-            return tokenizer.apply_chat_template(messages, tokenize=False, **self.chat_template_kwargs)
-        except (TemplateError, ValueError, TypeError) as error:
-            raise InputError(f"This checkpoint's chat template refuses the input ({error}). Pass `template`.") from None
+        return renderer(tokenizer, self.chat_template_kwargs)(messages)
 
 
 def read_input_format(files: Files, path: str) -> InputFormat:
@@ -73,6 +70,9 @@ def read_input_format(files: Files, path: str) -> InputFormat:
     loading = settings.get("tokenizer_args") or settings.get("processor_kwargs") or {}
     warn_of_unknown_settings(files, path, loading, ("model_max_length", *_HARMLESS_ARGUMENTS))
     warn_of_unknown_settings(files, path, _tokenizer_arguments(settings), ("max_length", *_HARMLESS_ARGUMENTS))
+    padding = loading | _tokenizer_arguments(settings)
+    if padding.get("padding_side") == "left" and padding.get("padding") == "max_length":
+        warn_of_difference(files, f"padding on the left to a fixed length in {path}")  # it shifts every position
     messages = (settings.get("modality_config") or {}).get("message")
     if messages and messages.get("format") not in ("flat", "structured"):
         warn_of_difference(files, f"the message format {messages.get('format')!r} in {path}")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from hf_contrastive.heads.classifier import Classifier
 from hf_contrastive.options import CHAT_KEYS, checked_options
 from hf_contrastive.pipeline.jobs import Job
 
@@ -40,6 +41,11 @@ def _complaints(given: Mapping[str, Any], job: Job) -> Iterator[str]:
             yield f"The input's {key!r} is not read, as only text is explained. The model does not get it. Remove it."
         elif key in CHAT_KEYS and job.head.generates:
             yield f"The input's {key!r} is not read, as it is for the chat template. Pass the text as `messages`."
+        elif key == "choices" and isinstance(job.head, Classifier) and len(job.head.class_names()) == 2:
+            yield (
+                "The input's 'choices' is not read, and the text is classified. To rank the choices by this model's "
+                "second class, pass them to the call as choices=..., with no text_pair and no class as target or foil."
+            )
         elif key in _KEYS:
             reads = job.head.reads
             yield f"The input's {key!r} is not read, as this model reads {reads}. Remove it, or use another model."

@@ -1,7 +1,7 @@
 """Answering questions in batches: settle each contrast, read its sides, and if asked score its tokens."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from math import isfinite
@@ -106,10 +106,16 @@ class Runner:
         ]
 
     def _run_by_foil(self, work: Work, batch_size: int | None, scoring: Scoring) -> Answer:
-        (answer,) = self._run_whole([work], batch_size, None)
-        pairs = foil_pairs(self.head, answer.question)
-        scores = [x.scores for x in self._run_whole([(pair, None) for pair in pairs], batch_size, scoring)]
-        return replace(answer, scores=joined_scores(self.head, answer.question, pairs, scores, scoring.views))
+        question, trials = work
+        # A pass without gradients gives the probabilities. It would not read a point on a path as the others do.
+        whole = None if trials is None else self._run_whole([work], batch_size, None)[0]
+        question = whole.question if whole else question
+        pairs = foil_pairs(self.head, question)
+        answers = self._run_whole([(pair, None) for pair in pairs], batch_size, scoring)
+        logits = [answers[0].logits[0], *(answer.logits[1] for answer in answers)]
+        values = [answers[0].values[0], *(answer.values[1] for answer in answers)]
+        scores = joined_scores(self.head, question, pairs, [answer.scores for answer in answers], scoring.views)
+        return Answer(question, logits, values, whole.probabilities if whole else (), scores)
 
     def _run_whole(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[Answer]:
         rows = [self.head.rows(question) for question, _ in work]
