@@ -120,12 +120,23 @@ def test_its_logit_is_the_models_there(explainer, name, options):
         ("qwen3", {"target": "<think>"}),
         ("deepseek_r1_distill", {"target": "Hm.</think>nurse"}),
         ("gptoss", {"target": "<|channel|>analysis"}),
+        ("gptoss", {"target": " to=functions.look", "foil": " to=functions.other"}),
         ("qwen3_5_think", {"target": "Hm", "chat_template_kwargs": {"add_generation_prompt": True}}),
     ],
 )
-def test_a_target_can_still_be_the_reasoning(explainer, name, given):
+def test_a_target_can_still_be_the_reasoning_or_a_call(explainer, name, given):
     explain = explainer(name)
     assert prepared(explain, {"messages": [ASK], **given})[0] == rendered(explain, [ASK], add_generation_prompt=True)
+
+
+@pytest.mark.parametrize("name", ["gemma4_v5", "gemma4_v10", "qwen3_5_think", "glm4_7", "qwen2_5"])
+def test_so_is_a_target_after_a_tools_result(explainer, name):
+    call = {"type": "function", "id": "1", "function": {"name": "look", "arguments": {"at": "ward"}}}
+    result = {"role": "tool", "name": "look", "tool_call_id": "1", "content": "bedside"}
+    explain, messages = explainer(name), [ASK, {"role": "assistant", "content": "", "tool_calls": [call]}, result]
+    written = rendered(explain, [*messages, {"role": "assistant", "content": "nurse"}], enable_thinking=True)
+    prompt, _, _ = prepared(explain, {"messages": messages, "enable_thinking": True, **SIDES})
+    assert prompt == written[: written.rindex("nurse")]
 
 
 def test_a_result_at_the_start_of_the_reasoning_can_be_checked(explainer):
@@ -230,16 +241,31 @@ def scripted(explain, tokens):
     return explain.model.lm_head.register_forward_hook(say)
 
 
-@pytest.mark.parametrize("end", ["<|im_end|>", "</s>"])
-def test_the_models_own_answer_ends_with_its_turn(end):
-    explain = tiny.explainer("llama", "causal", "bytes", max_new_tokens=8, answer="whole")
-    explain.tokenizer.add_special_tokens({"additional_special_tokens": ["<|im_end|>"]})
-    explain.tokenizer.chat_template, explain.model.generation_config.eos_token_id = TEMPLATES["smollm2"], 3
-    explain.model.config.max_position_embeddings = 512
-    scripted(explain, explain.tokenizer.encode(f" a nurse{end} a dog runs", add_special_tokens=False))
+@pytest.mark.parametrize(
+    ("name", "answer", "end", "other_tokens"),
+    [
+        ("smollm2", " a nurse", "<|im_end|>", ["<|im_start|>"]),
+        ("smollm2", " a nurse", "</s>", ["<|im_end|>"]),
+        ("llama3", " a nurse", "<|eot_id|>", ["<|start_header_id|>"]),
+        ("phi4_mini", " a nurse", "<|end|>", ["<|user|>", "<|assistant|>"]),
+        ("gptoss", " a<|end|> nurse", "<|return|>", ["<|end|>", "<|start|>"]),
+        (
+            "inkling",
+            " a<|end_message|> nurse",
+            "<|content_model_end_sampling|>",
+            ["<|end_message|>", "<|message_user|>"],
+        ),
+    ],
+)
+def test_the_models_own_answer_ends_with_its_turn(name, answer, end, other_tokens):
+    built = tiny.model("llama", "causal", num_hidden_layers=1, max_position_embeddings=1024)
+    explain = tiny.explainer(built=built, style="bytes", max_new_tokens=8, answer="whole")
+    explain.tokenizer.add_special_tokens({"additional_special_tokens": [end, *other_tokens]})
+    explain.tokenizer.chat_template, explain.model.generation_config.eos_token_id = TEMPLATES[name], 3
+    scripted(explain, explain.tokenizer.encode(f"{answer}{end} a dog runs", add_special_tokens=False))
     with warnings.catch_warnings(action="error"):
         result = explain([ASK])
-    assert (result["target"], result["answer_truncated"]) == (" a nurse", False)
+    assert (result["target"], result["answer_truncated"]) == (answer, False)
 
 
 def test_an_answer_that_is_cut_off_is_told(explainer):

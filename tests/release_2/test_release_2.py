@@ -93,6 +93,13 @@ def test_an_interrupted_corpus_run_resumes(name):
     assert_holds(list(load_explanations(f"stopped.{name}")), list(load_explanations(name)))
 
 
+def test_a_resumed_run_says_which_of_its_stored_rows_may_be_wrong(recwarn):
+    explain_stored("plain.jsonl", "stopped.plain.jsonl")
+    assert not [warning for warning in recwarn if "earlier release" in str(warning.message)]
+    with pytest.warns(UserWarning, match="begun by an earlier release, which scored a target at the start"):
+        explain_stored("chats.parquet", "stopped.chats.parquet")
+
+
 def test_results_that_were_saved_as_json_open_and_are_what_the_same_calls_give():
     for name, result in single_results().items():
         assert_holds(result, read(name))

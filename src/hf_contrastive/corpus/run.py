@@ -15,6 +15,7 @@ from accelerate import Accelerator
 from tqdm.auto import tqdm
 
 from hf_contrastive.corpus import journal, sharing
+from hf_contrastive.corpus.corrections import corrections
 from hf_contrastive.corpus.workspace import Workspace
 from hf_contrastive.data.roles import warn_of_unread_columns
 from hf_contrastive.data.sources import name_of, open_table
@@ -95,9 +96,15 @@ def explain_corpus(
     try:
         with _writing_errors(workspace.folder):
             attempt = on_main(team, lambda: workspace.open(run, rows))
+            beginning = on_main(team, partial(workspace.beginning, run, settled.chat_date))
             if isinstance(settled.chat_date, DefaultDate):
-                date = on_main(team, partial(workspace.first_date, run, settled.chat_date))
-                settled = replace(settled, chat_date=date)
+                settled = replace(settled, chat_date=beginning["chat_date"])
+            if beginning["by_earlier_release"] and (corrected := corrections(head, settled, fields.columns)):
+                warnings.warn(
+                    f"The work in {workspace.folder} was begun by an earlier release, which {'; it '.join(corrected)}. "
+                    "Its rows are kept. If that concerns them, explain the input again into another output.",
+                    stacklevel=2,
+                )
             done, path = workspace.join(run, rows, attempt, team.process_index)
             reused, shown = int(done.sum()), progress and team.is_main_process
             start = time.monotonic()

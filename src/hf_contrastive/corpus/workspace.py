@@ -66,15 +66,15 @@ class Workspace:
             np.packbits(Saved(journals, rows).states == DONE).tofile(part)
         return attempt
 
-    def first_date(self, run: Mapping[str, Any], now: str) -> str:
-        """What a chat template printed as today when this run began, so that a resumed run does not mix dates."""
+    def beginning(self, run: Mapping[str, Any], now: str | None) -> dict[str, Any]:
+        """How this run began: the `chat_date` that a chat template printed, and whether `by_earlier_release`."""
         journals = self._journals(run)
-        note = journals / "chat_date.json"
+        note = journals / "beginning.json"
         if not note.is_file():
-            if has_work(journals):  # of a release that kept no note
+            if by_earlier_release := has_work(journals):  # which kept no note
                 began = min(path.stat().st_mtime for path in journals.iterdir())
                 now = datetime.fromtimestamp(began).isoformat(timespec="seconds")
-            write_json(note, now)
+            write_json(note, {"chat_date": now, "by_earlier_release": by_earlier_release})
         return read_json(note)
 
     def join(self, run: Mapping[str, Any], rows: int, attempt: str, rank: int) -> tuple[Any, Path]:

@@ -57,7 +57,7 @@ def read_chat(given: Input, options: Options, tokenizer: Any, generates: bool) -
     answers = [*(options.labels or ()), *(value_of(side, given, options) for side in ("target", "foil"))]
     answers = [str(answer) for answer in answers if answer is not None]
     if answers and ending["add_generation_prompt"] and "add_generation_prompt" not in arguments:
-        render = up_to_answer(render, answers, any(isinstance(message.get("content"), list) for message in messages))
+        render = up_to_answer(render, messages, answers)
     chat = _Chat(messages, documents, options.template, render, bool(documents) and _takes_documents(render, messages))
     plain, render_plain = chat.written(lambda content, _: content, str, str)
     string = render_plain(plain)

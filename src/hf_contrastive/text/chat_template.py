@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateError
@@ -24,6 +25,7 @@ TAG = re.compile(r"</?[^<>\s]{1,40}>|\[/?[A-Z_]{1,40}\]")  # such as <think>, <|
 _CLOCK = "strftime_now"  # the function with which templates print today's date
 _CLOCK_CALL = re.compile(rf"""{_CLOCK}\(\s*(["'])([^"'\\]*)\1\s*\)""")
 _QUESTION, _ANSWER = MARK.format("question"), MARK.format("answer")
+_CALL = {"type": "function", "id": "call00001", "function": {"name": _ANSWER, "arguments": {}}}
 
 
 def prints_date(tokenizer: "PreTrainedTokenizerBase") -> bool:
@@ -61,64 +63,73 @@ def source_of(tokenizer: "PreTrainedTokenizerBase", arguments: Mapping[str, Any]
         raise InputError(f"No chat template fits these messages: {error}") from error
 
 
-def up_to_answer(render: Render, answers: Sequence[str], in_parts: bool) -> Render:
-    """`render`, but ending where the template writes an assistant's answer.
+def up_to_answer(render: Render, messages: Sequence[Message], answers: Sequence[str]) -> Render:
+    """`render`, but ending where the template writes an assistant's answer to these messages.
 
     A generation prompt may end before that: inside an open `<think>`, or before a channel's header. It stays as it is
-    if one of the `answers` holds such a tag, since that is then the model's raw output, and if it ends in words of its
-    own.
-
-    Args:
-        in_parts: the template is given each content as a list of parts.
+    if it ends in words of its own, and if one of the `answers` is the model's raw output, such as a call of a tool.
     """
-    question, answer = _exchange(in_parts)
-    try:
-        prompt, closed = render([question]), render([question], add_generation_prompt=False)
-        whole = render([question, answer], add_generation_prompt=False)
-        is_thinking_off = render([question], enable_thinking=True) != prompt
-    except InputError:  # it accepts no such short chat
+    if not messages[-1].get("content"):
         return render
-    if _ANSWER not in whole or _QUESTION not in prompt:
-        return render
-    opening = prompt[shared_length(prompt, closed) :]
+    in_parts = any(isinstance(message.get("content"), list) for message in messages)
+    asked = [*messages[:-1], messages[-1] | {"content": _content(_QUESTION, in_parts)}]
+
+    def end_with(turn: Message) -> str:
+        """What follows the last message once the assistant has taken this turn."""
+        with suppress(InputError):
+            return render([*asked, {"role": "assistant", **turn}], add_generation_prompt=False).partition(_QUESTION)[2]
+        return ""
+
+    prompt = render(asked)
     generation_end = prompt.partition(_QUESTION)[2]
-    # A space before the answer belongs to the answer's first token.
-    answer_end = whole.partition(_QUESTION)[2].partition(_ANSWER)[0].rstrip(" ")
+    answer_end, is_written, _ = end_with({"content": _content(_ANSWER, in_parts)}).partition(_ANSWER)
+    answer_end = answer_end.rstrip(" ")  # a space belongs to the answer's first token
     shared = shared_length(generation_end.rstrip(" "), answer_end)
-    if shared == len(answer_end) and (is_thinking_off or not generation_end[shared:].strip()):
-        return render  # all that the generation prompt adds is an empty, closed reasoning
+    removed, added = generation_end[shared:], answer_end[shared:]
     tags = _tags_in(generation_end, shared) | _tags_in(answer_end, shared)
-    is_own_wording = generation_end[shared:].strip() and not tags
-    if is_own_wording or any(tags & _tags_in(text, 0) for text in answers):
+    if not is_written or not (removed.strip() or added) or (removed.strip() and not tags):
         return render
-
-    def rendered(messages: Sequence[Message], **arguments: Any) -> str:
-        string = render(messages, **arguments)
-        # After a tool's result, some templates go on in the turn that is already open.
-        if not string.endswith(opening):
-            return string
-        return string.removesuffix(generation_end[shared:]) + answer_end[shared:]
-
-    return rendered
+    if not added and render(asked, enable_thinking=True) != prompt:
+        return render  # thinking is off, and the generation prompt adds an empty, closed reasoning
+    call = end_with({"content": "", "tool_calls": [_CALL]})
+    if _ANSWER in call and not call.startswith(answer_end):  # calls have a channel of their own
+        tags |= _tags_in(call, shared)
+        opening = call[shared:].partition(_ANSWER)[0].strip()
+        if opening and any(answer.lstrip().startswith(opening) for answer in answers):
+            return render
+    if any(tags & _tags_in(answer, 0) for answer in answers):
+        return render
+    return lambda *chat, **arguments: render(*chat, **arguments).removesuffix(removed) + added
 
 
 def end_of_turn(tokenizer: "PreTrainedTokenizerBase") -> int | None:
-    """The special token that the template writes after an assistant's answer, if there is one."""
+    """The special token with which the template ends an assistant's turn, if there is one."""
+
+    def special_start(text: str) -> list[int]:
+        tokens = tokenizer.encode(text.lstrip(), add_special_tokens=False)
+        visible = (token for token in tokens if tokenizer.decode([token]) != "")
+        return list(takewhile(tokenizer.added_tokens_decoder.__contains__, visible))
+
     for in_parts in (False, True):
+        question = {"role": "user", "content": _content(_QUESTION, in_parts)}
+        chat = [question, {"role": "assistant", "content": _content(_ANSWER, in_parts)}]
         with suppress(InputError):
-            if after := _rendered(tokenizer, _exchange(in_parts)).partition(_ANSWER)[2].lstrip():
-                tokens = tokenizer.encode(after, add_special_tokens=False)
-                visible = (token for token in tokens if tokenizer.decode([token]) != "")
-                return token if (token := next(visible, None)) in tokenizer.added_tokens_decoder else None
+            before, is_written, after = _rendered(tokenizer, chat).partition(_ANSWER)
+            if not is_written:
+                continue
+            last = special_start(after)
+            earlier = special_start(_rendered(tokenizer, [*chat, question]).partition(_ANSWER)[2])
+            # Where one token closes each part of a turn, a second follows that closes only an assistant's turns.
+            seen = set(tokenizer.encode(before, add_special_tokens=False))
+            closing = [
+                token for token, other in zip(last, earlier, strict=False) if token == other and token not in seen
+            ]
+            return next(iter(closing or last), None)
     return None
 
 
-def _exchange(in_parts: bool) -> list[Message]:
-    turns = {"user": _QUESTION, "assistant": _ANSWER}
-    return [
-        {"role": role, "content": [{"type": "text", "text": text}] if in_parts else text}
-        for role, text in turns.items()
-    ]
+def _content(text: str, in_parts: bool) -> str | list[dict[str, str]]:
+    return [{"type": "text", "text": text}] if in_parts else text
 
 
 def _tags_in(text: str, start: int) -> set[str]:
