@@ -88,6 +88,10 @@ def loading_errors(name: str) -> Iterator[None]:
             ) from error
         if Path(name, "adapter_config.json").is_file() and not is_peft_available():
             raise InputError(f"{name} is a PEFT adapter. Install hf-contrastive[adapters] to load it.") from error
+        if Path(name, "unfinished", "run.json").is_file():
+            raise InputError(
+                f"Training in {name} has not finished. Run the same `train` command to resume it."
+            ) from error
         cause = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
         raise InputError(
             f"Could not load the model {name!r}: {cause}\n"

@@ -274,3 +274,17 @@ def test_an_answer_that_is_cut_off_is_told(explainer):
         assert explain([ASK], answer="whole", max_new_tokens=3)["answer_truncated"]
     with pytest.warns(TruncationWarning, match="had not ended after 2 tokens"):
         explain.continuation([ASK], max_new_tokens=2)
+
+
+def test_an_empty_cell_among_documents_is_told(explainer, tmp_path):
+    (tmp_path / "in.csv").write_text("text,documents,target\nWhich job?,A ward.,nurse\nWhich job?,,nurse\n")
+    with pytest.warns(UserWarning, match=r"nothing under 'documents'.*from row 2.*write \[\]"):
+        explain_corpus(tmp_path / "in.csv", tmp_path / "out.jsonl", explainer("smollm2"), progress=False)
+
+
+def test_a_chat_model_that_says_nothing_to_a_plain_text(explainer):
+    explain = explainer("smollm2")
+    with scripted(explain, [2]), pytest.raises(InputError, match=r"as `messages` \(--chat\)"):
+        explain("Which job?", answer="whole")
+    with pytest.raises(InputError, match='Pass answer="whole"'):
+        explain([ASK], max_new_tokens=5)

@@ -18,6 +18,7 @@ GERMAN = "Die Messe beginnt am 12. März in Bonn."
         ["Item | Price\r\n", "--- | ---\r\n", "Oak | 3\r\n", "Elm | 4\r\n\r\n", "Use a | b here. ", "Then stop."],
         ["# Care\n", "Oil it\nonce a year. ", "You need:\n", "- a cloth\n", "- oil. ", "Not much.\n", "* time"],
         ["Steps\n", "1. Sand it\n", "2. Oil it\n", "10) Wait"],
+        ["**Oil it.** ", "Then wait.\n", "```sh\n# oil. Then\n- wait\n```\n", "> A quote."],
         ["The team scored\n12. ", "Then it rained."],
         ['The shelf is 30" wide. ', "It is oak. ", 'The screws are 2" long.'],
         ['A 27" screen. ', 'She said "It is 4. I want 5" and left. ', 'Take a ½" bolt. ', 'Or a 1" one.'],
@@ -27,6 +28,7 @@ GERMAN = "Die Messe beginnt am 12. März in Bonn."
         "table without a frame",
         "heading and list",
         "numbered list",
+        "emphasis and code",
         "no list",
         "inches",
         "inches and quotes",
@@ -37,7 +39,11 @@ def test_sentences(sentences):
     assert [text[start:end] for _, start, end in split_units([text], "sentence")] == [x.strip() for x in sentences]
 
 
-@given(st.lists(st.sampled_from(["| a |", "\n", "\r\n", "- ", "1. ", "# ", "Oak. ", '2"', " ", "|-|", "é🦑", '"'])))
+@given(
+    st.lists(
+        st.sampled_from(["| a |", "\n", "\r\n", "- ", "1. ", "# ", "Oak. ", '2"', " ", "|-|", "é🦑", "```", "**", '"'])
+    )
+)
 def test_each_visible_character_is_in_one_sentence(pieces):
     text = "".join(pieces)
     joined = "".join(text[start:end] for _, start, end in split_units([text], "sentence"))

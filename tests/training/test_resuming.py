@@ -14,7 +14,7 @@ import transformers
 from compatibility import killed, read
 from safetensors.torch import load_file
 
-from hf_contrastive import train
+from hf_contrastive import InputError, explain_corpus, train
 from hf_contrastive.training import fitting
 
 WORDS = tiny.CORPUS[0].split()
@@ -65,6 +65,13 @@ def test_a_checkpoint_whose_order_cannot_be_recovered_goes_on_and_says_so(saved_
         order.unlink()
     with pytest.warns(UserWarning, match="order of epoch 3"):
         assert len(train(saved_model, ROWS, tmp_path, **settings)["validation_micro_f1_by_epoch"]) == 3
+
+
+def test_a_folder_whose_training_was_killed_says_so(saved_model, tmp_path):
+    with killed(fitting._SaveNowAndThen, "on_save", calls=1):
+        train(saved_model, ROWS, tmp_path / "model", **SETTINGS)
+    with pytest.raises(InputError, match="has not finished"):
+        explain_corpus(["Wow"], tmp_path / "out.jsonl", tmp_path / "model")
 
 
 def test_two_processes_share_out_every_row_of_every_epoch_and_resume_alike(saved_model, tmp_path):

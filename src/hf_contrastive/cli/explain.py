@@ -90,7 +90,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="explain the model's own token by token, or limit its whole answer",
     )
     models.add_arguments(parser)
-    reading.add_arguments(parser, labelled=False)
+    reading.add_arguments(parser, labelled=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -134,12 +134,11 @@ def _explain_text(arguments: argparse.Namespace) -> int:
 def _explain_corpus(arguments: argparse.Namespace) -> int:
     if not arguments.output:
         raise InputError("--input needs --output, a .jsonl, .parquet or .html file.")
+    instead = {"text_pair": "a text_pair column", "chat": "a messages column", "entities": "an `at` column"}
     for name in ("text_pair", "chat", "continuation", "entities", "top"):
         if getattr(arguments, name):
-            raise InputError(
-                f"--{name.replace('_', '-')} goes with one TEXT. A corpus gives pairs in a text_pair column, and chats "
-                "in a messages column."
-            )
+            cure = f"For a corpus, use {instead[name]}." if name in instead else "Leave it out for a corpus."
+            raise InputError(f"--{name.replace('_', '-')} goes with one TEXT. {cure}")
     options = _options(arguments) | flags.given(arguments, Reading) | models.options(arguments)
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.runtime.team import join_team

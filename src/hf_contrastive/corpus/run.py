@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 from hf_contrastive.corpus import journal, sharing
 from hf_contrastive.corpus.corrections import corrections
 from hf_contrastive.corpus.workspace import Workspace
-from hf_contrastive.data.roles import warn_of_unread_columns
+from hf_contrastive.data.roles import gold_column, warn_of_missing_documents, warn_of_unread_columns
 from hf_contrastive.data.sources import name_of, open_table
 from hf_contrastive.data.table import Fields, Reading, Row, checksum, column_key
 from hf_contrastive.display.html import check_page_size
@@ -67,6 +67,7 @@ def explain_corpus(
     workspace = Workspace(output, overwrite)
     table = open_table(input, how)
     fields = Fields(table, how, keys=["question", "documents"])  # for what can be refused before a model is loaded
+    gold = gold_column(table, how.label_column) if output.suffix.lower() == ".html" else None
     if output.suffix.lower() == ".html":
         _check_page(fields)
     rows, content = checksum(table)
@@ -84,10 +85,11 @@ def explain_corpus(
         _check_page(fields, copies=max(len(head.label_names(settled) or ()) - 1, 1) if settled.all_foils else 1)
     if team.is_main_process and not isinstance(input, InnerRows):
         warn_of_unread_columns(fields)
+        warn_of_missing_documents(fields)
         if how.label_column and output.suffix.lower() != ".html":
             warnings.warn("label_column= only names the gold labels of an .html page. Leave it out.", stacklevel=2)
         if progress:
-            print(plain(fields.describe()), file=sys.stderr)
+            print(plain(fields.describe(label=gold)), file=sys.stderr)
     deciding = {name: value for name, value in settled.recorded().items() if name != "batch_size"}
     run = {"format_version": FORMAT_VERSION, "input": content, "columns": fields.columns, "options": deciding}
     run |= pipeline_identity(explain)

@@ -1,10 +1,10 @@
-"""Telling of columns that look as if they were meant to be read, and are not."""
+"""The roles of a table's columns, and telling of those that look as if they were meant to be read, and are not."""
 
 import difflib
 import warnings
 from collections.abc import Collection
 
-from hf_contrastive.data.table import TEXT_NAMES, Fields, column_key
+from hf_contrastive.data.table import LABEL_NAMES, TEXT_NAMES, Fields, Table, column_key
 
 # What some models read beside the text. `at` and `focus` are left out, as they are common names for other things.
 MODEL_INPUTS = ("question", "context", "choices", "documents", "messages", "tools", "chat_template_kwargs")
@@ -32,3 +32,25 @@ def warn_of_unread_columns(fields: Fields, also_read: Collection[str | None] = (
             continue
         if any(isinstance(row, dict) and table.cell(row, column) not in (None, []) for row in table.rows()):
             warnings.warn(f"The column {column!r} of {table.name} is not read. {advice}", stacklevel=2)
+
+
+def warn_of_missing_documents(fields: Fields) -> None:
+    """An empty cell may mean that nothing was retrieved, or that the row is of another kind."""
+    if not (column := fields.columns.get("documents")):
+        return
+    cells = (row.get(column) if isinstance(row, dict) else [] for row in fields.table.rows())
+    is_empty = [cell is None or (isinstance(cell, str) and not cell.strip()) for cell in cells]
+    if any(is_empty) and not all(is_empty):
+        warnings.warn(
+            f"Rows of {fields.table.name} with nothing under {column!r} are explained as if it had no such column: "
+            f"{sum(is_empty):,}, from row {is_empty.index(True) + 1}. Their prompt and their kind of result differ "
+            "from the others'. For the same prompt without documents, write [] there.",
+            stacklevel=2,
+        )
+
+
+def gold_column(table: Table, label_column: str | None) -> str | None:
+    """The column whose labels a corpus's page compares with the predictions. `target` is the input's own."""
+    if label_column:
+        return table.required("label", label_column)
+    return next(filter(None, (table.column(*names) for names in LABEL_NAMES[:2])), None)

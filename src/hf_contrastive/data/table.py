@@ -133,8 +133,8 @@ class Fields:
             if len(rivals := [column for column in table.columns if column_key(column) == role]) > 1:
                 raise InputError(f"{table.name} has the columns {rivals}, and either may be the {role}. Rename one.")
 
-    def describe(self) -> str:
-        used = {name: column for name, column in self.columns.items() if column is not None}
+    def describe(self, **further_columns: str | None) -> str:
+        used = {name: column for name, column in (self.columns | further_columns).items() if column is not None}
         unused = [repr(column) for column in self.table.columns if column not in used.values()]
         listed = ", ".join(f"{column!r} as {name}" for name, column in used.items())
         return f"Columns used: {listed}." + (f" Not used: {', '.join(unused[:20])}." if unused else "")

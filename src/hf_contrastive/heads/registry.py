@@ -100,4 +100,6 @@ class Heads:
     def _check(self, options: Options, heads: Sequence[Head]) -> None:
         for name, users in _PARTICULAR.items():
             if getattr(options, name) is not None and not any(name in (*x.keys, *x.options) for x in heads):
+                if heads[-1].generates and name in ("focus", "max_new_tokens"):
+                    raise InputError(f'`{name}` is for {users}. Pass answer="whole" (--answer whole) with it.')
                 raise InputError(f"`{name}` is for {users}, and this model reads {heads[-1].reads}. Leave it out.")

@@ -51,7 +51,7 @@ class WholeAnswers(LanguageModel[Answering]):
         is_own, reserved = not (labels.target or labels.candidates), max(map(len, labels.names), default=0)
         count = options.max_new_tokens or min(LONGEST_ANSWER, (self.limit(options).tokens or 4 * LONGEST_ANSWER) // 4)
         prompt = self.prompt_row(example, options, max(reserved, count if is_own else 0) - 1)
-        labels, is_cut = self._with_own_answer(labels, prompt, count) if is_own else (labels, None)
+        labels, is_cut = self._with_own_answer(labels, example, prompt, count) if is_own else (labels, None)
         question = Answering(example, (prompt,), labels, is_mean=options.answer == "mean", is_own=is_own, is_cut=is_cut)
         focus = checked_label("focus", value_of("focus", given, options))
         if focus is not None:
@@ -154,13 +154,18 @@ class WholeAnswers(LanguageModel[Answering]):
         names = {x: side if isinstance(side, str) else self.vocabulary.name(x[0]) for x, side in pairs if x}
         return Labels(target, foil, None, names)
 
-    def _with_own_answer(self, labels: Labels, prompt: Row, count: int) -> tuple[Labels, bool]:
+    def _with_own_answer(self, labels: Labels, example: Example, prompt: Row, count: int) -> tuple[Labels, bool]:
         """With the model's greedy answer as the target, and whether that was cut off at `count` tokens."""
         tokens = self.generate(prompt, count)
         self.warn_if_unfinished(tokens)
         is_cut = tokens[-1] not in self.end_tokens()
         tokens = tokens if is_cut else tokens[:-1]
         text = self.vocabulary.decode(tokens)
+        if not tokens and self.tokenizer.chat_template and not (example.rendered and example.rendered.is_chat):
+            raise InputError(
+                "The model's own answer is empty, as a plain text does not go through its chat template. Pass the "
+                "text as `messages` (--chat)."
+            )
         if not tokens or tokens == labels.foil:
             raise InputError(f"The model's own answer is {'the foil' if tokens else 'empty'}. Pass a target.")
         return replace(labels, target=tokens, names={**labels.names, tokens: text}), is_cut

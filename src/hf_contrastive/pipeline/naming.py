@@ -46,6 +46,6 @@ def label_names(
         lacking = next(spelled for label, spelled in wanted.items() if label not in names)
         raise InputError(
             f"{name} has the labels {theirs}, and none is {lacking!r}. If only the names differ, pass --labels with "
-            f"the model's names for {list(labels)}, in that order."
+            f"the model's names for {list(labels)}, in that order. If it has no such class, remove those rows."
         )
     return names, options

@@ -10,17 +10,21 @@ _TABLE_RULE = regex.compile(r"(?=.*\|)(?=.*-)[-:| \t]++\s*")  # the line under a
 _FRAMED_ROW = regex.compile(r"\s*\|.*\|\s*")
 _HEADING = regex.compile(r" {0,3}#{1,6}[ \t]+\S")
 _LIST_ITEM = regex.compile(r"[ \t]*(?:[-*+\u2022]|(?P<number>\d{1,3})[.)])[ \t]+(?=\S)")
+_FENCE = regex.compile(r"[ \t]*+(?:```|~~~)[^`]*+$")
+_CLOSING_EMPHASIS = regex.compile(r"(?<=\S)[*_`]++(?!\w)")
 _QUOTE_OR_PARAGRAPH_END = regex.compile(r'"|\n[ \t\r]*\n')
 _INCH = "\u2033"
 
 
 def sentence_bounds(text: str, language: str | None) -> Iterator[tuple[int, int]]:
-    """A table's row and a heading are one sentence each, and a list's item starts a new one."""
+    """A table's row, a heading and a block of code are one sentence each, and a list's item starts a new one."""
     for start, prose_start, end in _blocks(text):
         prose = _with_inch_marks(text[prose_start:end])
         for sentence in sentencex.get_sentence_boundaries(language or "en", prose) if prose.strip() else ():
-            yield start, prose_start + sentence["end_index"]
-            start = prose_start + sentence["end_index"]
+            stop = max(prose_start + sentence["end_index"], start)
+            stop = closing.end() if (closing := _CLOSING_EMPHASIS.match(text, stop, end)) else stop
+            yield start, stop
+            start = stop
         yield start, end
 
 
@@ -28,8 +32,15 @@ def _blocks(text: str) -> Iterator[tuple[int, int, int]]:
     """Stretches that no sentence reaches out of: the start of each, the start of the prose in it, and its end."""
     lines = list(_LINE.finditer(text))
     start = prose_start = 0
-    in_table = in_list = in_paragraph = False
+    in_table = in_list = in_paragraph = in_code = False
     for line, following in zip(lines, [*lines[1:], None], strict=True):
+        if is_fence := bool(_FENCE.match(line[0])):
+            cut = line.end() if in_code else line.start()
+            yield start, cut if in_code else prose_start, cut
+            start = prose_start = cut
+            in_code, in_paragraph = not in_code, False
+        if is_fence or in_code:
+            continue
         is_header = following is not None and bool(_TABLE_RULE.fullmatch(following[0]))
         in_table = "|" in line[0] and (in_table or is_header or bool(_FRAMED_ROW.fullmatch(line[0])))
         item = _LIST_ITEM.match(line[0])
