@@ -103,6 +103,20 @@ def test_where_foils_come_from(tmp_path):
         annotate(ROWS, tmp_path / "page.html")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_bare_number_as_a_label_or_foil_is_warned_of_unless_the_instructions_explain_it(tmp_path):
+    def make(rows, **options):
+        annotate(rows, tmp_path / "page.html", overwrite=True, **options)
+
+    numbered = [{"text": "Wow", "label": 1}, {"text": "Dull", "label": 0}]
+    with pytest.warns(UserWarning, match="“Why 1.”.*Put names.*--instructions"):
+        make(numbered, instructions="Take 10 minutes.")
+    with pytest.warns(UserWarning, match="“Why nurse rather than 2.”"):
+        make([ROWS[0] | {"foil": 2}], contrastive=True)
+    make(numbered, instructions="Good films have 1, and bad ones 0.")
+    make([{"text": "Wow", "label": "5 stars"}, *ROWS])
+
+
 def test_the_encoding_is_also_that_of_the_instructions(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("texts.csv").write_text("text,label\nWow,good\n")

@@ -68,9 +68,60 @@ def test_work_before_a_name_goes_to_the_first_name_and_a_misspelt_name_can_be_co
     user.enter_name("Ann")
     assert pressed(user.page) == []
     user.press("#rename")
+    user.press("#move")
     assert saved(user, tmp_path) == [("Ann", ROWS[0]["text"], [0, 0, 0, 1, 1, 0])]
     user.enter_name("Anm")
     assert pressed(user.page) == []
+
+
+@pytest.fixture
+def after_ann(path, open_page):
+    """The page, after Ann marked a word and Eve typed her own name."""
+    user = ByKeyboard(open_page(path))
+    user.enter_name("Ann")
+    user.mark(3)
+    user.enter_name("Eve")
+    return user.page
+
+
+def test_tab_goes_from_a_new_name_to_the_words(after_ann):
+    for key in ("Tab", " "):
+        after_ann.keyboard.press(key)
+    assert pressed(after_ann) == ["I"]
+    after_ann.fill("#name", "Ann")
+    assert pressed(after_ann) == ["dull"]
+
+
+@pytest.mark.parametrize("key", [" ", "Enter", "Escape"])
+def test_no_work_is_moved_without_a_confirmation(after_ann, key):
+    after_ann.locator("#rename").press("Enter")
+    assert pressed(after_ann) == []
+    assert "“Ann” and “Eve” both you?" in after_ann.get_by_role("dialog").inner_text()
+    after_ann.keyboard.press(key)
+    assert (pressed(after_ann), after_ann.get_by_role("dialog").count()) == ([], 0)
+    after_ann.fill("#name", "Ann")
+    assert pressed(after_ann) == ["dull"]
+
+
+@pytest.mark.parametrize("buttons", ["next", "skip", "next next back", "next next undo"])
+def test_after_a_click_on_a_button_the_keys_mark_words(buttons, path, open_page):
+    page = open_page(path)
+    for button in buttons.split():
+        page.click(f"#{button}")
+    for key in ("ArrowRight", " "):
+        page.keyboard.press(key)
+    assert (page.inner_text("#place").split()[1], pressed(page)) == ("2", ["fine"])
+
+
+def test_a_button_keeps_the_keyboards_focus_until_it_is_disabled(path, open_page):
+    page = open_page(path)
+    for button, place in [("#next", "Text 3"), ("#back", "Text 1 · done")]:
+        page.focus(button)
+        for key in ("Enter", " "):
+            page.keyboard.press(key)
+        assert page.inner_text("#place") == place
+    page.keyboard.press(" ")
+    assert pressed(page) == ["I"]
 
 
 def test_work_without_a_name_does_not_replace_that_of_the_name_then_typed(path, open_page):

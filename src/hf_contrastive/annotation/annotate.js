@@ -122,7 +122,7 @@ function finish(state) {
 function setPaused(isPaused) {
   clearTimeout(pause);
   pause = isPaused ? setTimeout(() => setPaused(false), DOUBLE_TAP) : null;
-  for (const id of ["next", "skip"]) element(id).setAttribute("aria-disabled", isPaused);
+  for (const id of ["next", "skip", "move"]) element(id).setAttribute("aria-disabled", isPaused);
 }
 
 function save() {
@@ -189,7 +189,21 @@ function takeOver(from, to) {
 element("name").value = work.name;
 element("name").addEventListener("input", typeName);
 element("name").addEventListener("change", settleName);
-element("rename").addEventListener("click", () => {
+element("rename").addEventListener("click", (event) => {
+  const [from, to] = [formerWork.name, work.name];
+  element("consequence").textContent =
+    `Are “${from}” and “${to}” both you? All the work of “${from}” will then count as that of “${to}”, ` +
+    `and “${from}” will have none left in this browser.`;
+  element("confirmation").showModal();
+  setPaused(event.detail > 0);
+});
+element("keep").addEventListener("click", () => {
+  element("confirmation").close();
+  marking.regainFocus();
+});
+element("move").addEventListener("click", (event) => {
+  if (event.detail > 0 && pause !== null) return;
+  element("confirmation").close();
   const file = formerWork.lastSave?.file;
   takeOver(formerWork, work);
   goTo(work.position, file ? `${file} has the other name, so do not send that file.` : "");
@@ -205,6 +219,13 @@ for (const [id, state] of Object.entries({ next: DONE, skip: SKIPPED })) {
     if (isByPointer && pause !== null) return;
     finish(state);
     setPaused(isByPointer);
+  });
+}
+// After a click the keys belong to the words, or Space would press the button again. Who came to a button by keyboard
+// stays on it, for as long as it can be pressed.
+for (const button of ["back", "undo", "next", "skip"].map(element)) {
+  button.addEventListener("click", (event) => {
+    if (event.detail > 0 || button.disabled) marking.regainFocus();
   });
 }
 

@@ -52,6 +52,11 @@ class Marking {
     this.words[index]?.focus(options);
   }
 
+  // On the word that last had the focus, or the first of a new text.
+  regainFocus() {
+    this.element.querySelector('[tabindex="0"]')?.focus({ preventScroll: true });
+  }
+
   // Marks or clears the words from `first` to `last`, on top of the marks `before`.
   mark(before, first, last, on) {
     const marked = new Set(before);

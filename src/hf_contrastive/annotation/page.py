@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import warnings
 from collections.abc import Mapping, Sequence
 from html import escape
 from importlib.resources import files
@@ -26,6 +28,7 @@ TASKS = {
     True: "speaks for the first label rather than the second. Leave out words that would fit both equally well",
 }
 SCRIPTS = ("work.js", "marking.js", "overview.js", "annotate.js")
+_NUMBER = re.compile(r"(LABEL_)?[-+]?\d+(\.\d+)?")
 
 
 def annotate(
@@ -68,6 +71,7 @@ def annotate(
     _check_size(rows)
     foils = _foils(rows, data.labels, model, options) if contrastive else [None] * len(rows)
     tasks = [_task(row, foil) for row, foil in zip(rows, foils, strict=True)]
+    _warn_of_numbers(tasks, instructions or "")
     output.parent.mkdir(parents=True, exist_ok=True)
     write_text(output, _page(tasks, contrastive, instructions or INSTRUCTIONS.format(task=TASKS[contrastive])))
     return len(tasks)
@@ -87,6 +91,21 @@ def _check_size(rows: Rows) -> None:
     check(sum(len(text) for row in rows for text in texts_of(row)), html.MAX_CHARACTERS, "characters")
     words = sum(len(row.get("words") or split_words(texts_of(row))) for row in rows)
     check(words, html.MAX_WORDS, "words (each punctuation mark is one, as is each character of Chinese or Japanese)")
+
+
+def _warn_of_numbers(tasks: Sequence[Mapping[str, Any]], instructions: str) -> None:
+    """A label or foil that is a bare number means nothing to an annotator, unless the instructions speak of it."""
+    mentioned = {match[0] for match in _NUMBER.finditer(instructions)}
+    for task in tasks:
+        names = [task["record"].get(key, "") for key in ("label", "foil")]
+        if any(_NUMBER.fullmatch(name) and name not in mentioned for name in names):
+            warnings.warn(
+                f"The page asks “{task['question']}”, and annotators cannot tell what a number stands for. Put names "
+                "such as “positive” in the label column and in any `foil` column, or say what each number means with "
+                "--instructions FILE (instructions= in Python).",
+                stacklevel=3,
+            )
+            return
 
 
 def _foils(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, Any]) -> list[str | None]:
