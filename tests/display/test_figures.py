@@ -13,7 +13,7 @@ from invented import explanation
 from matplotlib.figure import Figure
 from matplotlib.textpath import TextToPath
 
-from hf_contrastive import InputError
+from hf_contrastive import Entities, InputError
 from hf_contrastive.studies.plots import plot
 from hf_contrastive.studies.sections import SECTIONS
 
@@ -39,6 +39,12 @@ def test_a_figure_names_model_and_method_and_numbers_each_colour_bar(tmp_path, s
     assert re.findall(r"(\+[\d.]+) for", content) == ["+0.5", "+2", "+1.5"]
     content = printed(explanation("Wow", model=str(tmp_path / "mine"), truncated=True), tmp_path / f"e.{suffix}")
     assert "model: mine" in content and "did not see the grey words" in content
+
+
+@pytest.mark.parametrize("suffix", ["svg", "tex"])
+def test_a_figure_without_entities_shows_the_text(tmp_path, suffix):
+    content = printed(Entities("Nothing happened"), tmp_path / f"e.{suffix}")
+    assert all(word in content for word in ("entity", "Nothing", "happened")) and "against" not in content
 
 
 def test_threads_that_draw_leave_the_settings_as_they_were(tmp_path, monkeypatch):

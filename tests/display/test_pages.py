@@ -55,12 +55,14 @@ def test_errors_are_counted_marked_and_filtered_whatever_the_labels_case(tmp_pat
 @pytest.mark.parametrize(
     ("golds", "labels", "summary"),
     [
-        ([1, "0.0", -1], ["Bad", "Good"], "Errors: 1 of 2 labelled texts (50.0%).</p>"),
+        ([1, "0.0", None], ["Bad", "Good"], "Errors: 1 of 2 labelled texts (50.0%).</p>"),
+        (["good", "bad", -1], ["Bad", "Good"], "Errors: 1 of 2 labelled texts (50.0%). Not counted: 1 with -1"),
+        ([-1, "good", "-1"], ["-1", "Good"], "Errors: 2 of 3 labelled texts (66.7%).</p>"),
         ([["good"], ["good", "bad"], "BAD"], None, "Errors: 1 of 2 labelled texts (50.0%).</p>"),
         (
             ["pos", "neg", "pos"],
             None,
-            "Errors are not marked, as the model names none of the file&#x27;s labels (“pos”",
+            "labels (“pos”, “neg”) do not match the model&#x27;s (“Good”, “Bad”)",
         ),
         (["good", "neg", "bad"], None, "Errors: 2 of 3 labelled texts (66.7%). The model never names “neg”"),
     ],
@@ -69,9 +71,24 @@ def test_labels_as_files_have_them(golds, labels, summary):
     assert summary in corpus(["Wow"] * 3, golds, **({"labels": labels} if labels else {}))
 
 
+@pytest.mark.parametrize("labels", [["Bad", "Good"], ["LABEL_0", "LABEL_1"]])
+@pytest.mark.parametrize("golds", [[-1, 1], [2, 1], [-1, 0, 1], ["neg", 1]])
+def test_numbers_are_class_ids_only_if_all_labels_fit(golds, labels):
+    rows = [explanation("Wow", labels[1], labels[0], gold=gold) for gold in golds]
+    content = html.page(rows, "my-model", labels)
+    file_labels, model_labels = (", ".join(f"“{name}”" for name in names) for names in (golds, labels))
+    assert f"({file_labels}) do not match the model&#x27;s ({model_labels})" in content
+    assert "class ids, which are 0 to 1" in content
+    assert "Errors:" not in content and 'id="outcome"' not in content and "✗" not in content
+
+
 def test_nothing_is_said_of_errors_without_labels_or_for_a_score():
     scored = [explanation("Wow", "LABEL_0", None, gold=gold) for gold in (0, 3)]
-    for content in (corpus(TEXTS), html.page(scored, "my-model")):
+    for content in (
+        corpus(TEXTS),
+        corpus(["Wow"] * 2, [-1, -1], labels=["Bad", "Good"]),
+        html.page(scored, "my-model"),
+    ):
         assert "Errors" not in content and 'id="outcome"' not in content
 
 
@@ -93,6 +110,20 @@ def test_the_search_finds_what_a_reader_means_and_marks_it(show):
         page.fill("#search", query)
         assert (shown_rows(page), "".join(page.locator("mark:visible").all_text_contents())) == (rows, marked), query
     assert page.locator("dd:visible").all_text_contents() == TEXTS
+
+
+def test_the_search_finds_contractions_that_a_tokenizer_split(show):
+    page = show(corpus(["it 's fun", "It's not", "i do n't care", "Don't", "its do not", "john 's", "i ca n't"]))
+    for query, rows, marked in [
+        ("it's", [1, 2], "it 'sIt's"),
+        ("it 's", [1, 2], "it 'sIt's"),
+        ("don\u2019t", [3, 4], "do n'tDon't"),
+        ("do n't care", [3], "do n't care"),
+        ("john's", [6], "john 's"),
+        ("can't", [7], "ca n't"),
+    ]:
+        page.fill("#search", query)
+        assert (shown_rows(page), "".join(page.locator("mark:visible").all_text_contents())) == (rows, marked), query
 
 
 def test_matches_far_down_are_marked_as_they_come_into_view(show):

@@ -137,7 +137,7 @@ def _draw_colour_bar(axes: Axes, block: Block, top: float) -> None:
 
 
 def _face(block: Block) -> Face:
-    return TITLE if block.scale is None else TEXT
+    return TITLE if block.is_title else TEXT
 
 
 @cache

@@ -67,8 +67,10 @@ def _paragraph(block: Block) -> str:
                 r"\leavevmode\par" if part == "\n" else r"\space" if part.isspace() else _word(block, piece, part)
             )
     content = "%\n".join(parts)
-    if block.scale is None:
+    if block.is_title:
         return rf"{{\bfseries {content}\par}}\nobreak" "\n"
+    if block.scale is None:
+        return rf"{content}\par\medskip" "\n"
     return rf"{content}\par\nobreak\smallskip{_colour_bar(block)}\medskip" "\n"
 
 

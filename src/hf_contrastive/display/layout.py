@@ -69,6 +69,8 @@ def model_name(result: Mapping[str, Any]) -> str | None:
     """From the `model` attribute of an explanation. Of an absolute path only the end is shown, not a home folder."""
     explanations = [result, *result.get("steps", ()), *result.get("entities", ())]
     name = next(filter(None, (getattr(explanation, "model", None) for explanation in explanations)), None)
+    if "entities" in result:  # there may be none to ask
+        name = result.get("model") or name
     return name and plain(PurePath(name).name if PurePath(name).is_absolute() else name)
 
 

@@ -13,15 +13,16 @@ UNBROKEN = regex.compile(r"\s|(?:(?!\s)\X){1,24}")  # a blank, or as much of a w
 
 class Block(NamedTuple):
     pieces: list[layout.Piece]
-    scale: float | None = None  # `None` for a title
+    scale: float | None = None  # `None` for a text without scores
     is_signed: bool = False
+    is_title: bool = False
 
 
 def blocks_of(result: Mapping[str, Any]) -> list[Block]:
     panes = layout.panes(result)
-    return [block for pane in panes for block in _blocks(pane.explanation, len(panes) > 1)] or [
-        _title(layout.NO_ENTITY)
-    ]
+    if not panes:
+        return [_title(layout.NO_ENTITY), Block([layout.Piece(layout.plain(result["text"]))])]
+    return [block for pane in panes for block in _blocks(pane.explanation, len(panes) > 1)]
 
 
 def caption(result: Mapping[str, Any]) -> str:
@@ -62,4 +63,4 @@ def _blocks(explanation: Mapping[str, Any], is_one_of_many: bool) -> Iterator[Bl
 
 
 def _title(text: str) -> Block:
-    return Block([layout.Piece(text)])
+    return Block([layout.Piece(text)], is_title=True)

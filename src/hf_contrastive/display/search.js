@@ -20,7 +20,10 @@ const LETTER = `(?![${UNSPACED.join("")}])[\\p{L}\\p{N}\\p{M}]`;
 
 // Matches the query from the start of a word, and if `isWhole`, up to the end of one.
 function patternOf(query, isWhole) {
-  const body = query.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+");
+  const body = query
+    .replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")
+    .replace(/(?<=[\p{L}\p{N}])\s*(?=n't|')/gu, "\\s*") // tokenized corpora write "it 's" and "do n't"
+    .replace(/\s+/g, "\\s+");
   const before = new RegExp(`^${LETTER}`, "u").test(query) ? `(?<!${LETTER})` : "";
   const after = isWhole && new RegExp(`${LETTER}$`, "u").test(query) ? `(?!${LETTER})` : "";
   return new RegExp(before + body + after, "gu");
