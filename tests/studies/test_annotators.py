@@ -1,5 +1,7 @@
 """What a study says of people, with any number of annotators a text."""
 
+import json
+import sys
 from itertools import combinations
 from types import SimpleNamespace
 
@@ -9,8 +11,9 @@ import tiny
 from sklearn.metrics import cohen_kappa_score
 
 from hf_contrastive import scoring, study
+from hf_contrastive.cli import main
 from hf_contrastive.data.votes import with_rationales
-from hf_contrastive.studies import humans
+from hf_contrastive.studies import humans, wording
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.report import answer
 
@@ -123,3 +126,55 @@ def test_two_classes_whose_settings_clearly_differ_are_counted():
     clear = [{"estimate": 0.2, "low": 0.1, "high": 0.3}]
     assert answer(clear, [SimpleNamespace(classes=2)]).startswith("Yes.")
     assert "closer to people in 0" not in answer([{"estimate": 0.0, "low": 0.0, "high": 0.0}])
+
+
+@pytest.mark.parametrize("text", ["Очень хороший фильм сегодня 5 !", "很 好 电 影 5 。", "à é ø ß 5 ."])
+def test_words_of_any_script_count_in_agreement(text):
+    masks = {"Ann": [1, 1, 0, 0, 1, 0], "Ben": [1, 0, 0, 0, 0, 1]}
+    row = {"text": text, "label": "nurse", "row": "Row 1"}
+    rows = [row | {"annotator": name, "rationales": mask} for name, mask in masks.items()]
+    expected = cohen_kappa_score(masks["Ann"][:4], masks["Ben"][:4])
+    assert overall(humans.agreement(data_of(rows), None))["estimate"] == pytest.approx(expected)
+
+
+def test_a_gendered_word_is_found_within_the_punctuation_of_any_script():
+    scores = dict.fromkeys(("target", "contrastive"), (2.0, 1.0))
+    explained = SimpleNamespace(keys={}, test=[{"words": ["«Она»…", "врач"], "scores": scores}])
+    data = Data(["nurse"], [{"label": "nurse"}], {}, {})
+    assert overall(wording.gendered(data, explained, {"она": "female"}))["estimate"] == 0.5
+
+
+def test_a_study_in_which_nobody_marked_a_word_says_so_and_draws_no_kappa(saved_model, tmp_path, capsys):
+    rows = [marked(text, name, []) for text in range(3) for name in ("Ann", "Ben")]
+    (tmp_path / "marks.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    flags = ["--dataset", tmp_path / "marks.jsonl", "--model", saved_model, "--output", tmp_path / "out"]
+    assert main(["study", *map(str, flags), "--method", "lrp", "--faithfulness-texts", "0"]) == 0
+    report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    for shown in (capsys.readouterr().out, report):
+        assert "nobody marked any word" in shown and "nothing to show for" in shown
+    assert sorted(path.stem for path in (tmp_path / "out/figures").iterdir()) == ["classification", "gender"]
+    assert 'id="human_agreement"' not in report and 'id="agreement"' not in report
+
+
+def test_marks_without_a_majority_and_one_empty_setting_are_told_apart():
+    rows = [marked(0, "Ann", [0]), marked(0, "Ben", [1]), marked(0, "Cy", [], "contrastive_")]
+    first, second = humans.empty_rationales(data_of(rows))
+    assert "non-contrastive" in first and "more than half" in first
+    assert "the contrastive" in second and "nobody marked" in second
+    assert not list(humans.empty_rationales(data_of([marked(0, "Ann", [0]), marked(1, "Ann", [])])))
+
+
+@pytest.mark.parametrize("missing", ["rationales", "spaCy", "model"])
+def test_parts_of_speech_name_only_what_is_missing(missing, tmp_path, monkeypatch):
+    monkeypatch.setattr(wording, "SPACY_MODEL", "absent_model")
+    if missing == "model":
+        pytest.importorskip("spacy")
+    else:
+        monkeypatch.setitem(sys.modules, "spacy", None)
+    rows = [{"text": "A dog", "label": "nurse"} | ({} if missing == "rationales" else {"rationales": [0, 1]})]
+    (note,) = (x for x in study(tiny.explainer(), rows, tmp_path, **QUICK)["left_out"] if "“Parts of speech”" in x)
+    assert [cause in note for cause in ("rationales", "pip install", "spacy download")] == [
+        missing == "rationales",
+        missing == "spaCy",
+        missing != "rationales",
+    ]

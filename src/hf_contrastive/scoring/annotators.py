@@ -1,6 +1,5 @@
 """Agreement among people: within one group of annotators, and across two."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,10 +13,10 @@ from hf_contrastive.scoring.values import Values, as_list, check_same_size
 
 
 def content_words(words: Any, stop_words: Iterable[str] | None = None) -> list[bool]:
-    """Which of one text's words hold a letter from a to z and are not stop words (default: scikit-learn's)."""
+    """Which of one text's words hold a letter of any script and are not stop words (default: scikit-learn's)."""
     stop = _stop_list(stop_words)
     lowered = [str(word).lower() for word in as_list(words, "`words`", "one string per word")]
-    return [word not in stop and re.search("[a-z]", word) is not None for word in lowered]
+    return [word not in stop and any(map(str.isalpha, word)) for word in lowered]
 
 
 def agreement_within(

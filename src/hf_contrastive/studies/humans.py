@@ -37,6 +37,20 @@ def agreement(data: Data, stop_words: Sequence[str] | None, as_in_paper: bool = 
                 yield {"set": title, "between": "the two settings", "label": label, **measured_kappa(own)}
 
 
+def empty_rationales(data: Data) -> Iterator[str]:
+    """A sentence for each setting in which no text's rationale holds a word, so that no model can agree with it."""
+    for title, rows in data.annotated.items():
+        for setting in VIEWS:
+            texts = [rows[index] for index in having(rows, setting)]
+            where = f"In the {setting} rationales of {title}"
+            if not texts or any(any(row["masks"][setting]) for row in texts):
+                continue
+            if any(any(mask) for row in texts for mask in row["votes"][setting]):
+                yield f"{where}, no word was marked by more than half of a text's annotators."
+            else:
+                yield f"{where}, nobody marked any word."
+
+
 def annotators(data: Data) -> Iterator[Record]:
     """Each named annotator against each of the others who marked the same text, pooled over all words."""
     for title, rows in data.annotated.items():

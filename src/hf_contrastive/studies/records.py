@@ -30,6 +30,11 @@ def number(value: float) -> float | None:
     return round(float(value), 6) if math.isfinite(value) else None
 
 
+def has_estimate(records: Sequence[Record]) -> bool:
+    """Whether there is anything to plot or to tabulate."""
+    return any(record["estimate"] is not None for record in records)
+
+
 def by_label(figure: Figure, rows: Rows, labels: Sequence[str]) -> Iterator[tuple[str | None, Figure]]:
     """The figure over all its texts, then over those of each class."""
     yield ALL, figure

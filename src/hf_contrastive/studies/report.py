@@ -14,7 +14,7 @@ from hf_contrastive.display.layout import plain
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.explaining import GOLD, Subject
 from hf_contrastive.studies.models import TIPPING_WORDS, likeness
-from hf_contrastive.studies.records import VIEWS, Record
+from hf_contrastive.studies.records import VIEWS, Record, has_estimate
 from hf_contrastive.studies.sections import SECTIONS
 from hf_contrastive.studies.tables import html_table
 
@@ -25,8 +25,12 @@ NEGLIGIBLE = 0.02  # a difference in kappa
 COINCIDE = "With two classes the settings coincide, as “why this label?” can only mean “why not the other?”."
 
 
-def answer(differences: Sequence[Record], subjects: Sequence[Subject] = ()) -> str:
+def answer(
+    differences: Sequence[Record], subjects: Sequence[Subject] = (), empty_rationales: Sequence[str] = ()
+) -> str:
     """To the paper's question, from those paired differences that have an interval."""
+    if empty_rationales and not has_estimate(differences):
+        return " ".join(["This run cannot say.", *empty_rationales])
     if settings_coincide(differences, subjects):
         return COINCIDE
     judged = [record for record in differences if record["low"] is not None]
@@ -65,7 +69,8 @@ def remarks(subjects: Sequence[Subject]) -> list[str]:
 
 
 def report(results: Mapping[str, Any], plots: Mapping[str, str], data: Data, subjects: Sequence[Subject]) -> str:
-    parts = {key: (section.title, _section(key, results, plots)) for key, section in SECTIONS.items() if results[key]}
+    shown = [key for key in SECTIONS if has_estimate(results[key])]
+    parts = {key: (SECTIONS[key].title, _section(key, results, plots)) for key in shown}
     method, pooling = (results["settings"][key] for key in ("shown_method", "pooling"))
     parts["examples"] = "Where the two settings differ most", "".join(_examples(data, subjects, method, pooling))
     parts["confusions"] = "What each model confuses, and why", "".join(_confusions(results, subjects, method))
@@ -89,7 +94,7 @@ def report(results: Mapping[str, Any], plots: Mapping[str, str], data: Data, sub
     )
     noted = "".join(f"<p>{_text(remark)}</p>" for remark in notes)
     body = (
-        f'<h1>{question}</h1><p id="answer">{results["answer"]}</p>{noted}<p>{_text(about)}</p>{evidence}'
+        f'<h1>{question}</h1><p id="answer">{_text(results["answer"])}</p>{noted}<p>{_text(about)}</p>{evidence}'
         + "<h2>Contents</h2><ul>"
         + "".join(f'<li><a href="#{key}">{title}</a></li>' for key, (title, _) in parts.items())
         + "</ul>"

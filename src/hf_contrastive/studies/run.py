@@ -23,7 +23,7 @@ from hf_contrastive.studies.explaining import Subject, ask
 from hf_contrastive.studies.folder import REPORT, RESULTS, STORE, check_folder, write_files
 from hf_contrastive.studies.outside import Outside
 from hf_contrastive.studies.plots import plot
-from hf_contrastive.studies.records import Record, having
+from hf_contrastive.studies.records import Record, has_estimate, having
 from hf_contrastive.studies.report import COINCIDE, answer, remarks, report
 from hf_contrastive.studies.sections import SECTIONS
 from hf_contrastive.studies.settings import StudySettings
@@ -101,6 +101,11 @@ def _analyses(
     def each(analysis: Any, items: Sequence[Any], *arguments: Any) -> list[Record]:
         return [record for item in items for record in analysis(data, item, *arguments)]
 
+    needs = {key: section.needs for key, section in SECTIONS.items()}
+    try:
+        parts_of_speech = list(wording.parts_of_speech(data, explained))
+    except wording.MissingTaggerError as error:
+        parts_of_speech, needs["parts_of_speech"] = [], str(error)
     found = {
         "differences": each(agreement.differences, explained),
         "classification": each(models.classification, subjects),
@@ -111,11 +116,15 @@ def _analyses(
         "sources": each(agreement.sources, explained),
         "contrast": each(models.contrast, explained),
         "gender": each(wording.gendered, explained, genders),
-        "parts_of_speech": list(wording.parts_of_speech(data, explained)),
+        "parts_of_speech": parts_of_speech,
         "confusions": each(models.confusions, subjects),
     }
     found["methods"] = each(models.methods, subjects, found["agreement"])
-    left_out = [f"“{section.title}” needs {section.needs}." for key, section in SECTIONS.items() if not found[key]]
+    empty_rationales = list(humans.empty_rationales(data))
+    verdict = answer(found["differences"], subjects, empty_rationales)
+    left_out = [sentence for sentence in empty_rationales if sentence not in verdict]
+    left_out += [f"“{section.title}” needs {needs[key]}." for key, section in SECTIONS.items() if not found[key]]
+    left_out += _without_estimates(found)
     annotated = [row for rows in data.annotated.values() for row in rows]
     if annotated and not having(annotated, "contrastive"):
         left_out.append(
@@ -124,24 +133,32 @@ def _analyses(
     if annotated and not any("gaze" in row for row in annotated):
         left_out.append("Comparing with gaze needs a `gaze` column, with a number for each word.")
     return {
-        "answer": answer(found["differences"], subjects),
+        "answer": verdict,
         "remarks": remarks(subjects),
         "left_out": [*data.left_out, *left_out],
         **found,
     }
 
 
+def _without_estimates(analyses: Mapping[str, Sequence[Record]]) -> list[str]:
+    """A sentence on the sections whose every kappa is undefined, if there are any."""
+    keys = [key for key in SECTIONS if analyses[key] and not has_estimate(analyses[key])]
+    titles = ", ".join(f"“{SECTIONS[key].title}”" for key in keys)
+    cause = "Kappa is undefined where none of the words that count is marked, or all are"
+    return [f"{cause}, so there is nothing to show for {titles}."] if keys else []
+
+
 def _write(folder: Path, results: dict[str, Any], data: Data, subjects: Sequence[Subject]) -> None:
     sections = {key: own if len(subjects) > 1 else own.for_one_model() for key, own in SECTIONS.items()}
-    plotted = [key for key, section in sections.items() if section.axis and results[key]]
-    if results["answer"] == COINCIDE:
+    plotted = [key for key, section in sections.items() if section.axis and has_estimate(results[key])]
+    if results["answer"] == COINCIDE and "differences" in plotted:
         plotted.remove("differences")
     plots = {key: plot(sections[key], results[key]) for key in plotted}
     contents: dict[str, str | None] = {}
     for key, section in sections.items():
         contents[f"figures/{key}.svg"] = plots.get(key)
         contents[f"tables/{key}.csv"] = csv_table(results[key]) if results[key] else None
-        contents[f"tables/{key}.tex"] = latex_table(section, results[key]) if results[key] else None
+        contents[f"tables/{key}.tex"] = latex_table(section, results[key]) if has_estimate(results[key]) else None
     contents[REPORT] = report(results, plots, data, subjects)
     contents[RESULTS] = json.dumps(results, indent=2) + "\n"
     write_files(folder, contents)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hf_contrastive.studies.wording import SPACY_MODEL
-
 
 @dataclass(frozen=True)
 class Section:
@@ -53,9 +51,10 @@ SECTIONS = {
     ),
     "human_agreement": Section(
         "How well people agree",
-        "Over words that hold a letter from a to z and are not stop words. Within a setting: the mean over texts and "
-        "all pairs of their annotators; on the paper's datasets, as there, over the first three of texts that have "
-        "three. Between the settings: their majorities, pooled. The paper's Figure 4.",
+        "Over words that hold a letter and are not stop words, which are English unless `--stop-words` lists others. "
+        "Within a setting: the mean over texts and all pairs of their annotators; on the paper's datasets, as there, "
+        "over the first three of texts that have three. Between the settings: their majorities, pooled. The paper's "
+        "Figure 4.",
         "two or more annotators of a text, or both `rationales` and `contrastive_rationales`",
         rows=("label",),
         series=("between",),
@@ -125,7 +124,8 @@ SECTIONS = {
     ),
     "gender": Section(
         "Gendered words",
-        "Their share of each test text's five highest-scoring words, by gold label. The paper's Figure 6.",
+        "Their share of each test text's five highest-scoring words, by gold label. The list of them is English, "
+        "unless `--gender-lexicon` gives another. The paper's Figure 6.",
         "test texts",
         rows=("label",),
         series=("gender", "explanation"),
@@ -135,7 +135,7 @@ SECTIONS = {
     "parts_of_speech": Section(
         "Parts of speech",
         "Each tag's share of the marked words, by spaCy's English tagger. A model marks as many words as people did.",
-        f'{RATIONALES}, and spaCy: `pip install "hf-contrastive[pos]"`, then `python -m spacy download {SPACY_MODEL}`',
+        RATIONALES,
         rows=("source", "setting"),
         series=("tag",),
         groups=("set",),

@@ -1,12 +1,12 @@
 """Which kinds of word the explanations pick: gendered words (the paper's Figure 6), and parts of speech."""
 
-import string
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
+import regex
 
 from hf_contrastive.scoring.figures import Figure
 from hf_contrastive.scoring.masks import top_k
@@ -19,12 +19,17 @@ from hf_contrastive.text.words import folded
 TOP_WORDS = 5
 TAGS = ("NOUN", "PROPN", "ADJ", "VERB", "ADV", "PRON", "PUNCT")
 SPACY_MODEL = "en_core_web_sm"
+_OUTER_PUNCTUATION = regex.compile(r"^[\p{P}\p{S}]+|(?<![\p{P}\p{S}])[\p{P}\p{S}]+$")
+
+
+class MissingTaggerError(Exception):
+    """Its message names what is not installed, and how to get it."""
 
 
 def gendered(data: Data, explained: Explained, genders: Mapping[str, str]) -> Iterator[Record]:
     for setting, view in VIEWS.items():
         tops = [compress(e["words"], top_k(e["scores"][view], TOP_WORDS)) for e in explained.test]
-        found = [[genders.get(folded(word.strip(string.punctuation))) for word in top] for top in tops]
+        found = [[genders.get(folded(_OUTER_PUNCTUATION.sub("", word))) for word in top] for top in tops]
         for gender in sorted(set(genders.values())):
             figure = Figure(np.array([[own.count(gender), len(own)] for own in found], dtype=float), np.divide)
             for label, own in by_label(figure, data.test, data.labels):
@@ -33,8 +38,10 @@ def gendered(data: Data, explained: Explained, genders: Mapping[str, str]) -> It
 
 def parts_of_speech(data: Data, everything: Sequence[Explained]) -> Iterator[Record]:
     """Each tag's share of the marked words. A model marks as many as people did in the same setting."""
+    if not data.annotated:
+        return
     tagger = _tagger()
-    for title, rows in data.annotated.items() if tagger else ():
+    for title, rows in data.annotated.items():
         tags = [tagger(row["words"]) for row in rows]
         yield from _shares({"set": title, "source": "all words", "setting": None}, tags)
         for setting, view in VIEWS.items():
@@ -55,11 +62,14 @@ def _shares(keys: Record, texts: Sequence[Iterable[str]]) -> Iterator[Record]:
         yield {**keys, "tag": tag, "n": len(texts), "estimate": number(counts[tag] / counts.total())}
 
 
-def _tagger() -> Any:
+def _tagger() -> Callable[[list[str]], list[str]]:
+    download = f"`python -m spacy download {SPACY_MODEL}`"
     try:
         import spacy
-
+    except ImportError as error:
+        raise MissingTaggerError(f'spaCy: `pip install "hf-contrastive[pos]"`, then {download}') from error
+    try:
         english = spacy.load(SPACY_MODEL, exclude=["parser", "ner", "lemmatizer"])
-    except (ImportError, OSError):
-        return None
+    except (ImportError, OSError) as error:
+        raise MissingTaggerError(f"spaCy's English model: {download}") from error
     return lambda words: [token.pos_ for token in english(spacy.tokens.Doc(english.vocab, words))]
