@@ -265,7 +265,8 @@ def test_the_models_own_answer_ends_with_its_turn(name, answer, end, other_token
     scripted(explain, explain.tokenizer.encode(f"{answer}{end} a dog runs", add_special_tokens=False))
     with warnings.catch_warnings(action="error"):
         result = explain([ASK])
-    assert (result["target"], result["answer_truncated"]) == (answer, False)
+    assert result["target"] == answer
+    assert result["answer_truncated"] is False
 
 
 def test_an_answer_that_is_cut_off_is_told(explainer):
