@@ -212,6 +212,13 @@ def test_each_entity_has_a_button(tmp_path, open_page):
     assert "no entity" in explain.entities("O")._repr_html_()
 
 
+def test_a_figure_without_entities_names_the_model(tmp_path):
+    explain = lookup(tiny.TAGS)
+    explain.model.name_or_path = "acme/tiny"
+    explain.entities("O").save(tmp_path / "e.svg")
+    assert "model: acme/tiny" in (tmp_path / "e.svg").read_text(encoding="utf-8")
+
+
 def test_entities_on_the_command_line(tmp_path):
     explain = explainer("tokens")
     explain.save_pretrained(tmp_path)

@@ -11,7 +11,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hf_contrastive.data.table import LABEL_NAMES, Table
+from hf_contrastive.data.roles import gold_column
+from hf_contrastive.data.table import Table
 from hf_contrastive.display.html import page
 from hf_contrastive.pipeline.streams import characters_in, windows
 from hf_contrastive.results.stored import COLUMNS, METADATA_KEY, ROW_GROUP, unpacked
@@ -27,9 +28,7 @@ def write_lines(path: Path, groups: Iterable[Group], table: Table, record: Mappi
 
 
 def write_page(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:
-    column = next(filter(None, (table.column(*names) for names in LABEL_NAMES[:2])), None)
-    if record["label_column"]:
-        column = table.required("label", record["label_column"])
+    column = gold_column(table, record["label_column"])
     rows = ({**row, "gold": column and table.cell(row["source"], column)} for row in _rows(groups))
     path.write_text(page(rows, record["model"] or "", record["labels"]), encoding="utf-8")
 

@@ -38,8 +38,7 @@ def warn_of_missing_documents(fields: Fields) -> None:
     """An empty cell may mean that nothing was retrieved, or that the row is of another kind."""
     if not (column := fields.columns.get("documents")):
         return
-    cells = (row.get(column) if isinstance(row, dict) else [] for row in fields.table.rows())
-    is_empty = [cell is None or (isinstance(cell, str) and not cell.strip()) for cell in cells]
+    is_empty = [isinstance(row, dict) and _is_blank(row.get(column)) for row in fields.table.rows()]
     if any(is_empty) and not all(is_empty):
         warnings.warn(
             f"Rows of {fields.table.name} with nothing under {column!r} are explained as if it had no such column: "
@@ -47,6 +46,10 @@ def warn_of_missing_documents(fields: Fields) -> None:
             "from the others'. For the same prompt without documents, write [] there.",
             stacklevel=2,
         )
+
+
+def _is_blank(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
 def gold_column(table: Table, label_column: str | None) -> str | None:

@@ -252,7 +252,9 @@ class AttributionPipeline(Pipeline):
             if isinstance(prepared, InputError):
                 raise prepared
             jobs.append(prepared)
-        return Entities(job.example.texts[0], self.explain_jobs(jobs))
+        entities = Entities(job.example.texts[0], self.explain_jobs(jobs))
+        entities.model = self.model.name_or_path or None
+        return entities
 
     def continuation(
         self,

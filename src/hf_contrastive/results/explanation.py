@@ -72,9 +72,11 @@ class Continuation(_Drawn, dict[str, Any]):
 class Entities(_Drawn, list[Explanation]):
     """An `Explanation` for each entity of `text`, in order."""
 
+    model: str | None = None  # the name that pages and figures show, also if there is no entity
+
     def __init__(self, text: str, explanations: Iterable[Explanation] = ()) -> None:
         super().__init__(explanations)
         self.text = text
 
     def as_mapping(self) -> Mapping[str, Any]:
-        return {"text": self.text, "entities": list(self)}
+        return {"text": self.text, "entities": list(self), "model": self.model}

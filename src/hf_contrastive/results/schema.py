@@ -59,7 +59,7 @@ FIELDS: dict[str, Any] = {
     "documents": JSON,
     "cut_documents": [int],
     "parts": [{"focus": [int], "logit": float, "log_probability": float, "scores": [float]}],
+    "extra": JSON,  # the details of a user's head that have no key here
     "answer_truncated": bool,
     "dropped": str,
-    "extra": JSON,  # the details of a user's head that have no key here
 }
