@@ -30,6 +30,7 @@ from benchmarks import (
 
 PARTS = {
     "speed": speed.corpus,
+    "kernels": speed.kernels,
     "commit": releases.against_commit,
     "short": speed.short_text,
     "host": host.host_time,

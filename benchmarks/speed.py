@@ -9,8 +9,10 @@ from typing import Any
 from unittest import mock
 
 import datasets
+import numpy as np
 import torch
 import transformers
+from scipy.stats import bootstrap
 
 from benchmarks.baselines import Baseline
 from hf_contrastive.lrp import products
@@ -46,6 +48,22 @@ def corpus(settings: Namespace) -> Iterator[dict[str, Any]]:
             "Captum's batch": best,
             "times as fast as Captum": seconds["Captum"] / seconds["three views"],
         }
+
+
+def kernels(settings: Namespace) -> Iterator[dict[str, Any]]:
+    """Three views on roberta-base, over the time with torch's own products. The two take turns at each 8 texts."""
+    texts = sorted(datasets.load_dataset("medical_bios", split="test[:64]")["text"], key=len)
+    explain = _pipeline(MODELS["roberta"], settings.device, classifier=True)
+    explain(texts[:8])
+    ratios = []
+    for turn in range(2 * settings.repeats):
+        for start in range(0, len(texts), 8):
+            part = texts[start : start + 8]
+            contenders = [("ours", partial(explain, part)), ("torch", partial(_without_short_cuts, explain, part))]
+            seconds = timed(dict(contenders[:: -1 if turn % 2 else 1]), 1)  # each goes first equally often
+            ratios.append(seconds["ours"] / seconds["torch"])
+    low, high = bootstrap([ratios], np.median, method="percentile", rng=0).confidence_interval
+    yield {"turns": len(ratios), "median ratio of times": median(ratios), "95% from": float(low), "to": float(high)}
 
 
 def short_text(settings: Namespace) -> Iterator[dict[str, Any]]:
