@@ -197,8 +197,10 @@ def test_what_does_not_reach_the_model_is_told(explainer, given, name):
 def set_today(monkeypatch):
     """Sets the clock that chat templates read."""
 
-    def set_(day):
-        today = type("Today", (datetime.datetime,), {"now": classmethod(lambda _: datetime.datetime(2031, 3, day))})
+    def set_(day, hour=0):
+        today = type(
+            "Today", (datetime.datetime,), {"now": classmethod(lambda _: datetime.datetime(2031, 3, day, hour))}
+        )
         monkeypatch.setattr(chat_template_utils, "datetime", today)
 
     return set_
@@ -219,6 +221,14 @@ def test_a_result_can_be_checked_tomorrow(explainer, set_today):
     set_today(5)
     assert faithfulness(explainer("llama3_2"), result) == today
     assert "05 Mar 2031" in explainer("llama3_2")([ASK])["text"]
+
+
+def test_results_of_one_day_are_equal_unless_the_template_prints_the_time(explainer, set_today):
+    set_today(4, hour=9)
+    morning = explainer("llama3_2")([ASK])
+    set_today(4, hour=17)
+    assert explainer("llama3_2")([ASK]) == morning
+    assert explainer("{{ strftime_now('%H h') }} {{ messages[0].content }}")([ASK])["text"].startswith("17 h")
 
 
 def test_a_corpus_that_is_resumed_tomorrow_has_one_date(explainer, set_today, tmp_path):

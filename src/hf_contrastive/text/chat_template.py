@@ -33,8 +33,10 @@ def prints_date(tokenizer: "PreTrainedTokenizerBase") -> bool:
 
 
 def template_time(tokenizer: "PreTrainedTokenizerBase") -> str:
-    """Now, by the clock that templates read."""
-    clock = f"{{{{ {_CLOCK}('%Y-%m-%dT%H:%M:%S') }}}}"
+    """Now, by the clock that templates read. Unless this one prints a time, it is the day's start."""
+    formats = " ".join(call[2] for call in _CLOCK_CALL.finditer(str(tokenizer.chat_template)))
+    time = "%H:%M:%S" if re.search("%-?[HIMSpRTXcs]", formats) else "00:00:00"
+    clock = f"{{{{ {_CLOCK}('%Y-%m-%dT{time}') }}}}"
     return _rendered(tokenizer, [{"role": "user", "content": ""}], chat_template=clock)
 
 
