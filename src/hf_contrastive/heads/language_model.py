@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -94,9 +95,12 @@ class LanguageModel(Head[Q]):
     def end_tokens(self) -> list[int]:
         """The tokens that end an answer. Many a chat model's generation config lists only its base model's."""
         listed = self.model.generation_config.eos_token_id
-        turn = end_of_turn(self.tokenizer) if self.tokenizer.chat_template else None
-        tokens = [*(listed if isinstance(listed, list) else [listed]), self.tokenizer.eos_token_id, turn]
+        tokens = [*(listed if isinstance(listed, list) else [listed]), self.tokenizer.eos_token_id, self._end_of_turn]
         return list(dict.fromkeys(token for token in tokens if token is not None))
+
+    @cached_property
+    def _end_of_turn(self) -> int | None:
+        return end_of_turn(self.tokenizer) if self.tokenizer.chat_template else None
 
     def warn_if_unfinished(self, answer: Label) -> None:
         if answer[-1] not in self.end_tokens():
