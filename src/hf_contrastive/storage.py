@@ -53,6 +53,14 @@ def read_cached_json(path: Path) -> Any:
         return None
 
 
+def check_output_folder(folder: Path, command: str, names: Iterable[str], store: str, is_ours: bool) -> None:
+    """Refuse a folder in which `command` would replace others' files of these `names`, or cannot make its `store`."""
+    if not is_ours and any((folder / name).exists() for name in names):
+        raise InputError(f"{folder} holds results that {command} would replace. Choose another folder.")
+    if blocking := next((path for path in (folder, folder / store) if path.is_file()), None):
+        raise InputError(f"{blocking} is a file, and {command} needs a folder there. Choose another folder.")
+
+
 class WrittenFiles:
     """Writes results into a folder, and keeps digests of them there, by which it knows a file that was edited since."""
 

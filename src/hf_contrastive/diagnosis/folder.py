@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.diagnosis.cue_file import CUES, cue_list, write_cues
-from hf_contrastive.errors import InputError
-from hf_contrastive.storage import WrittenFiles, read_cached_json
+from hf_contrastive.storage import WrittenFiles, check_output_folder, read_cached_json
 
 STORE = "answers"
 REPORT, RESULTS = "report.html", "results.json"
@@ -16,10 +15,7 @@ def check_folder(folder: Path) -> None:
     """Refuse one that has files under our names, unless a diagnosis has run in it."""
     has_answers = any((folder / STORE).glob("[0-9a-f]" * 16 + "/" + "[0-9a-f]" * 16 + ".parquet*"))
     is_ours = has_answers or WrittenFiles(folder).has_record or _earlier_results(folder) is not None
-    if not is_ours and any((folder / name).exists() for name in (REPORT, RESULTS, CUES)):
-        raise InputError(f"{folder} holds results that a diagnosis would replace. Choose another folder.")
-    if blocking := next((path for path in (folder, folder / STORE) if path.is_file()), None):
-        raise InputError(f"{blocking} is a file, and a diagnosis needs a folder there. Choose another folder.")
+    check_output_folder(folder, "a diagnosis", (REPORT, RESULTS, CUES), STORE, is_ours)
 
 
 def write_results(folder: Path, results: dict[str, Any], report: str) -> None:

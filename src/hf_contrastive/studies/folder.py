@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from hf_contrastive.errors import InputError
-from hf_contrastive.storage import WrittenFiles, read_cached_json
+from hf_contrastive.storage import WrittenFiles, check_output_folder, read_cached_json
 
 STORE = "explanations"
 REPORT, RESULTS = "report.html", "results.json"
@@ -14,10 +13,7 @@ def check_folder(folder: Path) -> None:
     """Refuse one that has files under our names, unless a study has run in it."""
     digest = "[0-9a-f]" * 16
     is_ours = any((folder / STORE).glob(f"{digest}/*/{digest}.parquet*")) or _has_our_results(folder)
-    if not is_ours and any((folder / name).exists() for name in (RESULTS, REPORT, "figures", "tables")):
-        raise InputError(f"{folder} holds results that a study would replace. Choose another folder.")
-    if blocking := next((path for path in (folder, folder / STORE) if path.is_file()), None):
-        raise InputError(f"{blocking} is a file, and a study needs a folder there. Choose another folder.")
+    check_output_folder(folder, "a study", (RESULTS, REPORT, "figures", "tables"), STORE, is_ours)
 
 
 def write_files(folder: Path, contents: Mapping[str, str | None]) -> None:
