@@ -99,7 +99,7 @@ def citing(settings: Namespace) -> Iterator[dict[str, Any]]:
         words = [row["context"][start:end] for _, start, end in sentences]
         given = {"text": row["question"], "documents": [row["context"]], "target": row["answer"], "words": words}
         start = time.perf_counter()
-        explain.judge([explain.preprocess(given).question])
+        explain.predict_logits([explain.preprocess(given).question])
         plain, explanations = time.perf_counter() - start, {}
         for method in CITING:
             start = time.perf_counter()

@@ -17,7 +17,7 @@ from benchmarks.shapes import WORDS, random_pipeline
 from benchmarks.speed import timed
 from hf_contrastive import explain_corpus, scoring
 from hf_contrastive.scoring.bootstrap import interval_of
-from hf_contrastive.scoring.figures import kappa_of
+from hf_contrastive.scoring.estimates import kappa_of
 from hf_contrastive.text.words import split_words
 
 TINY = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}

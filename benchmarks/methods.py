@@ -10,10 +10,10 @@ import torch
 from captum.attr import IntegratedGradients, LayerIntegratedGradients
 
 from hf_contrastive import scoring
+from hf_contrastive.inputs.rows import MergedTokens
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.options import POOLINGS
 from hf_contrastive.pipeline.deletion import Deletions
-from hf_contrastive.runtime.rows import Listing
 from hf_contrastive.text.pooling import pool
 
 DEFAULT, TUNED = "Captum, default", "Captum, tuned"
@@ -72,7 +72,7 @@ def _table(model: str | None, dataset: Any, settings: Namespace, size: int) -> I
 
 
 def _pooled(token_scores: Sequence[float], question: Any, pooling: str) -> list[float | None]:
-    listing = Listing(question.rows)
+    listing = MergedTokens(question.rows)
     return pool([token_scores], listing.units, len(question.example.units), listing.unseen, pooling)[0]
 
 

@@ -57,7 +57,7 @@ def _decoder_start_relevance(explain, text, column):
         return 0.0
     job = explain.preprocess(text)
     trace = Trace(explain.model, job.head.output, job.question.rows, "lrp")
-    weights = torch.ones_like(trace.aim(lambda output: output.flatten()[column]))
+    weights = torch.ones_like(trace.select_output(lambda output: output.flatten()[column]))
     parts = zip(trace.entries, trace.embeddings(), trace.gradients(weights, keep=False), strict=True)
     return sum((e * g)[0, : entry.shift].sum().item() for entry, e, g in parts)
 

@@ -17,7 +17,7 @@ from tokenizers import processors
 
 from hf_contrastive import AttributionPipeline, InputError, UnsupportedModelError, explain_corpus, train
 from hf_contrastive.options import METHOD_NAMES
-from hf_contrastive.runtime import team
+from hf_contrastive.runtime import distributed
 
 TASK = "contrastive-attribution"
 REMOTE_CODE = """
@@ -253,8 +253,8 @@ def test_one_logit_is_asked_about_as_a_score():
 def test_accelerate_chooses_the_backend_for_an_accelerator(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
-    with mock.patch.object(team, "Accelerator") as made:
-        team.join_team()
+    with mock.patch.object(distributed, "Accelerator") as made:
+        distributed.get_accelerator()
     assert made.call_args.kwargs["kwargs_handlers"][0].backend is None
 
 

@@ -20,7 +20,7 @@ from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.options import Options
 from hf_contrastive.pipeline import AttributionPipeline
 from hf_contrastive.runtime import quantised
-from hf_contrastive.runtime.team import join_team
+from hf_contrastive.runtime.distributed import get_accelerator
 from hf_contrastive.runtime.wrappers import adapter_settings
 from hf_contrastive.storage import digest
 
@@ -46,9 +46,9 @@ def as_pipeline(model: Any, loading: Loading) -> AttributionPipeline:
             "`model` takes a Hub name, a folder, or a contrastive-attribution pipeline. With a pipeline, leave out "
             "the options that load a model."
         )
-    name, team = str(model or DEFAULT_MODEL), join_team(cpu=loading.device == "cpu")
+    name, accelerator = str(model or DEFAULT_MODEL), get_accelerator(cpu=loading.device == "cpu")
     revision = loading.revision or (None if model else DEFAULT_REVISION)
-    if team.num_processes > 1 and (loading.device_map or loading.device not in (None, "cpu")):
+    if accelerator.num_processes > 1 and (loading.device_map or loading.device not in (None, "cpu")):
         raise InputError(
             "Each process takes a device of its own, so --device and --device-map cannot be followed. "
             "Leave them out, or start one process."
@@ -66,7 +66,7 @@ def as_pipeline(model: Any, loading: Loading) -> AttributionPipeline:
         )
         if not loading.device_map:
             # Not through `device=`, which transformers ignores once torch.distributed has started.
-            explain.device = torch.device(loading.device or team.device)
+            explain.device = torch.device(loading.device or accelerator.device)
             if explain.model.device != explain.device:  # 8-bit weights refuse even a move to where they are
                 explain.model.to(explain.device)
         explain.revision = None if Path(name).is_dir() else checkpoint_identity(name, revision)

@@ -204,7 +204,7 @@ def test_a_rerun_repeats_no_pass_and_keeps_an_edited_cue_file(tmp_path, monkeypa
     with monkeypatch.context() as patch:
         patch.delattr(AttributionPipeline, "answered")
         assert diagnose(explain, known.rows(), tmp_path) == whole
-        patch.delattr(AttributionPipeline, "judge")
+        patch.delattr(AttributionPipeline, "predict_logits")
         (tmp_path / "cues.txt").write_text("mine\n")
         assert diagnose(explain, known.rows(), tmp_path) == whole
     with pytest.warns(UserWarning, match="was edited, so it is kept"):

@@ -23,7 +23,7 @@ from hf_contrastive import (
 )
 from hf_contrastive.cli import main
 from hf_contrastive.heads.base import Head
-from hf_contrastive.heads.questions import Contrast, Question
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput
 from hf_contrastive.methods import registry, shapley
 from hf_contrastive.text.labels import Labels
 
@@ -152,7 +152,7 @@ class Halves(Head):
 
     def question(self, example, given, options):
         row = self.row(self.encode(example, example.prompt(options.template)))
-        return Question(example, (row,), Labels(None, None, None, {}))
+        return PreparedInput(example, (row,), Labels(None, None, None, {}))
 
     def choose(self, question, outputs):
         return Contrast("first", ((0,), (1,)), ("first", "second"))

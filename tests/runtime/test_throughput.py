@@ -129,7 +129,7 @@ def test_a_window_of_long_inputs_ends_early():
 @pytest.fixture
 def slow_device(monkeypatch):
     """A device that is always at work, and a record of what the host did, and whether inside a pass."""
-    monkeypatch.setattr(overlap, "works_alone", lambda device: True)
+    monkeypatch.setattr(overlap, "is_async_device", lambda device: True)
     monkeypatch.setattr(overlap, "is_busy", lambda device: True)
     log, inside, run = [], [], Runner._pass
 

@@ -13,7 +13,7 @@ from scipy import stats
 from hf_contrastive import AttributionPipeline, InputError, faithfulness, scoring, study
 from hf_contrastive.cli import main
 from hf_contrastive.data.votes import with_rationales
-from hf_contrastive.scoring.figures import kappa_by_chance, kappa_of
+from hf_contrastive.scoring.estimates import kappa_by_chance, kappa_of
 from hf_contrastive.studies.report import answer
 from hf_contrastive.studies.sections import SECTIONS
 from hf_contrastive.studies.tables import html_table

@@ -21,7 +21,7 @@ def rivals(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, 
         if isinstance(job, InputError):
             raise InputError(f"{row['row']}: {job}")
         questions.append(job.question)
-    contrasts = [answer.question.contrast for answer in explain.judge(questions, settled.batch_size)]
+    contrasts = [answer.question.contrast for answer in explain.predict_logits(questions, settled.batch_size)]
     if not all(contrast and len(contrast.names) > 1 for contrast in contrasts):
         raise InputError("The model has one label only, so it has no rival to offer. Add a `foil` column instead.")
     return [back.get(contrast.names[1], contrast.names[1].strip()) for contrast in contrasts if contrast]

@@ -31,9 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from hf_contrastive.diagnosis.run import diagnose
-    from hf_contrastive.runtime.team import join_team
+    from hf_contrastive.runtime.distributed import get_accelerator
 
     given = flags.given(arguments, DiagnosisSettings) | flags.given(arguments, Reading) | models.options(arguments)
     results = diagnose(arguments.model, arguments.dataset, arguments.output, **given)
-    join_team().print(plain("\n".join([*results["findings"], f"The report is {arguments.output / 'report.html'}."])))
+    get_accelerator().print(
+        plain("\n".join([*results["findings"], f"The report is {arguments.output / 'report.html'}."]))
+    )
     return 0

@@ -141,10 +141,10 @@ def _explain_corpus(arguments: argparse.Namespace) -> int:
             raise InputError(f"--{name.replace('_', '-')} goes with one TEXT. {cure}")
     options = _options(arguments) | flags.given(arguments, Reading) | models.options(arguments)
     from hf_contrastive.corpus.run import explain_corpus
-    from hf_contrastive.runtime.team import join_team
+    from hf_contrastive.runtime.distributed import get_accelerator
 
     meta = explain_corpus(arguments.input, arguments.output, arguments.model, overwrite=arguments.overwrite, **options)
-    if not join_team().is_main_process:
+    if not get_accelerator().is_main_process:
         return 0  # else the launcher would stop the main process before its summary
     failed = meta["failed"]
     reused = f", {meta['reused']:,} of them from an interrupted run" if meta["reused"] else ""

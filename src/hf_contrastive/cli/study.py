@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hf_contrastive.runtime.team import join_team
+    from hf_contrastive.runtime.distributed import get_accelerator
     from hf_contrastive.studies.run import study
 
     given = flags.given(arguments, StudySettings) | flags.given(arguments, Reading) | models.options(arguments)
@@ -62,5 +62,5 @@ def run(arguments: argparse.Namespace) -> int:
         *results["remarks"],
         *results["left_out"],
     ]
-    join_team().print(plain("\n".join([*lines, f"The report is {arguments.output / 'report.html'}."])))
+    get_accelerator().print(plain("\n".join([*lines, f"The report is {arguments.output / 'report.html'}."])))
     return 0

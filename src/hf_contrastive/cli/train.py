@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import transformers
 
-    from hf_contrastive.runtime.team import join_team
+    from hf_contrastive.runtime.distributed import get_accelerator
     from hf_contrastive.training.run import train
 
     transformers.logging.disable_progress_bar()
@@ -71,5 +71,5 @@ def run(arguments: argparse.Namespace) -> int:
         f"On {report['split']}: micro-F1 {report['micro_f1']:.3f}, macro-F1 {report['macro_f1']:.3f}",
         *(f"  {f1:.3f}  {label} ({report['support'][label]})" for label, f1 in report["f1"].items() if f1 is not None),
     ]
-    join_team().print(plain("\n".join(lines)))
+    get_accelerator().print(plain("\n".join(lines)))
     return 0

@@ -29,8 +29,8 @@ from hf_contrastive.names import VERSION
 from hf_contrastive.options import DefaultDate, Options, checked_options, split_options
 from hf_contrastive.pipeline.streams import characters_in, windows
 from hf_contrastive.results.stored import FORMAT_VERSION, meta_path
-from hf_contrastive.runtime.shadow import one_copy
-from hf_contrastive.runtime.team import join_team, on_main
+from hf_contrastive.runtime.distributed import get_accelerator, on_main
+from hf_contrastive.runtime.shadow import reuse_model_copy
 from hf_contrastive.storage import read_json
 from hf_contrastive.text.examples import MAX_CHARACTERS
 from hf_contrastive.text.words import split_words
@@ -61,7 +61,7 @@ def explain_corpus(
     """
     reading, loading, given = split_options(options, Reading, Loading, Options)
     checked_options(given)
-    how, output, team = Reading(**reading), Path(output), join_team(cpu=loading.get("device") == "cpu")
+    how, output, accelerator = Reading(**reading), Path(output), get_accelerator(cpu=loading.get("device") == "cpu")
     if isinstance(input, (str, os.PathLike)) and Path(input).resolve() == output.resolve():
         raise InputError(f"{output} is the input, and would be lost. Choose another output.")
     workspace = Workspace(output, overwrite)
@@ -83,7 +83,7 @@ def explain_corpus(
     explain.preprocess(*head.sample(replace(settled, tools=None, chat_template_kwargs=None), is_pair))
     if output.suffix.lower() == ".html" and (settled.all_foils or head.keys):
         _check_page(fields, copies=max(len(head.label_names(settled) or ()) - 1, 1) if settled.all_foils else 1)
-    if team.is_main_process and not isinstance(input, InnerRows):
+    if accelerator.is_main_process and not isinstance(input, InnerRows):
         warn_of_unread_columns(fields)
         warn_of_missing_documents(fields)
         if how.label_column and output.suffix.lower() != ".html":
@@ -97,8 +97,8 @@ def explain_corpus(
         run["method's code"] = code
     try:
         with _writing_errors(workspace.folder):
-            attempt = on_main(team, lambda: workspace.open(run, rows))
-            beginning = on_main(team, partial(workspace.beginning, run, settled.chat_date))
+            attempt = on_main(accelerator, lambda: workspace.open(run, rows))
+            beginning = on_main(accelerator, partial(workspace.beginning, run, settled.chat_date))
             if isinstance(settled.chat_date, DefaultDate):
                 settled = replace(settled, chat_date=beginning["chat_date"])
             if beginning["by_earlier_release"] and (corrected := corrections(head, settled, fields.columns)):
@@ -107,11 +107,11 @@ def explain_corpus(
                     "Its rows are kept. If that concerns them, explain the input again into another output.",
                     stacklevel=2,
                 )
-            done, path = workspace.join(run, rows, attempt, team.process_index)
-            reused, shown = int(done.sum()), progress and team.is_main_process
+            done, path = workspace.join(run, rows, attempt, accelerator.process_index)
+            reused, shown = int(done.sum()), progress and accelerator.is_main_process
             start = time.monotonic()
             with tqdm(total=rows, initial=reused, unit=" rows", smoothing=0.05, disable=not shown) as bar:
-                tokens = _explain_rest(explain, settled, fields, done, path, team, bar)
+                tokens = _explain_rest(explain, settled, fields, done, path, accelerator, bar)
             about = {
                 "hf_contrastive_version": VERSION,
                 "model": explain.model.name_or_path,
@@ -123,42 +123,44 @@ def explain_corpus(
                 "input": {"name": name_of(input), "rows": rows, "checksum": content, **reading},
                 "reused": reused,
                 "seconds": round(time.monotonic() - start, 3),
-                "processes": team.num_processes,
+                "processes": accelerator.num_processes,
                 "tokens_per_process": tokens,
             }
-            on_main(team, lambda: workspace.finish(run, rows, table, about))
+            on_main(accelerator, lambda: workspace.finish(run, rows, table, about))
     finally:
         workspace.release()
     meta = read_json(meta_path(output))
-    if meta["truncated"] and team.is_main_process:
+    if meta["truncated"] and accelerator.is_main_process:
         message = f"The length limit truncated {meta['truncated']} of the texts; their unseen words score None."
         warnings.warn(message, TruncationWarning, stacklevel=2)
     return meta
 
 
-@one_copy()
+@reuse_model_copy()
 def _explain_rest(
-    explain: Any, options: Options, fields: Fields, done: Any, path: Path, team: Accelerator, bar: Any
+    explain: Any, options: Options, fields: Fields, done: Any, path: Path, accelerator: Accelerator, bar: Any
 ) -> list[int]:
     """Every process reads every row, and comes to the same shares. Returns the tokens that each was dealt."""
     numbered = zip(range(len(done)), fields.table.rows(), strict=False)
     rest = ((index, _input(fields, row)) for index, row in numbered if not done[index])
-    loads = [0] * team.num_processes
+    loads = [0] * accelerator.num_processes
 
     def save(weight: float, outcomes: Sequence[tuple[int, journal.Outcome]]) -> None:
         journal.append(path, outcomes)
         bar.update(int(len(outcomes) * weight))
 
-    size = on_main(team, lambda: explain.window(options))  # it follows free memory, which differs between devices
-    for window in windows(rest, size, characters_in, team.num_processes):
+    size = on_main(
+        accelerator, lambda: explain.window(options)
+    )  # it follows free memory, which differs between devices
+    for window in windows(rest, size, characters_in, accelerator.num_processes):
         end = bar.n + len(window)
-        if team.num_processes == 1:  # with nothing to deal, the texts need not be tokenised twice
+        if accelerator.num_processes == 1:  # with nothing to deal, the texts need not be tokenised twice
             loads[0] += sharing.explain_share(explain, options, window, partial(save, 1))
         else:
             owners = sharing.deal(explain.count_tokens([_text(given) for _, given in window], options), loads)
-            share = [item for item, owner in zip(window, owners, strict=True) if owner == team.process_index]
+            share = [item for item, owner in zip(window, owners, strict=True) if owner == accelerator.process_index]
             sharing.explain_share(explain, options, share, partial(save, len(window) / max(len(share), 1)))
-        team.wait_for_everyone()
+        accelerator.wait_for_everyone()
         bar.update(end - bar.n)
     return loads
 

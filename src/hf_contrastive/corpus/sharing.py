@@ -7,7 +7,7 @@ from typing import Any
 from hf_contrastive.corpus.journal import Outcome
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Options
-from hf_contrastive.pipeline.streams import uncollected
+from hf_contrastive.pipeline.streams import gc_paused
 from hf_contrastive.runtime import batching, overlap
 
 BATCHES_PER_SAVE = 2
@@ -39,12 +39,12 @@ def explain_share(explain: Any, options: Options, share: Sequence[tuple[int, dic
     batches = batching.plan(lengths, [None] * len(jobs), batching.token_budget(explain.model), options.batch_size)
     unsaved: list[tuple[int, Any]] = []
     for start in range(0, len(batches), BATCHES_PER_SAVE):
-        with overlap.meanwhile(_saving(explain, unsaved, save)):
+        with overlap.overlap_host_work(_saving(explain, unsaved, save)):
             unsaved = _answered(
                 explain, [jobs[i] for batch in batches[start : start + BATCHES_PER_SAVE] for i in batch]
             )
-        if not overlap.works_alone(explain.model.device):
-            with uncollected():
+        if not overlap.is_async_device(explain.model.device):
+            with gc_paused():
                 deque(_saving(explain, unsaved, save), 0)
             unsaved = []
     deque(_saving(explain, unsaved, save), 0)

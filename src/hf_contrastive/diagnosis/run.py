@@ -30,7 +30,7 @@ from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.names import VERSION
 from hf_contrastive.options import split_options
 from hf_contrastive.pipeline.naming import named_models
-from hf_contrastive.runtime.team import join_team, on_main
+from hf_contrastive.runtime.distributed import get_accelerator, on_main
 from hf_contrastive.storage import read_json
 from hf_contrastive.text.phrases import Phrase
 
@@ -49,7 +49,11 @@ def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **option
         options: the fields of `diagnosis.settings.DiagnosisSettings`, `corpus.table.Reading` and `loading.Loading`.
     """
     given, reading, loading = split_options(options, DiagnosisSettings, Reading, Loading)
-    settings, folder, team = DiagnosisSettings(**given), Path(output), join_team(cpu=loading.get("device") == "cpu")
+    settings, folder, accelerator = (
+        DiagnosisSettings(**given),
+        Path(output),
+        get_accelerator(cpu=loading.get("device") == "cpu"),
+    )
     check_folder(folder)
     named, data = named_models(models), read_data(dataset, Reading(**reading), settings)
     loaded: dict[str, Subject] = {}
@@ -59,7 +63,7 @@ def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **option
         if name not in loaded:
             loaded.clear()
             explain = as_pipeline(named[name], Loading(**loading))
-            loaded[name] = Subject(name, explain, data.labels, settings, folder / STORE, team)
+            loaded[name] = Subject(name, explain, data.labels, settings, folder / STORE, accelerator)
         return loaded[name]
 
     everyone = [Outcomes(name, subject(name), data.rows) for name in named]
@@ -73,7 +77,7 @@ def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **option
         name = outcomes.name
         trials = Trials(subject(name), outcomes, settings.test_texts)
         title = " ".join(plain(f"{name}: cues").split())
-        for number, cue in enumerate(tqdm(tested, title, disable=not team.is_main_process)):
+        for number, cue in enumerate(tqdm(tested, title, disable=not accelerator.is_main_process)):
             keys = {"model": name, "cue": number, "word": cue.word, "label": cue.label}
             ranked = figures.get((name, cue.phrase, cue.label), dict.fromkeys(("blame", "errors", "correct")))
             cues.append(keys | ranked | trials.of(cue, places[cue.phrase]))
@@ -90,7 +94,7 @@ def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **option
         "cues": cues,
         "changes": changes,
     }
-    on_main(team, lambda: _write(folder, results, evidence, tested, places))
+    on_main(accelerator, lambda: _write(folder, results, evidence, tested, places))
     return read_json(folder / RESULTS)
 
 

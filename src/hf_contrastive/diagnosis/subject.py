@@ -16,11 +16,11 @@ from hf_contrastive.loading import pipeline_identity
 from hf_contrastive.methods.registry import method_identity
 from hf_contrastive.pipeline.naming import label_names
 from hf_contrastive.results.stored import ROW_GROUP, meta_path, unpacked
-from hf_contrastive.runtime.shadow import one_copy
-from hf_contrastive.runtime.team import on_main
+from hf_contrastive.runtime.distributed import on_main
+from hf_contrastive.runtime.shadow import reuse_model_copy
 from hf_contrastive.storage import digest, read_cached_json, read_json, write_json
 
-Question = tuple[Sequence[str], str | None, str | None]  # a text and any pair, the target, and the foil
+Comparison = tuple[Sequence[str], str | None, str | None]  # a text and any pair, the target, and the foil
 
 
 class Explanations:
@@ -54,9 +54,9 @@ class Subject:
         labels: Sequence[str],
         settings: DiagnosisSettings,
         folder: Path,
-        team: Accelerator,
+        accelerator: Accelerator,
     ) -> None:
-        self.explain, self.team = explain, team
+        self.explain, self.accelerator = explain, accelerator
         spelled, options = label_names(name, explain, labels, settings.labels)
         self.options = options | settings.options
         settled = explain.options(**self.options)
@@ -66,33 +66,35 @@ class Subject:
         deciding = settled.recorded() | {"batch_size": None}
         self.folder = folder / digest([pipeline_identity(explain), deciding, method_identity(settings.method)])[:16]
 
-    def explained(self, questions: Sequence[Question]) -> Explanations:
+    def explained(self, questions: Sequence[Comparison]) -> Explanations:
         inputs = [
             {**_input(texts), "target": self.spelled.get(target or ""), "foil": self.spelled.get(foil or "")}
             for texts, target, foil in questions
         ]
         path = self.folder / f"{digest(inputs)[:16]}.parquet"
-        if not on_main(self.team, lambda: is_whole_parquet(path) and read_cached_json(meta_path(path)) is not None):
+        if not on_main(
+            self.accelerator, lambda: is_whole_parquet(path) and read_cached_json(meta_path(path)) is not None
+        ):
             explain_corpus(InnerRows(inputs), path, self.explain, overwrite=True, **self.options)
         return Explanations(path, self.names)
 
     def predictions(self, inputs: Sequence[Sequence[str]]) -> list[str | None]:
         """`None` for an input that the model cannot read, such as one with no word left."""
         path, names = self.folder / f"predictions-{digest(inputs)[:16]}.json", [None, *self.names]
-        if not on_main(self.team, lambda: read_cached_json(path) is not None):
-            share = slice(self.team.process_index, None, self.team.num_processes)
-            numbers = torch.zeros(len(inputs), dtype=torch.long, device=self.team.device)
+        if not on_main(self.accelerator, lambda: read_cached_json(path) is not None):
+            share = slice(self.accelerator.process_index, None, self.accelerator.num_processes)
+            numbers = torch.zeros(len(inputs), dtype=torch.long, device=self.accelerator.device)
             numbers[share] = numbers.new_tensor(list(map(names.index, self._predict(inputs[share]))))
-            found = [names[number] for number in self.team.reduce(numbers, "sum").tolist()]
-            on_main(self.team, lambda: write_json(path, found))
+            found = [names[number] for number in self.accelerator.reduce(numbers, "sum").tolist()]
+            on_main(self.accelerator, lambda: write_json(path, found))
         return [name and self.names[name] for name in read_json(path)]
 
-    @one_copy()
+    @reuse_model_copy()
     def _predict(self, inputs: Sequence[Sequence[str]]) -> list[str | None]:
         options = self.explain.options(**self.options)
         jobs = self.explain.jobs(list(map(_input, inputs)), options)
         questions = [job.question for job in jobs if not isinstance(job, InputError)]
-        answers = iter(self.explain.judge(questions, options.batch_size))
+        answers = iter(self.explain.predict_logits(questions, options.batch_size))
         return [None if isinstance(job, InputError) else next(answers).question.contrast.prediction for job in jobs]
 
 

@@ -12,10 +12,11 @@ from transformers import PreTrainedModel
 
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.heads.base import Head, is_named
-from hf_contrastive.heads.questions import Asked, Contrast, Question, sum_at
+from hf_contrastive.heads.logits import BatchItem, sum_at
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Given, Options
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import windows
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
 from hf_contrastive.text.labels import Label, Labels
@@ -30,7 +31,7 @@ _NOWHERE = Span(CONTEXT, 0, 0)
 
 
 @dataclass(frozen=True)
-class Reading(Question):
+class Reading(PreparedInput):
     """Its rows are windows on the context. A label is a window, and in it the answer's first and last token."""
 
     named: tuple[Sequence[Label], ...] = ()  # for the target and the foil, each place of what the user named
@@ -126,7 +127,7 @@ class AnswerSpans(Head[Reading]):
             )
         return torch.stack([output["start_logits"], output["end_logits"]], -1)
 
-    def sides(self, asked: Sequence[Asked[Reading]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[Reading]], output: Tensor) -> Tensor:
         def ends(rows: Sequence[Row], first: int, label: Label) -> list[tuple[int, int, int]]:
             return [(first + label[0], rows[label[0]].position(anchor), end) for end, anchor in enumerate(label[1:])]
 
@@ -192,7 +193,7 @@ def _located(side: str, example: Example, rows: Sequence[Row], no_answers: Seque
     return labels
 
 
-def _span(question: Question, label: Label) -> Span:
+def _span(question: PreparedInput, label: Label) -> Span:
     """The answer's characters, without a space that its first token holds."""
     window, first, last = label
     spans = question.rows[window].encoding.spans
@@ -200,11 +201,11 @@ def _span(question: Question, label: Label) -> Span:
     return Span(CONTEXT, end - len(question.example.texts[CONTEXT][start:end].lstrip()), end)
 
 
-def _wording(question: Question, label: Label) -> str:
+def _wording(question: PreparedInput, label: Label) -> str:
     return question.example.slice(_span(question, label)) or NO_ANSWER
 
 
-def _differ(question: Question, one: Label, other: Label) -> bool:
+def _differ(question: PreparedInput, one: Label, other: Label) -> bool:
     """A part of an answer, or the same words elsewhere, would be no rival to it."""
     a, b = _span(question, one), _span(question, other)
     return (a.end <= b.start or b.end <= a.start) and folded(question.example.slice(a)) != folded(
@@ -212,7 +213,7 @@ def _differ(question: Question, one: Label, other: Label) -> bool:
     )
 
 
-def _ranking(question: Question, outputs: Sequence[Tensor]) -> np.ndarray:
+def _ranking(question: PreparedInput, outputs: Sequence[Tensor]) -> np.ndarray:
     """The label of every run of words that is short enough, the best first. It may begin or end at an apostrophe."""
     context = question.example.texts[CONTEXT]
     words = Spans.of(split_at_apostrophes(context, split_words(["", context])))

@@ -12,11 +12,12 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.heads.questions import Asked, Contrast, Question
+from hf_contrastive.heads.logits import BatchItem
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import VIEWS, DefaultDate, DefaultViews, Options
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.limits import position_limit, vocabulary_size
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.chat import is_chat, read_chat
 from hf_contrastive.text.chat_template import prints_date, template_time
 from hf_contrastive.text.cutting import Limit
@@ -26,7 +27,7 @@ from hf_contrastive.text.prompts import Prompt
 from hf_contrastive.text.spans import Span
 from hf_contrastive.text.tokenizers import check_embedded
 
-Q = TypeVar("Q", bound=Question)
+Q = TypeVar("Q", bound=PreparedInput)
 
 
 class Head(ABC, Generic[Q]):
@@ -101,10 +102,10 @@ class Head(ABC, Generic[Q]):
         return batch.logits()
 
     @abstractmethod
-    def sides(self, asked: Sequence[Asked[Q]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[Q]], output: Tensor) -> Tensor:
         """[questions, sides]: any differentiable function of the output, with zeros where a question has fewer."""
 
-    def values(self, asked: Sequence[Asked[Q]], output: Tensor) -> Tensor | None:
+    def values(self, asked: Sequence[BatchItem[Q]], output: Tensor) -> Tensor | None:
         """What methods that delete text measure, if it is not the sides."""
         return None
 

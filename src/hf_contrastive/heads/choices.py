@@ -13,19 +13,12 @@ from transformers import PreTrainedModel
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.base import Head, is_named
 from hf_contrastive.heads.classifier import ClassLogits
-from hf_contrastive.heads.questions import (
-    Asked,
-    Contrast,
-    Question,
-    best_logits,
-    contrast_among,
-    linked,
-    sum_at,
-)
+from hf_contrastive.heads.logits import BatchItem, best_logits, linked, sum_at
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput, contrast_among
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.graph import widened
 from hf_contrastive.options import VIEWS, DefaultViews, Options, checked_choices
 from hf_contrastive.runtime.batch import Batch, logits_in
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
 from hf_contrastive.text.labels import Labels, index_of, named
@@ -36,7 +29,7 @@ _DENIAL = re.compile(r"not|non|no$|no[ _-]|neg|false|0$|irrel|unrel|incorrect|wr
 _RELEVANCE = re.compile(r"label_\d|[01]|yes|no|true|false|.*(relevan|relat|match|correct).*")  # a reranker's label
 
 
-class Choices(Head[Question]):
+class Choices(Head[PreparedInput]):
     """Choice `i` is the label `(i,)` and the segment `i + 1`. A subclass says how the model scores it."""
 
     reads = "a text and its `choices`"
@@ -61,13 +54,15 @@ class Choices(Head[Question]):
         texts = [checked_text(f"choice {i}", choice) for i, choice in enumerate(checked_choices("choices", choices))]
         return example_of((checked_text("text", text), *texts), given, options)
 
-    def question(self, example: Example, given: Input, options: Options) -> Question:
+    def question(self, example: Example, given: Input, options: Options) -> PreparedInput:
         choices = example.texts[1:]
         target, foil = (None if x is None else (_index(choices, named(x)),) for x in (example.target, example.foil))
         if target and target == foil:
             raise InputError(f"The target and the foil are both choice {target[0]}. Pass two, or leave one out.")
         labels = Labels(target, foil, None, {(index,): choice for index, choice in enumerate(choices)})
-        return Question(example, tuple(self.all_rows(example, options)), labels, options.all_foils, row_per_label=True)
+        return PreparedInput(
+            example, tuple(self.all_rows(example, options)), labels, options.all_foils, row_per_label=True
+        )
 
     def prompts(self, example: Example, options: Options) -> list[Prompt]:
         """One for each choice."""
@@ -77,26 +72,26 @@ class Choices(Head[Question]):
         for prompt in self.prompts(example, options):
             yield self.row(fitted(self.encode(example, prompt), self.limit(options)))
 
-    def trials(self, question: Question) -> Sequence[Row]:
+    def trials(self, question: PreparedInput) -> Sequence[Row]:
         return () if question.contrast or _needs_all(question) else question.rows
 
-    def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
+    def choose(self, question: PreparedInput, outputs: Sequence[Tensor]) -> Contrast:
         return contrast_among(question, best_logits(torch.stack(list(outputs)), question.all_foils))
 
-    def rows(self, question: Question) -> Sequence[Row]:
+    def rows(self, question: PreparedInput) -> Sequence[Row]:
         return [question.rows[index] for index in in_play(question)]
 
-    def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[PreparedInput]], output: Tensor) -> Tensor:
         return sum_at(output, [[[(first + row,)] for row in side_rows(question)] for question, _, first in asked])
 
-    def listed_units(self, question: Question) -> Sequence[int]:
+    def listed_units(self, question: PreparedInput) -> Sequence[int]:
         segments = {0, *(index + 1 for index in in_play(question))}
         return np.flatnonzero(np.isin(question.example.units.table[:, 0], list(segments))).tolist()
 
-    def details(self, question: Question) -> dict[str, Any]:
+    def details(self, question: PreparedInput) -> dict[str, Any]:
         return {"text_pair": None, "choices": list(question.example.texts[1:])}
 
-    def side_details(self, question: Question) -> dict[str, Sequence[Any]]:
+    def side_details(self, question: PreparedInput) -> dict[str, Sequence[Any]]:
         return {"spans": [[index + 1, 0, len(question.example.texts[index + 1])] for (index,) in question.sides]}
 
     def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
@@ -114,7 +109,7 @@ class MultipleChoice(Choices):
     def accepts(cls, model: PreTrainedModel) -> bool:
         return is_named(model, "ForMultipleChoice")
 
-    def trials(self, question: Question) -> Sequence[Row]:
+    def trials(self, question: PreparedInput) -> Sequence[Row]:
         return () if _needs_all(question) else question.rows  # also once settled, for the softmax
 
     def output(self, batch: Batch) -> Tensor:
@@ -123,7 +118,7 @@ class MultipleChoice(Choices):
         return logits_in(batch.shadow(**inputs))[:, 0]
 
     def probabilities(
-        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
+        self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
     ) -> Sequence[float | None]:
         return linked("softmax", torch.stack(list(trials or outputs)), [index for (index,) in question.sides])
 
@@ -168,7 +163,7 @@ class Reranker(Choices, ClassLogits):
         return widened(logits[:, relevant]) - logits[:, 1 - relevant]
 
     def probabilities(
-        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
+        self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
     ) -> Sequence[float | None]:
         return linked("sigmoid" if self.link() else None, torch.tensor(logits), range(len(logits)))
 
@@ -179,18 +174,18 @@ def _relevant_class(names: Sequence[str]) -> int:
     return 0 if second_denies and not first_denies else 1
 
 
-def in_play(question: Question) -> Sequence[int]:
+def in_play(question: PreparedInput) -> Sequence[int]:
     """The choices that are explained, in their order."""
     return range(len(question.labels.names)) if _needs_all(question) else sorted(index for (index,) in question.sides)
 
 
-def side_rows(question: Question) -> list[int]:
+def side_rows(question: PreparedInput) -> list[int]:
     """Each side's place among those."""
     places = {index: place for place, index in enumerate(in_play(question))}
     return [places[index] for (index,) in question.sides]
 
 
-def _needs_all(question: Question) -> bool:
+def _needs_all(question: PreparedInput) -> bool:
     return question.all_foils or len(question.labels.names) == 2
 
 

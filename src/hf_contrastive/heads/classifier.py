@@ -9,28 +9,18 @@ from transformers import PreTrainedModel
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.base import Head, is_named
-from hf_contrastive.heads.questions import (
-    Asked,
-    Contrast,
-    Link,
-    Question,
-    best_logits,
-    checked_logits,
-    contrast_among,
-    link_of,
-    linked,
-    sum_at,
-)
+from hf_contrastive.heads.logits import BatchItem, Link, best_logits, checked_logits, link_of, linked, sum_at
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput, contrast_among
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import DefaultViews, Options
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import class_labels, class_names, entailment_id, numbered
 from hf_contrastive.text.prompts import Prompt
 
 
-class ClassLogits(Head[Question]):
+class ClassLogits(Head[PreparedInput]):
     """How a text or a pair becomes one logit for each class, whether it is classified or ranked by them."""
 
     def class_names(self) -> list[str]:
@@ -66,13 +56,13 @@ class Classifier(ClassLogits):
             return replace(options, views=DefaultViews(["target"]))
         return super().settled(options)
 
-    def question(self, example: Example, given: Input, options: Options) -> Question:
+    def question(self, example: Example, given: Input, options: Options) -> PreparedInput:
         names = self.label_names(options)
         if len(names) == 1 and options.views != ("target",):
             raise InputError('This model has one logit, so it has only views=["target"], unless you pass `choices`.')
         labels = class_labels(names, example.target, example.foil)
         row = self.pair_row(example, self.pair_prompt(example, range(len(example.texts)), options), options)
-        return Question(example, (row,), labels, options.all_foils)
+        return PreparedInput(example, (row,), labels, options.all_foils)
 
     def prompts(self, example: Example, options: Options) -> list[Prompt]:
         return [self.pair_prompt(example, range(len(example.texts)), options)]
@@ -80,14 +70,14 @@ class Classifier(ClassLogits):
     def output(self, batch: Batch) -> Tensor:
         return self.class_logits(batch)
 
-    def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
+    def choose(self, question: PreparedInput, outputs: Sequence[Tensor]) -> Contrast:
         return contrast_among(question, best_logits(outputs[0], question.all_foils))
 
-    def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[PreparedInput]], output: Tensor) -> Tensor:
         return sum_at(output, [[[(first, *label)] for label in question.sides] for question, _, first in asked])
 
     def probabilities(
-        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
+        self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
     ) -> Sequence[float | None]:
         return linked(self.link(), outputs[0], [column for (column,) in question.sides])
 

@@ -14,13 +14,13 @@ from hf_contrastive.heads.checkpoint_files import files_of
 from hf_contrastive.heads.choices import Reranker
 from hf_contrastive.heads.classifier import Classifier, ClassLogits
 from hf_contrastive.heads.embeddings import is_bare, unpooled_tokens
-from hf_contrastive.heads.questions import Link
+from hf_contrastive.heads.logits import Link
 from hf_contrastive.heads.recipe_inputs import read_in_lower_case
 from hf_contrastive.heads.recipes import cross_encoder_recipe, cross_encoder_task
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.graph import widened
 from hf_contrastive.options import Options
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import Limit
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.prompts import Prompt

@@ -11,13 +11,14 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_contrastive.heads.checkpoint_files import files_of
 from hf_contrastive.heads.choices import Choices, in_play, side_rows
-from hf_contrastive.heads.questions import Asked, Contrast, Question, best_logits, contrast_among, sum_at
+from hf_contrastive.heads.logits import BatchItem, best_logits, sum_at
 from hf_contrastive.heads.recipe_inputs import InputFormat, read_in_lower_case
 from hf_contrastive.heads.recipes import Recipe, cross_encoder_task, embedder_recipe
 from hf_contrastive.heads.similarities import SIMILARITIES
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput, contrast_among
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Options
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example
 from hf_contrastive.text.prompts import Prompt
@@ -50,17 +51,17 @@ class Embeddings(Choices):
             row = self.row(fitted(self.encode(example, prompt), limit))
             yield replace(row, unpooled=unpooled_tokens(self.recipe, self.tokenizer, prompt))
 
-    def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
+    def choose(self, question: PreparedInput, outputs: Sequence[Tensor]) -> Contrast:
         similarities = self.similarity(outputs[0][None], torch.stack(list(outputs[1:])))
         return contrast_among(question, best_logits(similarities, question.all_foils))
 
-    def rows(self, question: Question) -> Sequence[Row]:
+    def rows(self, question: PreparedInput) -> Sequence[Row]:
         return [question.rows[0], *(question.rows[index + 1] for index in in_play(question))]
 
     def output(self, batch: Batch) -> Tensor:
         return self.recipe.embed(batch)
 
-    def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[PreparedInput]], output: Tensor) -> Tensor:
         texts = [first for _, rows, first in asked for _ in rows]
         places = [[[(first + 1 + row,)] for row in side_rows(question)] for question, _, first in asked]
         return sum_at(self.similarity(output[texts], output), places)

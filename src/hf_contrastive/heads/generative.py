@@ -10,16 +10,17 @@ from torch import Tensor
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.language_model import LanguageModel
-from hf_contrastive.heads.questions import Asked, Contrast, Question, best_first, best_logits, sides_among, sum_at
+from hf_contrastive.heads.logits import BatchItem, best_logits, sum_at
 from hf_contrastive.heads.steps import extended, step_foils
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Options
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import Label, Labels
 
 
 @dataclass(frozen=True)
-class NextToken(Question):
+class NextToken(PreparedInput):
     # One position's logits cannot rank labels of several tokens. Here they are, by all but their last token.
     long_labels: Sequence[tuple[Label, Sequence[Label]]] = ()
 
@@ -69,7 +70,7 @@ class Generative(LanguageModel[NextToken]):
     def rows(self, question: NextToken) -> Sequence[Row]:
         return [self.after(question.rows[0], _shared(question.sides))] if question.long_labels else question.rows
 
-    def sides(self, asked: Sequence[Asked[NextToken]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[NextToken]], output: Tensor) -> Tensor:
         return sum_at(output, [[[(first, 0, token)] for token in _compared(question)] for question, _, first in asked])
 
     def probabilities(
@@ -117,7 +118,7 @@ def _shared(sides: Sequence[Label]) -> Label:
     return sides[0][: next((index for index, tokens in enumerate(pairs) if len(set(tokens)) > 1), 0)]
 
 
-def _compared(question: Question) -> list[int]:
+def _compared(question: PreparedInput) -> list[int]:
     return [label[len(_shared(question.sides))] for label in question.sides]
 
 

@@ -12,10 +12,10 @@ from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from hf_contrastive.errors import InputError, TruncationWarning
 from hf_contrastive.heads.base import Head, Q, is_named
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Options
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.limits import decoder_start
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import shadow_of
 from hf_contrastive.text.chat import is_chat, read_chat
 from hf_contrastive.text.chat_template import end_of_turn

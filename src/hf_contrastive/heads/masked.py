@@ -10,16 +10,8 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.heads.base import Head, is_named
-from hf_contrastive.heads.questions import (
-    Asked,
-    Contrast,
-    Question,
-    best_first,
-    best_logits,
-    linked,
-    sides_among,
-    sum_at,
-)
+from hf_contrastive.heads.logits import BatchItem, best_logits, linked, sum_at
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
 from hf_contrastive.options import Options
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.text.cutting import fitted
@@ -29,7 +21,7 @@ from hf_contrastive.text.labels import Label, Labels, Vocabulary, chosen, named
 from hf_contrastive.text.spans import Span, Spans
 
 
-class MaskedLanguageModel(Head[Question]):
+class MaskedLanguageModel(Head[PreparedInput]):
     reads = "a text with one mask"
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
@@ -58,7 +50,7 @@ class MaskedLanguageModel(Head[Question]):
             raise InputError(f"The text is only {mask}, so there is nothing to score. Pass words around it.")
         return replace(example, units=Spans.of(units))
 
-    def question(self, example: Example, given: Input, options: Options) -> Question:
+    def question(self, example: Example, given: Input, options: Options) -> PreparedInput:
         prompt, mask, mask_id = example.prompt(options.template), self._mask(), self.tokenizer.mask_token_id
         encoding = self.encode(example, prompt)
         if (count := encoding.ids.count(mask_id)) != 1:
@@ -70,9 +62,9 @@ class MaskedLanguageModel(Head[Question]):
         position, row = encoding.ids.index(mask_id), self.row(encoding)
         row = replace(row, units=(*row.units[:position], NO_UNIT, *row.units[position + 1 :]), anchors=(position,))
         before = next(string for string in prompt.strings if mask in string).partition(mask)[0]
-        return Question(example, (row,), self._labels(example, options, before), options.all_foils)
+        return PreparedInput(example, (row,), self._labels(example, options, before), options.all_foils)
 
-    def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
+    def choose(self, question: PreparedInput, outputs: Sequence[Tensor]) -> Contrast:
         candidates, logits = question.labels.candidates, outputs[0]
         ranking = best_first({x: logits[x].item() for x in candidates}) if candidates else best_logits(logits, False)
         sides = sides_among(question, ranking)
@@ -82,11 +74,11 @@ class MaskedLanguageModel(Head[Question]):
     def output(self, batch: Batch) -> Tensor:
         return batch.logits_at(torch.tensor([[row.position(row.anchors[0])] for row in batch.rows]))[:, 0]
 
-    def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[PreparedInput]], output: Tensor) -> Tensor:
         return sum_at(output, [[[(first, *label)] for label in question.sides] for question, _, first in asked])
 
     def probabilities(
-        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
+        self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
     ) -> Sequence[float | None]:
         if candidates := question.labels.candidates:
             among = outputs[0][[token for (token,) in candidates]]

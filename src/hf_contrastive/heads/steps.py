@@ -5,8 +5,8 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Options, checked_label
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.encoding import ranges, units_at
 from hf_contrastive.text.examples import Example
 from hf_contrastive.text.labels import Label, Vocabulary, named

@@ -12,19 +12,11 @@ from transformers import PreTrainedModel
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.base import Head, is_named
-from hf_contrastive.heads.questions import (
-    IN_STRIDES,
-    Asked,
-    Contrast,
-    Question,
-    best_first,
-    checked_logits,
-    sides_among,
-    sum_at,
-)
+from hf_contrastive.heads.logits import BatchItem, checked_logits, sum_at
+from hf_contrastive.inputs.prepared import IN_STRIDES, Contrast, PreparedInput, best_first, sides_among
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Given, Options, check_choice, checked_label
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import Limit, Strides, fitted
 from hf_contrastive.text.encoding import Encoding
 from hf_contrastive.text.examples import Example, Input, has, value_of
@@ -36,7 +28,7 @@ from hf_contrastive.text.words import folded, split_at_apostrophes, split_words
 
 
 @dataclass(frozen=True)
-class Tagging(Question):
+class Tagging(PreparedInput):
     """Its labels are sets of class ids, such as B-PER and I-PER. A settled side has one class id for each word."""
 
     words: Sequence[Span] = ()  # those of `at`; or all that the model sees, until an entity is chosen
@@ -118,7 +110,7 @@ class TokenClassifier(Head[Tagging]):
         rows = (replace(question.rows[0], anchors=contrast.positions),)
         return replace(question, rows=rows, contrast=contrast, words=contrast.words, positions=contrast.positions)
 
-    def sides(self, asked: Sequence[Asked[Tagging]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[Tagging]], output: Tensor) -> Tensor:
         places = []
         for question, (row,), first in asked:
             positions = [row.position(anchor) for anchor in question.positions]

@@ -11,12 +11,13 @@ from torch import Tensor
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.language_model import LanguageModel
-from hf_contrastive.heads.questions import Asked, Contrast, Index, Question, best_first, linked, sides_among, sum_at
+from hf_contrastive.heads.logits import BatchItem, Index, linked, sum_at
 from hf_contrastive.heads.steps import character_spans
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.graph import widened
 from hf_contrastive.options import WHOLE_ANSWERS, Options, checked_label
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.examples import Example, Input, value_of
 from hf_contrastive.text.labels import Label, Labels, named
 from hf_contrastive.text.places import one_place
@@ -28,7 +29,7 @@ CENTRED, LOG_PROBABILITY = 0, 1  # the columns of the output
 
 
 @dataclass(frozen=True)
-class Answering(Question):
+class Answering(PreparedInput):
     is_mean: bool = False
     is_own: bool = False  # the target is the model's greedy answer
     is_cut: bool | None = None  # that answer had not ended at `max_new_tokens`
@@ -117,10 +118,10 @@ class WholeAnswers(LanguageModel[Answering]):
         chosen = logits.gather(2, tokens[..., None])[..., 0]
         return torch.stack([chosen - logits.mean(2), chosen.detach() - logits.detach().logsumexp(2)], -1)
 
-    def sides(self, asked: Sequence[Asked[Answering]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[Answering]], output: Tensor) -> Tensor:
         return _gathered(asked, output[..., CENTRED])
 
-    def values(self, asked: Sequence[Asked[Answering]], output: Tensor) -> Tensor:
+    def values(self, asked: Sequence[BatchItem[Answering]], output: Tensor) -> Tensor:
         return _gathered(asked, output[..., LOG_PROBABILITY])
 
     def probabilities(
@@ -197,7 +198,7 @@ def _named_sides(question: Answering) -> tuple[Label, ...]:
     return tuple(label for label in (question.labels.target, question.labels.foil) if label)
 
 
-def _gathered(asked: Sequence[Asked[Answering]], per_step: Tensor) -> Tensor:
+def _gathered(asked: Sequence[BatchItem[Answering]], per_step: Tensor) -> Tensor:
     places = [_places(*each) for each in asked]
     is_mean = torch.tensor([[question.is_mean] for question, _, _ in asked], device=per_step.device)
     return torch.where(is_mean, sum_at(per_step, places, mean=True), sum_at(per_step, places))

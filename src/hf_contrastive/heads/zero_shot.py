@@ -9,26 +9,18 @@ from transformers import PreTrainedModel
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.base import Head
 from hf_contrastive.heads.classifier import Classifier
-from hf_contrastive.heads.questions import (
-    Asked,
-    Contrast,
-    Question,
-    best_logits,
-    checked_logits,
-    contrast_among,
-    linked,
-    sum_at,
-)
+from hf_contrastive.heads.logits import BatchItem, best_logits, checked_logits, linked, sum_at
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput, contrast_among
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Options
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import class_labels, class_names, entailment_id, numbered
 from hf_contrastive.text.prompts import Prompt
 
 
-class ZeroShot(Head[Question]):
+class ZeroShot(Head[PreparedInput]):
     @classmethod
     def accepts(cls, model: PreTrainedModel) -> bool:
         return Classifier.accepts(model)
@@ -46,7 +38,7 @@ class ZeroShot(Head[Question]):
         hypotheses = [options.hypothesis_template.replace("{}", label) for label in options.labels or ()]
         return [Prompt((*premise.strings, hypothesis), premise.places, premise.is_chat) for hypothesis in hypotheses]
 
-    def question(self, example: Example, given: Input, options: Options) -> Question:
+    def question(self, example: Example, given: Input, options: Options) -> PreparedInput:
         labels = class_labels(options.labels or (), example.target, example.foil)
         prompts, limit = self.prompts(example, options), self.limit(options)
         sizes = [len(self.tokenizer.encode(prompt.strings[-1], add_special_tokens=False)) for prompt in prompts]
@@ -55,25 +47,25 @@ class ZeroShot(Head[Question]):
             rows.append(self.row(fitted(self.encode(example, prompt), limit.less(longest - size))))
         if len(set(rows)) < len(rows):
             raise InputError(f"The tokenizer reads two of {options.labels} as the same tokens. Use other labels.")
-        return Question(example, tuple(rows), labels, options.all_foils, row_per_label=True)
+        return PreparedInput(example, tuple(rows), labels, options.all_foils, row_per_label=True)
 
-    def trials(self, question: Question) -> Sequence[Row]:
+    def trials(self, question: PreparedInput) -> Sequence[Row]:
         return question.rows
 
-    def choose(self, question: Question, outputs: Sequence[Tensor]) -> Contrast:
+    def choose(self, question: PreparedInput, outputs: Sequence[Tensor]) -> Contrast:
         return contrast_among(question, best_logits(torch.stack(list(outputs)), question.all_foils))
 
-    def rows(self, question: Question) -> Sequence[Row]:
+    def rows(self, question: PreparedInput) -> Sequence[Row]:
         return [question.rows[index] for (index,) in question.sides]
 
     def output(self, batch: Batch) -> Tensor:
         return checked_logits(batch.logits(), self.model.config)[:, entailment_id(class_names(self.model.config))]
 
-    def sides(self, asked: Sequence[Asked[Question]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[PreparedInput]], output: Tensor) -> Tensor:
         return sum_at(output, [[[(first + side,)] for side in range(len(rows))] for _, rows, first in asked])
 
     def probabilities(
-        self, question: Question, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
+        self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
     ) -> Sequence[float | None]:
         return linked("softmax", torch.stack(list(trials)), [index for (index,) in question.sides])
 

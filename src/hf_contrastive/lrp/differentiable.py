@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp import rules
 from hf_contrastive.lrp.at_zero import AtZero
 from hf_contrastive.lrp.graph import held, is_live, learning, widened, with_backward
@@ -19,7 +20,6 @@ from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rulebook import FUNCTION_RULES, Relevance
 from hf_contrastive.lrp.rules import Operation, Rule
 from hf_contrastive.lrp.trace import Forward, Trace
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import trainable_shadow
 
 
@@ -27,7 +27,7 @@ def relevance(model: nn.Module, forward: Forward, rows: Sequence[Row], read: Cal
     """[rows, tokens]: the scores for `read(output)`, which is one number a row. There is no dropout."""
     with learning(), sdpa_kernel(SDPBackend.MATH):  # the fused kernels have no second derivative
         trace = _TrainableTrace(model, forward, rows, "lrp")
-        gradients = trace.gradients(torch.ones_like(trace.aim(read)), keep=True)
+        gradients = trace.gradients(torch.ones_like(trace.select_output(read)), keep=True)
         return trace.per_token([(x * y).sum(-1) for x, y in zip(trace.embeddings(), gradients, strict=True)])
 
 

@@ -129,7 +129,7 @@ def operation_name(node: Node) -> str:
     return node.name().rpartition("::")[2].rstrip("0123456789").removesuffix("Backward")
 
 
-def vouch(result: Any, inputs: Collection[Node]) -> Any:
+def mark_audited(result: Any, inputs: Collection[Node]) -> Any:
     """Tell the audit that a rule has dealt with everything between `inputs` and `result`."""
     for node in walk(nodes_of(result), inputs):
         node.metadata["ruled"] = True

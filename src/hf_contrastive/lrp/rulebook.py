@@ -11,7 +11,7 @@ from transformers.activations import ACT2CLS
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.lrp import rules
-from hf_contrastive.lrp.graph import Node, nodes_of, tensors_in, vouch
+from hf_contrastive.lrp.graph import Node, mark_audited, nodes_of, tensors_in
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rules import Operation, Rule
 from hf_contrastive.lrp.scans import apply_scan_rules
@@ -80,7 +80,7 @@ def register_rule(target: type[nn.Module] | Callable[..., Any], rule: str | Rule
             raise InputError(f"There is no rule {rule!r}. Pass one of {', '.join(_NAMED_RULES)}, or a function.")
         chosen = _NAMED_RULES[rule]
     else:
-        chosen = partial(_vouched, rule)
+        chosen = partial(_audited, rule)
     if isinstance(target, type) and issubclass(target, nn.Module):
         MODULE_RULES[target] = chosen
     elif callable(target) and _is_interceptable(target):
@@ -96,9 +96,9 @@ def _is_interceptable(function: Callable[..., Any]) -> bool:
     return any(function in group for group in torch.overrides.get_overridable_functions().values())
 
 
-def _vouched(rule: Rule, method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
+def _audited(rule: Rule, method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
     inputs = nodes_of((args, kwargs))
-    return vouch(rule(method, operation, *args, **kwargs), inputs)
+    return mark_audited(rule(method, operation, *args, **kwargs), inputs)
 
 
 def _module_rule(module_class: type[nn.Module]) -> Rule | None:

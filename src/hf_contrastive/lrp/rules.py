@@ -17,10 +17,10 @@ from hf_contrastive.lrp.graph import (
     Node,
     held,
     is_live,
+    mark_audited,
     nodes_of,
     scale_gradient,
     tensors_in,
-    vouch,
     widened,
     with_backward,
 )
@@ -197,7 +197,7 @@ def constant(method: str, operation: Operation, *args: Any, **kwargs: Any) -> An
 def linear(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
     """The operation's own gradient is right."""
     inputs = nodes_of((args, kwargs))
-    return vouch(operation(*args, **kwargs), inputs)
+    return mark_audited(operation(*args, **kwargs), inputs)
 
 
 @dataclass(frozen=True)
@@ -215,7 +215,7 @@ def _halved(operation: Operation, args: Sequence[Any], kwargs: dict[str, Any]) -
     """A product whose factors share its relevance equally."""
     factors = list(tensors_in((args, kwargs)))
     shares = {id(x): scale_gradient(x, 1 / len(factors)) for x in factors}
-    return vouch(_call_with(operation, args, kwargs, shares), nodes_of(shares))
+    return mark_audited(_call_with(operation, args, kwargs, shares), nodes_of(shares))
 
 
 def _set_role(result: Tensor, role: Role | None) -> None:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_contrastive.errors import MissingRuleError, UnsupportedModelError
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.audit import unruled_operation
 from hf_contrastive.lrp.entries import Entry, Watcher
 from hf_contrastive.lrp.graph import is_learning, nodes_of, walk, widened
@@ -15,7 +16,6 @@ from hf_contrastive.lrp.recompute import recompute_blocks
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rulebook import Relevance
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import shadow_of
 
 Forward = Callable[[Batch], Tensor]
@@ -24,7 +24,7 @@ Forward = Callable[[Batch], Tensor]
 class Trace:
     """Runs `forward` on the rows, under the LRP rules of `rules` if given. Its result is `output`.
 
-    `aim` then says what is explained, and `gradients` pulls that back to the tokens.
+    `select_output` then says what is explained, and `gradients` pulls that back to the tokens.
     """
 
     def __init__(
@@ -47,20 +47,20 @@ class Trace:
         shadow = shadow_of(model)
         return shadow, Relevance(shadow, rules) if rules else Recording()
 
-    def aim(self, read: Callable[[Tensor], Tensor]) -> Tensor:
+    def select_output(self, read: Callable[[Tensor], Tensor]) -> Tensor:
         """`read(output)`, which is under the rules and the audit like the model itself."""
         with self._mode:
-            self.aimed = read(self.output)
-        self.entries, nodes = self._entrances.leading_to(self.aimed)
+            self.selected = read(self.output)
+        self.entries, nodes = self._entrances.leading_to(self.selected)
         if self._rules and (operation := unruled_operation(nodes)):
             raise MissingRuleError(self._describe(operation))
-        return self.aimed
+        return self.selected
 
     def gradients(self, weights: Tensor, keep: bool) -> list[Tensor]:
-        """The gradient of `sum(weights * aimed)` at each entry, in at least float32. `keep` allows another call."""
+        """The gradient of `sum(weights * selected)` at each entry, in at least float32. `keep` allows another call."""
         edges: Any = [entry.edge for entry in self.entries]
         try:
-            found = torch.autograd.grad(self.aimed, edges, weights, retain_graph=keep, create_graph=is_learning())
+            found = torch.autograd.grad(self.selected, edges, weights, retain_graph=keep, create_graph=is_learning())
         except (AssertionError, NotImplementedError) as error:
             name = type(self.batch.shadow).__name__
             raise UnsupportedModelError(f"{name} gives no gradients in evaluation mode. Use another model.") from error

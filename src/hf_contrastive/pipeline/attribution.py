@@ -20,8 +20,8 @@ from hf_contrastive.heads.adapters import adapter_tokenizer
 from hf_contrastive.heads.base import Head
 from hf_contrastive.heads.checkpoint_files import SAVED_OPTIONS, SOURCES
 from hf_contrastive.heads.checkpoints import LOADED_BY_NAME, Loader, Refusal
-from hf_contrastive.heads.questions import IN_STRIDES, Question
 from hf_contrastive.heads.registry import Heads
+from hf_contrastive.inputs.prepared import IN_STRIDES, PreparedInput
 from hf_contrastive.methods.registry import scores_by
 from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.options import WHOLE_ANSWERS, Options, checked_options
@@ -29,12 +29,12 @@ from hf_contrastive.pipeline.jobs import Job, explanation_of
 from hf_contrastive.pipeline.keys import warn_of_unread_keys
 from hf_contrastive.pipeline.preparing import jobs_for
 from hf_contrastive.pipeline.sizes import check_entities
-from hf_contrastive.pipeline.streams import WINDOW, characters_in, overlapped, uncollected, warned, windows
+from hf_contrastive.pipeline.streams import WINDOW, characters_in, gc_paused, overlapped, warned, windows
 from hf_contrastive.probes.probe import Group, Probe
-from hf_contrastive.probes.runner import Answer, Runner
+from hf_contrastive.probes.runner import ForwardResult, Runner
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 from hf_contrastive.runtime import batching, overlap
-from hf_contrastive.runtime.shadow import one_copy
+from hf_contrastive.runtime.shadow import reuse_model_copy
 from hf_contrastive.runtime.wrappers import adapted, unwrapped
 from hf_contrastive.text.chat import as_input, is_chat
 from hf_contrastive.text.spans import Span
@@ -105,10 +105,10 @@ class AttributionPipeline(Pipeline):
         if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):  # a DataFrame would yield its column names
             raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
         if isinstance(inputs, (list, tuple)) and not is_chat(inputs):
-            with one_copy():
+            with reuse_model_copy():
                 return list(self._stream(inputs, settled))
         if isinstance(inputs, (str, bytes, Mapping, list, tuple)) or not _is_iterable(inputs):
-            with one_copy():
+            with reuse_model_copy():
                 return self.explain_jobs(warned([self.preprocess(inputs, settled)]))[0]
         return self._stream(inputs, settled)
 
@@ -137,7 +137,7 @@ class AttributionPipeline(Pipeline):
             return jobs
 
         chunks = windows(enumerate(inputs), self.window(options), characters_in)
-        if overlap.works_alone(self.model.device):
+        if overlap.is_async_device(self.model.device):
             yield from overlapped(chunks, prepare, self.answered, self.postprocess)
         else:
             for chunk in chunks:
@@ -150,7 +150,7 @@ class AttributionPipeline(Pipeline):
     def explain_jobs(self, jobs: Sequence[Job]) -> list[Explanation]:
         """Finish inputs that `preprocess` prepared under the same options."""
         answered = self.answered(jobs)
-        with uncollected():
+        with gc_paused():
             return [self.postprocess(job) for job in answered]
 
     def answered(self, jobs: Sequence[Job]) -> list[Job]:
@@ -204,7 +204,7 @@ class AttributionPipeline(Pipeline):
 
         `units` take the place of those that each input would be split into.
         """
-        with self._lock, uncollected():
+        with self._lock, gc_paused():
             return jobs_for(self._heads, list(zip_longest(map(as_input, inputs), units)), options)
 
     def _forward(self, jobs: Sequence[Job]) -> list[Job]:  # type: ignore[override]
@@ -222,15 +222,17 @@ class AttributionPipeline(Pipeline):
         explanation.model = self.model.name_or_path or None
         return explanation
 
-    def judge(self, questions: Sequence[Question], batch_size: int | None = None) -> list[Answer]:
+    def predict_logits(self, questions: Sequence[PreparedInput], batch_size: int | None = None) -> list[ForwardResult]:
         """The logits and probabilities for the questions of jobs, or for edits of them."""
-        answers: dict[int, Answer] = {}
+        answers: dict[int, ForwardResult] = {}
         with self._lock, self.get_inference_context()():
             for head in dict.fromkeys(question.head for question in questions):
                 indices = [index for index, question in enumerate(questions) if question.head is head]
                 found = self._runner(head).answer([questions[index] for index in indices], batch_size)
                 answers.update(zip(indices, found, strict=True))
         return [answers[index] for index in range(len(questions))]
+
+    judge = predict_logits  # its released name
 
     def _runner(self, head: Head) -> Runner:
         return self._runners.get(head) or Runner(head)  # the second for a job from before the model was swapped
@@ -320,7 +322,7 @@ def _is_iterable(value: Any) -> bool:
 def _gradients_on() -> Iterator[None]:
     """Undo the caller's `no_grad`, `inference_mode` or default device."""
     host = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
-    with torch.inference_mode(False), torch.enable_grad(), host, one_copy():
+    with torch.inference_mode(False), torch.enable_grad(), host, reuse_model_copy():
         yield
 
 

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.heads.questions import Question
+from hf_contrastive.inputs.prepared import PreparedInput
+from hf_contrastive.inputs.rows import MergedTokens
 from hf_contrastive.options import Options
 from hf_contrastive.pipeline.attribution import AttributionPipeline
 from hf_contrastive.pipeline.jobs import Job
-from hf_contrastive.probes.runner import Answer
-from hf_contrastive.runtime.rows import Listing
-from hf_contrastive.runtime.shadow import one_copy
+from hf_contrastive.probes.runner import ForwardResult
+from hf_contrastive.runtime.shadow import reuse_model_copy
 from hf_contrastive.text.spans import Span
 
 ERASER_PERCENTS = (1, 5, 10, 20, 50)
@@ -34,7 +34,7 @@ Scores = Mapping[str, Sequence[float | None] | None]
 Deleted = frozenset[range]  # tokens, by the units that they stand for
 
 
-@one_copy()
+@reuse_model_copy()
 def faithfulness(
     explain: AttributionPipeline,
     explanations: Iterable[Mapping[str, Any]],
@@ -79,18 +79,20 @@ class Deletions:
             )
         self.explain, self.options = explain, explain.options(**{**options, "all_foils": False})
         self.views = [view for view in ("target", "contrastive") if all(e["scores"][view] for e in explanations)]
-        answers: dict[int, Answer] = {}
+        answers: dict[int, ForwardResult] = {}
         for settings in dict.fromkeys(map(_settings, explanations)):
             alike = {index: e for index, e in enumerate(explanations) if _settings(e) == settings}
             answers |= self._asked_again(alike, replace(self.options, unit=settings[0], answer=settings[1]))
-        self.questions: list[Question] = [answers[index].question for index in range(len(explanations))]
-        self.known: dict[tuple[int, Deleted], Answer] = {(i, frozenset()): answer for i, answer in answers.items()}
+        self.questions: list[PreparedInput] = [answers[index].question for index in range(len(explanations))]
+        self.known: dict[tuple[int, Deleted], ForwardResult] = {
+            (i, frozenset()): answer for i, answer in answers.items()
+        }
 
-    def _asked_again(self, explanations: Mapping[int, Mapping[str, Any]], options: Options) -> dict[int, Answer]:
+    def _asked_again(self, explanations: Mapping[int, Mapping[str, Any]], options: Options) -> dict[int, ForwardResult]:
         """The question behind each explanation, with its contrast fixed. The logits show that it is the right one."""
         tolerance = max(1e-3, 16 * torch.finfo(self.explain.model.dtype).eps)
         untried = {index: self.explain.head(e, options).asked_again(e) for index, e in explanations.items()}
-        found: dict[int, Answer] = {}
+        found: dict[int, ForwardResult] = {}
         while missing := [index for index in explanations if index not in found]:
             inputs = [next(untried[index], None) for index in missing]
             if None in inputs:
@@ -102,7 +104,7 @@ class Deletions:
             jobs = self.explain.jobs(inputs, options, [_units(explanations[index]) for index in missing])
             questions = {i: job.question for i, job in zip(missing, jobs, strict=True) if isinstance(job, Job)}
             for index, answer in zip(
-                questions, self.explain.judge(list(questions.values()), options.batch_size), strict=True
+                questions, self.explain.predict_logits(list(questions.values()), options.batch_size), strict=True
             ):
                 stored = [x for side in ("target", "foil") if (x := explanations[index]["logits"][side]) is not None]
                 logits = answer.logits[: len(answer.question.sides)]
@@ -139,7 +141,7 @@ class Deletions:
         """What to delete. Words that the model did not see take no part, and ties go to the earlier word."""
         question = self.questions[index]
         groups: dict[int, set[range]] = {}
-        for units in Listing(question.head.rows(question)).units:
+        for units in MergedTokens(question.head.rows(question)).units:
             for unit in units:
                 groups.setdefault(unit, set()).add(units)
         ranking = sorted(sorted(groups), key=lambda word: -(scores[word] or 0))
@@ -160,7 +162,7 @@ class Deletions:
     def _answer(self, wanted: Iterable[tuple[int, Deleted]]) -> None:
         missing = [key for key in dict.fromkeys(wanted) if key not in self.known]
         questions = [self.questions[index].head.without(self.questions[index], deleted) for index, deleted in missing]
-        self.known.update(zip(missing, self.explain.judge(questions, self.options.batch_size), strict=True))
+        self.known.update(zip(missing, self.explain.predict_logits(questions, self.options.batch_size), strict=True))
 
 
 def _settings(explanation: Mapping[str, Any]) -> tuple[str, str | None]:
@@ -171,7 +173,7 @@ def _units(explanation: Mapping[str, Any]) -> list[Span]:
     return [Span(segment, *ends) for segment, ends in zip(explanation["segments"], explanation["offsets"], strict=True)]
 
 
-def _probability(answer: Answer, view: str) -> float:
+def _probability(answer: ForwardResult, view: str) -> float:
     """A regression model has no probability, so its output stands in."""
     pairs = zip(answer.probabilities, answer.logits, strict=False)
     values = [logit if probability is None else probability for probability, logit in pairs]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_contrastive.heads.base import Head
-from hf_contrastive.heads.questions import Question
+from hf_contrastive.inputs.prepared import PreparedInput
+from hf_contrastive.inputs.views import View
 from hf_contrastive.options import VIEWS, Options
 from hf_contrastive.probes.probe import Probe, Scores
-from hf_contrastive.probes.views import View
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.schema import FIELDS, FOIL_FIELDS
 from hf_contrastive.text.examples import Example
@@ -20,7 +20,7 @@ PerView = dict[View, Any]
 
 @dataclass(frozen=True)
 class Job:
-    question: Question
+    question: PreparedInput
     options: Options
     probe: Probe | None = None  # these two once the model has run
     scores: Scores | None = None

@@ -1,8 +1,8 @@
 """Limits on a result that holds many explanations, each with a score for all its words."""
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.inputs.rows import MergedTokens
 from hf_contrastive.pipeline.jobs import Job
-from hf_contrastive.runtime.rows import Listing
 
 MAX_SCORES = 5_000_000  # in one view of one result; each takes about 100 bytes over all views
 
@@ -11,7 +11,7 @@ def check_foils(job: Job) -> None:
     """Each foil's scores cover the tokens of every choice or label, so their number grows by the square."""
     question = job.question
     if question.all_foils and question.row_per_label:
-        foils, tokens = len(question.labels.names) - 1, len(Listing(question.rows).ids)
+        foils, tokens = len(question.labels.names) - 1, len(MergedTokens(question.rows).ids)
         if foils * tokens > MAX_SCORES:
             raise InputError(
                 f"With all_foils, each of {foils:,} foils gets a score for the {tokens:,} tokens of all choices or "

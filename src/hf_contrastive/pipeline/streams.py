@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from hf_contrastive.errors import InputError, TruncationWarning
 from hf_contrastive.pipeline.jobs import Job
 from hf_contrastive.results.explanation import Explanation
-from hf_contrastive.runtime.overlap import meanwhile
+from hf_contrastive.runtime.overlap import overlap_host_work
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ def characters_in(given: Any) -> int:
 
 
 @contextmanager
-def uncollected() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """For making a window's jobs or results. Their many small lists would set off one full collection after another."""
     was_on = gc.isenabled()
     gc.disable()
@@ -76,7 +76,7 @@ def overlapped(
     while True:
         results: list[Explanation] = []
         upcoming: list[Job] = []
-        with meanwhile(chores(answered, results, upcoming)):
+        with overlap_host_work(chores(answered, results, upcoming)):
             answered = run(warned(jobs))
         yield from results
         jobs = upcoming

@@ -12,18 +12,18 @@ import torch
 from torch import Tensor
 
 from hf_contrastive.heads.base import Head
-from hf_contrastive.heads.questions import Question
-from hf_contrastive.probes.views import View, views_of
-from hf_contrastive.runtime.rows import shared_start
+from hf_contrastive.inputs.prepared import PreparedInput
+from hf_contrastive.inputs.rows import shared_start
+from hf_contrastive.inputs.views import View, views_of
 
 FEW_LABELS = 4  # up to which one pass over all the rows is less work
 
 
-def has_many_foil_rows(question: Question) -> bool:
+def has_many_foil_rows(question: PreparedInput) -> bool:
     return question.row_per_label and question.all_foils and len(question.labels.names) > FEW_LABELS
 
 
-def foil_pairs(head: Head, question: Question) -> list[Question]:
+def foil_pairs(head: Head, question: PreparedInput) -> list[PreparedInput]:
     """For each foil of a settled question, that with this foil alone."""
     contrast, shared = question.contrast, shared_start(head.rows(question))
     assert contrast is not None
@@ -35,7 +35,11 @@ def foil_pairs(head: Head, question: Question) -> list[Question]:
 
 
 def joined_scores(
-    head: Head, question: Question, pairs: Sequence[Question], scores: Sequence[Tensor | None], views: Sequence[str]
+    head: Head,
+    question: PreparedInput,
+    pairs: Sequence[PreparedInput],
+    scores: Sequence[Tensor | None],
+    views: Sequence[str],
 ) -> Tensor:
     """[tokens, views] of the whole question, from those of its `foil_pairs`."""
     rows = head.rows(question)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import torch
 
 from hf_contrastive.heads.base import Head
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.trace import Trace
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import shadow_of
 
 
@@ -24,7 +24,7 @@ def ignores_padding(head: Head, row: Row) -> bool:
         alone = head.output(Batch(shadow_of(head.model), [short]))[0].cpu().float().flatten()
     trace = Trace(head.model, head.output, [short, longer], None)
     beside = trace.output[0].detach().cpu().float().flatten()[: len(alone)]  # any positions of padding come last
-    first = trace.aim(lambda output: output[0].flatten()[:1])
+    first = trace.select_output(lambda output: output[0].flatten()[:1])
     reach = trace.per_token([gradient.abs().sum(-1) for gradient in trace.gradients(torch.ones_like(first), False)])
     precision = max(torch.finfo(dtype).eps for dtype in (head.model.dtype, trace.output.dtype))
     # 8-bit layers choose by the whole batch which features to round. A real leak still shows in the gradient.

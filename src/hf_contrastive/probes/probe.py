@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.heads.questions import Question
+from hf_contrastive.inputs.prepared import PreparedInput
+from hf_contrastive.inputs.rows import Blend, MergedTokens
+from hf_contrastive.inputs.views import View, views_of
 from hf_contrastive.lrp.rules import WEIGHTS_ARE_CONSTANT
 from hf_contrastive.options import VIEWS, Options, check_choice
-from hf_contrastive.probes.runner import Answer, Runner
+from hf_contrastive.probes.runner import ForwardResult, Runner
 from hf_contrastive.probes.scoring import Score, Scoring
-from hf_contrastive.probes.views import View, views_of
-from hf_contrastive.runtime.rows import Blend, Listing
 
 EDITS_AT_ONCE = 512  # so that the edited copies of a long text are not all in memory
 MAX_LABELS_FOR_DELETING = 100  # with all_foils, where each has a row of its own
@@ -38,17 +38,17 @@ Asking = Generator[Tensor, Tensor, Tensor | Scores]
 class Group:
     """Inputs that are explained together. The first to ask for a pass has it run for all, in batches."""
 
-    def __init__(self, runner: Runner, questions: Sequence[Question], options: Options) -> None:
+    def __init__(self, runner: Runner, questions: Sequence[PreparedInput], options: Options) -> None:
         self.runner, self.options = runner, options
         self.questions = list(questions)
-        self._answers: list[Answer] = []
-        self._scored: dict[str | None, tuple[Score, list[Answer]]] = {}
+        self._answers: list[ForwardResult] = []
+        self._scored: dict[str | None, tuple[Score, list[ForwardResult]]] = {}
 
-    def answer(self, index: int) -> Answer:
+    def answer(self, index: int) -> ForwardResult:
         self._answers = self._answers or self.runner.answer(self.questions, self.options.batch_size)
         return self._answers[index]
 
-    def scored(self, index: int, scoring: Scoring) -> Answer:
+    def scored(self, index: int, scoring: Scoring) -> ForwardResult:
         if scoring.rules not in self._scored:
             if self._answers:
                 found = self.runner.measure([x.question for x in self._answers], self.options.batch_size, scoring)
@@ -70,7 +70,7 @@ class Probe:
         self.options = group.options
 
     @property
-    def answer(self) -> Answer:
+    def answer(self) -> ForwardResult:
         """For the input as it stands."""
         return self._group.answer(self._index)
 
@@ -80,8 +80,8 @@ class Probe:
         return views_of(self.options.views or VIEWS, self.answer.question)
 
     @cached_property
-    def listing(self) -> Listing:
-        return Listing(self._head.rows(self.answer.question))
+    def listing(self) -> MergedTokens:
+        return MergedTokens(self._head.rows(self.answer.question))
 
     @cached_property
     def positions(self) -> dict[int, list[int]]:
@@ -165,7 +165,7 @@ class Probe:
     def _scoring(self, score: Score, rules: str | None) -> Scoring:
         return Scoring(score, rules, self.options.views or VIEWS, self.options.recompute)
 
-    def _measure(self, questions: Iterable[Question], scoring: Scoring | None = None) -> list[Answer]:
+    def _measure(self, questions: Iterable[PreparedInput], scoring: Scoring | None = None) -> list[ForwardResult]:
         return self._group.runner.measure(list(questions), self.options.batch_size, scoring)
 
 

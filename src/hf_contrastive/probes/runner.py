@@ -14,7 +14,9 @@ from torch import Tensor
 
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.heads.base import Head
-from hf_contrastive.heads.questions import Asked, Question
+from hf_contrastive.heads.logits import BatchItem
+from hf_contrastive.inputs.prepared import PreparedInput
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.trace import Trace
 from hf_contrastive.probes.foils import foil_pairs, has_many_foil_rows, joined_scores
@@ -22,20 +24,19 @@ from hf_contrastive.probes.padding import ignores_padding
 from hf_contrastive.probes.scoring import Scoring, token_scores
 from hf_contrastive.runtime import batching, memory, overlap
 from hf_contrastive.runtime.batch import Batch
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.runtime.shadow import shadow_of
 
 T = TypeVar("T")
 R = TypeVar("R")
-Work = tuple[Question, Sequence[Any] | None]  # with the summaries of its trials, if probabilities are wanted
+Work = tuple[PreparedInput, Sequence[Any] | None]  # with the summaries of its trials, if probabilities are wanted
 
 # Long-context models switch their position encoding with the batch's width, from 4,096 tokens on.
 LONGEST_PADDED = 2048
 
 
 @dataclass(frozen=True)
-class Answer:
-    question: Question  # with its contrast settled
+class ForwardResult:
+    question: PreparedInput  # with its contrast settled
     logits: list[float]  # one per side, and then per part
     values: list[float]  # what methods that delete text measure; mostly the logits
     probabilities: Sequence[float | None]
@@ -55,8 +56,8 @@ class Runner:
         self.ignores_padding: bool | None = None
 
     def answer(
-        self, questions: Sequence[Question], batch_size: int | None, scoring: Scoring | None = None
-    ) -> list[Answer]:
+        self, questions: Sequence[PreparedInput], batch_size: int | None, scoring: Scoring | None = None
+    ) -> list[ForwardResult]:
         """One answer per question, in order."""
         work = []
         for question, trials in zip(questions, self._trials(questions, batch_size), strict=True):
@@ -64,8 +65,8 @@ class Runner:
         return self._run(work, batch_size, scoring)
 
     def measure(
-        self, questions: Sequence[Question], batch_size: int | None, scoring: Scoring | None = None
-    ) -> list[Answer]:
+        self, questions: Sequence[PreparedInput], batch_size: int | None, scoring: Scoring | None = None
+    ) -> list[ForwardResult]:
         """For questions that are settled, and without probabilities, which may cost passes of their own."""
         return self._run([(question, None) for question in questions], batch_size, scoring)
 
@@ -77,7 +78,7 @@ class Runner:
         """The output for each of any number of rows, on the CPU."""
         return self._in_batches(lambda part: list(self.outputs(part).cpu()), rows, [[row] for row in rows], batch_size)
 
-    def _trials(self, questions: Sequence[Question], batch_size: int | None) -> list[list[Any]]:
+    def _trials(self, questions: Sequence[PreparedInput], batch_size: int | None) -> list[list[Any]]:
         def summarise(trials: Sequence[tuple[int, int, Row]]) -> list[Any]:
             outputs = self.outputs([row for _, _, row in trials]).cpu()
             pairs = zip(trials, outputs, strict=True)
@@ -92,10 +93,10 @@ class Runner:
             found[owner].append(summary)
         return found
 
-    def _settled(self, question: Question, outputs: Sequence[Any]) -> Question:
+    def _settled(self, question: PreparedInput, outputs: Sequence[Any]) -> PreparedInput:
         return question if question.contrast else self.head.pinned(question, self.head.choose(question, outputs))
 
-    def _run(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[Answer]:
+    def _run(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[ForwardResult]:
         is_split = [scoring is not None and has_many_foil_rows(question) for question, _ in work]
         whole = iter(
             self._run_whole([x for x, split in zip(work, is_split, strict=True) if not split], batch_size, scoring)
@@ -105,7 +106,7 @@ class Runner:
             for item, split in zip(work, is_split, strict=True)
         ]
 
-    def _run_by_foil(self, work: Work, batch_size: int | None, scoring: Scoring) -> Answer:
+    def _run_by_foil(self, work: Work, batch_size: int | None, scoring: Scoring) -> ForwardResult:
         question, trials = work
         # A pass without gradients gives the probabilities. It would not read a point on a path as the others do.
         whole = None if trials is None else self._run_whole([work], batch_size, None)[0]
@@ -115,9 +116,9 @@ class Runner:
         logits = [answers[0].logits[0], *(answer.logits[1] for answer in answers)]
         values = [answers[0].values[0], *(answer.values[1] for answer in answers)]
         scores = joined_scores(self.head, question, pairs, [answer.scores for answer in answers], scoring.views)
-        return Answer(question, logits, values, whole.probabilities if whole else (), scores)
+        return ForwardResult(question, logits, values, whole.probabilities if whole else (), scores)
 
-    def _run_whole(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[Answer]:
+    def _run_whole(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[ForwardResult]:
         rows = [self.head.rows(question) for question, _ in work]
         frugal = (
             partial(self._pass, scoring._replace(recompute=True)) if scoring and scoring.recompute is None else None
@@ -128,7 +129,7 @@ class Runner:
         tokens = len(rows) * max(sum(row.shape) for row in rows)
         return not memory.has_room(self.head.model, tokens) if scoring.recompute is None else scoring.recompute
 
-    def _pass(self, scoring: Scoring | None, work: Sequence[Work]) -> list[Answer]:
+    def _pass(self, scoring: Scoring | None, work: Sequence[Work]) -> list[ForwardResult]:
         head, owned = self.head, [self.head.rows(question) for question, _ in work]
         rows, firsts = [row for part in owned for row in part], [0, *accumulate(map(len, owned))]
         trace = scoring and Trace(head.model, head.output, rows, scoring.rules, self._recomputes(scoring, rows))
@@ -141,8 +142,8 @@ class Runner:
         overlap.before_waiting(output.device)
         outputs = output.cpu().split(list(map(len, owned)))
         questions = [self._settled(question, found) for (question, _), found in zip(work, outputs, strict=True)]
-        asked = [Asked(*parts) for parts in zip(questions, owned, firsts, strict=False)]
-        sides = trace.aim(partial(head.sides, asked)) if trace else head.sides(asked, output)
+        asked = [BatchItem(*parts) for parts in zip(questions, owned, firsts, strict=False)]
+        sides = trace.select_output(partial(head.sides, asked)) if trace else head.sides(asked, output)
         scores = token_scores(trace, asked, scoring) if trace and scoring else [None] * len(work)
         values = head.values(asked, output)
         all_logits = sides.tolist()
@@ -156,7 +157,7 @@ class Runner:
                     'dtype="float32" or "bfloat16"; if it is so already, check its weights for NaN.'
                 )
             probabilities = () if trials is None else head.probabilities(question, logits, outputs[index], trials)
-            answers.append(Answer(question, logits, all_values[index][: len(logits)], probabilities, found))
+            answers.append(ForwardResult(question, logits, all_values[index][: len(logits)], probabilities, found))
         return answers
 
     def _in_batches(

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_contrastive.heads.questions import Asked, Question
+from hf_contrastive.heads.logits import BatchItem
+from hf_contrastive.inputs.prepared import PreparedInput
+from hf_contrastive.inputs.rows import MergedTokens, Row, shared_start
+from hf_contrastive.inputs.views import View, views_of
 from hf_contrastive.lrp.trace import Trace
 from hf_contrastive.options import VIEWS
-from hf_contrastive.probes.views import View, views_of
 from hf_contrastive.runtime import overlap
-from hf_contrastive.runtime.rows import Listing, Row, shared_start
 
 Score = Callable[[Tensor, Tensor], Tensor]
 
@@ -24,7 +25,7 @@ class Scoring(NamedTuple):
     recompute: bool | None
 
 
-def token_scores(trace: Trace, asked: Sequence[Asked], scoring: Scoring) -> list[Tensor]:
+def token_scores(trace: Trace, asked: Sequence[BatchItem], scoring: Scoring) -> list[Tensor]:
     """Per question, [tokens, views] on the CPU, with the tokens as its result lists them."""
     wanted = [views_of(scoring.views, question) for question, _, _ in asked]
     starts = [(range(first, first + len(rows)), _shared(question, rows)) for question, rows, first in asked]
@@ -34,7 +35,7 @@ def token_scores(trace: Trace, asked: Sequence[Asked], scoring: Scoring) -> list
         joined = gradients if len(by_row) == len(asked) else trace.joined(gradients, torch.tensor(by_row))
         scores[view] = trace.per_token([scoring.score(*pair) for pair in zip(embeddings, joined, strict=True)])
     if not scores:
-        return [torch.zeros(len(Listing(rows).ids), 0) for _, rows, _ in asked]
+        return [torch.zeros(len(MergedTokens(rows).ids), 0) for _, rows, _ in asked]
     stacked = torch.stack(list(scores.values()), -1)
     overlap.before_waiting(stacked.device)
     table = stacked.cpu().double().numpy()
@@ -48,12 +49,12 @@ def token_scores(trace: Trace, asked: Sequence[Asked], scoring: Scoring) -> list
     return found
 
 
-def _shared(question: Question, rows: Sequence[Row]) -> int:
+def _shared(question: PreparedInput, rows: Sequence[Row]) -> int:
     return shared_start(rows) if question.shared_tokens is None else question.shared_tokens
 
 
 def _gradients(
-    trace: Trace, asked: Sequence[Asked], wanted: Sequence[Sequence[View]]
+    trace: Trace, asked: Sequence[BatchItem], wanted: Sequence[Sequence[View]]
 ) -> Iterator[tuple[View, Sequence[Tensor]]]:
     """A foil needs no backward pass of its own, as a gradient is linear in the quantity explained.
 
@@ -62,14 +63,14 @@ def _gradients(
     views = list(dict.fromkeys(view for listed in wanted for view in listed))  # the target comes first
     derives_foils = {view.name for view in views}.issuperset(VIEWS)
     direct = [view for view in views if not (derives_foils and view.name == "foil")]
-    weights = np.zeros((len(direct), *trace.aimed.shape), np.float32)
+    weights = np.zeros((len(direct), *trace.selected.shape), np.float32)
     passes = {view: index for index, view in enumerate(direct)}
     for row, ((question, _, _), listed) in enumerate(zip(asked, wanted, strict=True)):
         for view in filter(passes.__contains__, listed):
             for side, weight in view.weights(question):
                 weights[passes[view], row, side] = weight
     target: Sequence[Tensor] = ()
-    for view, placed in zip(direct, torch.from_numpy(weights).to(trace.aimed), strict=True):
+    for view, placed in zip(direct, torch.from_numpy(weights).to(trace.selected), strict=True):
         found = trace.gradients(placed, keep=view != direct[-1])
         yield view, found
         if view.name == "target":

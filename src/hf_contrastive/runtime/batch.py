@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from hf_contrastive.runtime.rows import Row
+from hf_contrastive.inputs.rows import Row
 
 
 class Batch:

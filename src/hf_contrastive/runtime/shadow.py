@@ -20,7 +20,7 @@ _CHANGEABLE = ("_buffers", "_modules", "_forward_hooks", "_forward_hooks_with_kw
 
 
 @contextmanager
-def one_copy(copies: Copies | None = None) -> Iterator[None]:
+def reuse_model_copy(copies: Copies | None = None) -> Iterator[None]:
     """Within this, passes over a model share one shadow, one after another. By default, any outer block's."""
     token = _COPIES.set(copies if copies is not None else outer if (outer := _COPIES.get()) is not None else {})
     try:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import auc, average_precision_score, precision_recall_curve
 
 from hf_contrastive.options import check_choice
-from hf_contrastive.scoring.figures import Figure, kappa_of, mean_of, report
+from hf_contrastive.scoring.estimates import Statistic, kappa_of, mean_of, report
 from hf_contrastive.scoring.masks import highest
 from hf_contrastive.scoring.values import Values, check_masks, is_mask, read_columns
 
@@ -33,7 +33,7 @@ def rationale_agreement(
 
 def agreement_figures(
     predictions: Any, references: Any, average: str = "pooled", binarize: str = "auto", only: str | None = None
-) -> dict[str, Figure]:
+) -> dict[str, Statistic]:
     check_choice("average", average, CHOICES["average"])
     check_choice("binarize", binarize, CHOICES["binarize"])
     scores, truths = read_columns(predictions=predictions, references=references)
@@ -46,10 +46,10 @@ def agreement_figures(
     def marked() -> Iterator[tuple[Any, Any]]:
         return (((mask == 1) & ~np.isnan(truth), (truth == 1) & ~np.isnan(mask)) for mask, truth in pairs)
 
-    def averaged(figure: Figure) -> Figure:
+    def averaged(figure: Statistic) -> Statistic:
         return mean_of(figure.per_text) if average == "macro" else figure
 
-    figures: dict[str, Callable[[], Figure]] = {
+    figures: dict[str, Callable[[], Statistic]] = {
         "kappa": lambda: averaged(kappa_of(pairs)),
         "f1": lambda: averaged(_f1_of((np.sum(a & b), a.sum() + b.sum()) for a, b in marked())),
         "iou_f1": lambda: averaged(_f1_of(_span_counts(a, b) for a, b in marked())),
@@ -65,9 +65,9 @@ def _top(scores: Values, truth: Values) -> Values:
     return mask
 
 
-def _f1_of(counts: Iterable[tuple[Any, Any]]) -> Figure:
+def _f1_of(counts: Iterable[tuple[Any, Any]]) -> Statistic:
     """From the matches, and the items on both sides together."""
-    return Figure(np.array(list(counts), dtype=float), lambda matches, items: 2 * matches / items)
+    return Statistic(np.array(list(counts), dtype=float), lambda matches, items: 2 * matches / items)
 
 
 def _span_counts(first: Any, second: Any) -> tuple[int, int]:

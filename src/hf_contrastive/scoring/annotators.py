@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.scoring.figures import Figure, kappa_of, mean_of, report
+from hf_contrastive.scoring.estimates import Statistic, kappa_of, mean_of, report
 from hf_contrastive.scoring.masks import read_annotations
 from hf_contrastive.scoring.values import Values, as_list, check_same_size
 
@@ -45,7 +45,7 @@ def agreement_across(
 
 def within_figures(
     annotations: Any, words: Any = None, stop_words: Iterable[str] | None = None, annotators: int | None = 3
-) -> dict[str, Figure]:
+) -> dict[str, Statistic]:
     if annotators is not None and annotators < 2:
         raise InputError(f"Agreement needs at least 2 annotators, not {annotators}.")
 
@@ -59,7 +59,7 @@ def within_figures(
 
 def across_figures(
     first: Any, second: Any, words: Any = None, stop_words: Iterable[str] | None = None
-) -> dict[str, Figure]:
+) -> dict[str, Statistic]:
     texts = _texts(words, stop_words, first=first, second=second)
     return {"across": kappa_of((a.mean(0) > 0.5, b.mean(0) > 0.5) for a, b in texts)}
 

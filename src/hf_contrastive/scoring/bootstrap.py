@@ -10,12 +10,12 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
 from hf_contrastive.scoring.agreement import agreement_figures
 from hf_contrastive.scoring.annotators import across_figures, within_figures
-from hf_contrastive.scoring.figures import Figure, mean_of
+from hf_contrastive.scoring.estimates import Statistic, mean_of
 from hf_contrastive.scoring.statistics import entropy_figures, length_figures, spearman_figures
 from hf_contrastive.scoring.values import Values, check_same_size, read_values
 
 DRAWS_AT_ONCE = 100_000
-_FIGURES: dict[str, Callable[..., dict[str, Figure]]] = {
+_FIGURES: dict[str, Callable[..., dict[str, Statistic]]] = {
     **{name: partial(agreement_figures, only=name) for name in ("kappa", "f1", "iou_f1", "auprc", "average_precision")},
     "spearman": spearman_figures,
     "entropy": entropy_figures,
@@ -59,7 +59,7 @@ def paired_difference(
 
 
 def interval_of(
-    figure: Figure, minus: Figure | None = None, level: float = 0.95, resamples: int = 2000, seed: int = 0
+    figure: Statistic, minus: Statistic | None = None, level: float = 0.95, resamples: int = 2000, seed: int = 0
 ) -> dict[str, float]:
     estimate, resampled = figure.value, _resampled(figure, resamples, seed)
     if minus is not None:
@@ -67,12 +67,12 @@ def interval_of(
     return _interval(estimate, resampled, level)
 
 
-def _figure(name: str, data: tuple[Any, ...], options: dict[str, Any]) -> Figure:
+def _figure(name: str, data: tuple[Any, ...], options: dict[str, Any]) -> Statistic:
     check_choice("figure", name, _FIGURES)
     return _FIGURES[name](*data, **options)[name]
 
 
-def _resampled(figure: Figure, resamples: int, seed: int) -> Values:
+def _resampled(figure: Statistic, resamples: int, seed: int) -> Values:
     """One seed draws the same texts for any figure."""
     random, size = np.random.default_rng(seed), len(figure.counts)
     if size < 2 or resamples < 2:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.scoring.figures import Figure, mean_of, report
+from hf_contrastive.scoring.estimates import Statistic, mean_of, report
 from hf_contrastive.scoring.values import Values, check_masks, read_columns
 
 
@@ -43,16 +43,16 @@ def t_test(first: Values, second: Values) -> dict[str, float]:
     return {"t": float(result.statistic), "p": float(result.pvalue)}
 
 
-def spearman_figures(predictions: Any, references: Any) -> dict[str, Figure]:
+def spearman_figures(predictions: Any, references: Any) -> dict[str, Statistic]:
     return {"spearman": mean_of(map(_spearman, *read_columns(predictions=predictions, references=references)))}
 
 
-def entropy_figures(predictions: Any) -> dict[str, Figure]:
+def entropy_figures(predictions: Any) -> dict[str, Statistic]:
     sizes = [np.abs(np.nan_to_num(scores)) for scores in read_columns(predictions=predictions)[0]]
     return {"entropy": mean_of(stats.entropy(size) if size.any() else np.nan for size in sizes)}
 
 
-def length_figures(masks: Any) -> dict[str, Figure]:
+def length_figures(masks: Any) -> dict[str, Statistic]:
     (column,) = read_columns(masks=masks)
     check_masks(column, "masks")
     return {"length": mean_of(map(np.nansum, column))}

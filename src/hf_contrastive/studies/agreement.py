@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_contrastive.scoring.figures import Figure, kappa_of
+from hf_contrastive.scoring.estimates import Statistic, kappa_of
 from hf_contrastive.scoring.masks import top_k
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.explaining import PREDICTED, Explained
@@ -46,7 +46,7 @@ def cut(scores: Sequence[float | None], mask: Sequence[int]) -> Any:
     return np.array(top_k(scores, sum(mask)))
 
 
-def _compared(data: Data, explained: Explained) -> Iterator[tuple[Record, list[Any], dict[str, Figure]]]:
+def _compared(data: Data, explained: Explained) -> Iterator[tuple[Record, list[Any], dict[str, Statistic]]]:
     for (title, mode), found in explained.annotated.items():
         for human in VIEWS:
             if kept := having(data.annotated[title], human):

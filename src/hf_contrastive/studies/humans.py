@@ -9,7 +9,7 @@ import numpy as np
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.annotators import across_figures, within_figures
-from hf_contrastive.scoring.figures import Figure, kappa_of_counts, mean_of
+from hf_contrastive.scoring.estimates import Statistic, kappa_of_counts, mean_of
 from hf_contrastive.scoring.statistics import t_test
 from hf_contrastive.scoring.values import Values
 from hf_contrastive.studies.data import Data
@@ -87,14 +87,14 @@ def sizes(data: Data, as_in_paper: bool = False) -> Iterator[Record]:
             yield {**keys, "measure": "entropy", **measured(measures["entropy"]), **_entropy_test(figures)}
 
 
-def _size_figures(rows: Rows, setting: str, by_majority: bool) -> dict[str, Figure]:
+def _size_figures(rows: Rows, setting: str, by_majority: bool) -> dict[str, Statistic]:
     lengths = [np.sum([row["masks"][setting]] if by_majority else row["votes"][setting], axis=1) for row in rows]
     # The entropy of a mask is the logarithm of its length, and an empty one has none.
     entropies = (np.log(length[length > 0]).mean() if length.any() else np.nan for length in lengths)
     return {"length": mean_of(map(np.mean, lengths)), "entropy": mean_of(entropies)}
 
 
-def _entropy_test(figures: Mapping[str, Mapping[str, Figure]]) -> Record:
+def _entropy_test(figures: Mapping[str, Mapping[str, Statistic]]) -> Record:
     with suppress(InputError):  # too few texts in a setting
         if len(figures) == len(VIEWS):
             test = t_test(*(measures["entropy"].per_text for measures in figures.values()))

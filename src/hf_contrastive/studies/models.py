@@ -9,7 +9,7 @@ from scipy import stats
 
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.scoring.classification import classification_scores
-from hf_contrastive.scoring.figures import Figure, mean_of
+from hf_contrastive.scoring.estimates import Statistic, mean_of
 from hf_contrastive.scoring.statistics import entropy_figures, spearman_figures
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.explaining import PREDICTED, Explained, Subject
@@ -65,7 +65,7 @@ def contrast(data: Data, explained: Explained) -> Iterator[Record]:
     yield {**explained.keys, "measure": "confidence and spearman", **_with_confidence(found, alike)}
 
 
-def likeness(found: Sequence[Explanation]) -> Figure:
+def likeness(found: Sequence[Explanation]) -> Statistic:
     """Spearman between the two settings, over the texts' own tokens."""
 
     def own_tokens(explanation: Explanation, view: str) -> list[float]:
@@ -75,7 +75,7 @@ def likeness(found: Sequence[Explanation]) -> Figure:
     return spearman_figures(*([own_tokens(e, view) for e in found] for view in VIEWS.values()))["spearman"]
 
 
-def _with_confidence(found: Sequence[Explanation], figure: Figure) -> Record:
+def _with_confidence(found: Sequence[Explanation], figure: Statistic) -> Record:
     gaps = np.array([e["probabilities"]["target"] - e["probabilities"]["foil"] for e in found])
     pairs = np.stack([gaps, figure.per_text])[:, ~np.isnan(figure.per_text)]
     if min(len(np.unique(side)) for side in pairs) < 3:

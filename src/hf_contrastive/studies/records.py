@@ -8,21 +8,21 @@ import numpy as np
 
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.scoring.bootstrap import interval_of
-from hf_contrastive.scoring.figures import Figure, kappa_by_chance
+from hf_contrastive.scoring.estimates import Statistic, kappa_by_chance
 
 Record = dict[str, Any]
 ALL = None  # the `label` of a record that covers every class
 VIEWS = {"non-contrastive": "target", "contrastive": "contrastive"}  # the view that answers each setting's question
 
 
-def measured(figure: Figure, minus: Figure | None = None) -> Record:
+def measured(figure: Statistic, minus: Statistic | None = None) -> Record:
     found = {"estimate": figure.value - (minus.value if minus else 0), "low": math.nan, "high": math.nan}
     if len(figure.counts) > 1:
         found = interval_of(figure, minus)
     return {"n": len(figure.counts), **{key: number(value) for key, value in found.items()}}
 
 
-def measured_kappa(figure: Figure) -> Record:
+def measured_kappa(figure: Statistic) -> Record:
     return {**measured(figure), "random": number(kappa_by_chance(figure))}
 
 
@@ -35,12 +35,12 @@ def has_estimate(records: Sequence[Record]) -> bool:
     return any(record["estimate"] is not None for record in records)
 
 
-def by_label(figure: Figure, rows: Rows, labels: Sequence[str]) -> Iterator[tuple[str | None, Figure]]:
+def by_label(figure: Statistic, rows: Rows, labels: Sequence[str]) -> Iterator[tuple[str | None, Statistic]]:
     """The figure over all its texts, then over those of each class."""
     yield ALL, figure
     for label in labels:
         if (own := np.array([row["label"] == label for row in rows])).any():
-            yield label, Figure(figure.counts[own], figure.formula)
+            yield label, Statistic(figure.counts[own], figure.formula)
 
 
 def having(rows: Rows, *settings: str) -> list[int]:

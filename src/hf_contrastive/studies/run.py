@@ -15,7 +15,7 @@ from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.names import VERSION
 from hf_contrastive.options import split_options
 from hf_contrastive.pipeline.naming import label_names, named_models
-from hf_contrastive.runtime.team import join_team, on_main
+from hf_contrastive.runtime.distributed import get_accelerator, on_main
 from hf_contrastive.storage import read_json
 from hf_contrastive.studies import agreement, humans, models, wording
 from hf_contrastive.studies.data import ANNOTATED, Data, read_data
@@ -48,7 +48,11 @@ def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: A
         method = options.pop("method")
         options["methods"] = [method] if isinstance(method, str) else method
     own, reading, loading = split_options(options, StudySettings, Reading, Loading)
-    settings, folder, team = StudySettings(**own), Path(output), join_team(cpu=loading.get("device") == "cpu")
+    settings, folder, accelerator = (
+        StudySettings(**own),
+        Path(output),
+        get_accelerator(cpu=loading.get("device") == "cpu"),
+    )
     check_folder(folder)
     encoding = reading.get("encoding")
     stop_words = read_stop_words(settings.stop_words, encoding)
@@ -85,7 +89,7 @@ def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: A
         },
     }
     analyses = partial(_analyses, data, subjects, stop_words, genders, as_in_paper=name_of(dataset) in ANNOTATED)
-    on_main(team, lambda: _write(folder, results | analyses(), data, subjects))
+    on_main(accelerator, lambda: _write(folder, results | analyses(), data, subjects))
     return read_json(folder / RESULTS)
 
 

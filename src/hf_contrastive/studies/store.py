@@ -12,7 +12,7 @@ from hf_contrastive.methods.registry import method_identity
 from hf_contrastive.pipeline.deletion import Deletions
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.stored import load_explanations, meta_path
-from hf_contrastive.runtime.team import join_team
+from hf_contrastive.runtime.distributed import get_accelerator
 from hf_contrastive.storage import digest, read_cached_json, write_json
 
 _ASKED = ("text", "text_pair", "words", "target", "foil")
@@ -57,7 +57,7 @@ class Store:
                 deletions = deletions or Deletions(self.explain, texts, **self.options)
                 scores = [e["scores"] for e in found[method]] if method in found else deletions.random_scores(0)
                 results[method] = deletions.measure(scores)
-                if join_team().is_main_process:
+                if get_accelerator().is_main_process:
                     write_json(path, results[method])
         return results
 

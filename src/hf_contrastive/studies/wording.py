@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from hf_contrastive.scoring.figures import Figure
+from hf_contrastive.scoring.estimates import Statistic
 from hf_contrastive.scoring.masks import top_k
 from hf_contrastive.studies.agreement import cut
 from hf_contrastive.studies.data import Data
@@ -31,7 +31,7 @@ def gendered(data: Data, explained: Explained, genders: Mapping[str, str]) -> It
         tops = [compress(e["words"], top_k(e["scores"][view], TOP_WORDS)) for e in explained.test]
         found = [[genders.get(folded(_OUTER_PUNCTUATION.sub("", word))) for word in top] for top in tops]
         for gender in sorted(set(genders.values())):
-            figure = Figure(np.array([[own.count(gender), len(own)] for own in found], dtype=float), np.divide)
+            figure = Statistic(np.array([[own.count(gender), len(own)] for own in found], dtype=float), np.divide)
             for label, own in by_label(figure, data.test, data.labels):
                 yield {**explained.keys, "explanation": setting, "gender": gender, "label": label, **measured(own)}
 

@@ -9,7 +9,7 @@ import transformers
 from accelerate import Accelerator
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.runtime.team import on_main
+from hf_contrastive.runtime.distributed import on_main
 from hf_contrastive.scoring.classification import classification_scores
 from hf_contrastive.training.guidance import Guidance, Teacher
 from hf_contrastive.training.progress import Progress

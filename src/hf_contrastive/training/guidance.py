@@ -13,8 +13,8 @@ from torch.nn.functional import softplus
 
 from hf_contrastive.data.labelled import Rows, texts_of
 from hf_contrastive.errors import InputError
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.differentiable import relevance
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.storage import digest
 from hf_contrastive.text.phrases import Phrases, phrase_of, without
 from hf_contrastive.text.words import split_words

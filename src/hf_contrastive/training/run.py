@@ -14,7 +14,7 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.loading import loading_errors
 from hf_contrastive.options import split_options
 from hf_contrastive.pipeline import SAVED_OPTIONS
-from hf_contrastive.runtime.team import join_team, on_main
+from hf_contrastive.runtime.distributed import get_accelerator, on_main
 from hf_contrastive.storage import digest, read_json
 from hf_contrastive.training.annotated import read_annotated, reading_for, without_fold
 from hf_contrastive.training.data import text_key, texts_to_leave_out, training_splits, without_texts
@@ -58,7 +58,7 @@ def train(
     reading, given = split_options(options, Reading, Settings)
     rates = [learning_rate] if isinstance(learning_rate, (int, float)) else learning_rate
     settings, how = Settings(tuple(dict.fromkeys(rates)), **given), Reading(**reading)
-    name, accelerator = SHORT_NAMES.get(str(model), str(model)), join_team()
+    name, accelerator = SHORT_NAMES.get(str(model), str(model)), get_accelerator()
     for needed, names in _NEEDS.items():
         if {"ignore_words": ignore_words, "rationales": rationales}[needed] is None and (idle := names & given.keys()):
             raise InputError(f"{idle.pop()} has no effect without {needed}. Pass that too, or leave it out.")

@@ -14,11 +14,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Options
 from hf_contrastive.pipeline import SAVED_OPTIONS
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.limits import decoder_start, position_limit, vocabulary_size
-from hf_contrastive.runtime.rows import Row
 from hf_contrastive.text.cutting import Limit, fitted
 from hf_contrastive.text.encoding import Encoding, encode
 from hf_contrastive.text.examples import read_example

@@ -44,8 +44,8 @@ class CarefulTrainer(transformers.Trainer):
         loss: Any = super().compute_loss(model, inputs, *args, **kwargs)
         if numbers is None or self.further_loss is None:
             return loss
-        step, team = self.state.global_step, self.accelerator
-        return loss + self.further_loss(numbers.tolist(), step, team.process_index, team.num_processes)
+        step, accelerator = self.state.global_step, self.accelerator
+        return loss + self.further_loss(numbers.tolist(), step, accelerator.process_index, accelerator.num_processes)
 
     def training_step(self, *args: Any, **kwargs: Any) -> Tensor:
         loss = super().training_step(*args, **kwargs)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 MESSAGE_BYTES = 4096
 
 
-def join_team(cpu: bool = False) -> Accelerator:
+def get_accelerator(cpu: bool = False) -> Accelerator:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or torch.distributed.is_initialized():
         return Accelerator()
     # Without `cpu`, each process of a machine that has no GPU would think itself alone.

@@ -12,7 +12,7 @@ from hf_contrastive.scoring.values import Values
 
 
 @dataclass(frozen=True)
-class Figure:
+class Statistic:
     counts: Values  # [texts, terms]
     formula: Callable[..., Any]  # takes one argument per term; 0 / 0 where the figure is undefined
 
@@ -33,29 +33,29 @@ class Figure:
         return self.of(self.counts)
 
 
-def mean_of(values: Iterable[float]) -> Figure:
+def mean_of(values: Iterable[float]) -> Statistic:
     """The mean of those values that are not NaN."""
     found = np.fromiter(values, dtype=float)
-    return Figure(np.stack([np.nan_to_num(found), ~np.isnan(found)], axis=1), np.divide)
+    return Statistic(np.stack([np.nan_to_num(found), ~np.isnan(found)], axis=1), np.divide)
 
 
-def kappa_of(pairs: Iterable[tuple[Values, Values]]) -> Figure:
+def kappa_of(pairs: Iterable[tuple[Values, Values]]) -> Statistic:
     """Cohen's kappa between two masks, pooled over the pairs."""
     cells = ((1, 1), (1, 0), (0, 1), (0, 0))  # a word that is NaN in either mask falls in none
     return kappa_of_counts([[np.sum((a == x) & (b == y)) for x, y in cells] for a, b in pairs])
 
 
-def kappa_of_counts(counts: ArrayLike) -> Figure:
+def kappa_of_counts(counts: ArrayLike) -> Statistic:
     """From each text's numbers of words that both mark, the first alone, the second alone, and neither."""
 
     def kappa(both: Values, first: Values, second: Values, neither: Values) -> Values:
         chance = (both + first) * (first + neither) + (both + second) * (second + neither)
         return 2 * (both * neither - first * second) / chance
 
-    return Figure(np.array(counts, dtype=float), kappa)
+    return Statistic(np.array(counts, dtype=float), kappa)
 
 
-def kappa_by_chance(figure: Figure) -> float:
+def kappa_by_chance(figure: Statistic) -> float:
     """The expected value of a `kappa_of` figure if each text's marks were placed at random.
 
     Pooled, it lies above 0 when the share of marked words differs between texts.
@@ -65,7 +65,7 @@ def kappa_by_chance(figure: Figure) -> float:
     return float(figure.of(np.stack([both + gain, first - gain, second - gain, neither + gain]).sum(1)))
 
 
-def report(figures: Mapping[str, Figure], per_example: bool) -> dict[str, Any]:
+def report(figures: Mapping[str, Statistic], per_example: bool) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for key, figure in figures.items():
         own = figure.per_text
