@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import regex
 
 from hf_contrastive.options import WHOLE_ANSWERS
+from hf_contrastive.result_types import RankedUnit
 
 Scored = tuple[Sequence[int], float | None]  # a unit's offsets and its score
 
@@ -90,11 +91,15 @@ def main_view(explanation: Mapping[str, Any]) -> str:
     return next((name for name in ("contrastive", "target", "foil") if scores[name] is not None), "target")
 
 
-def ranked(explanation: Mapping[str, Any], scores: Sequence[float | None] | None) -> list[dict[str, Any]]:
+def ranked(explanation: Mapping[str, Any], scores: Sequence[float | None] | None) -> list[RankedUnit]:
     """The units that the model saw, the highest of these scores first."""
     columns = zip(explanation["words"], scores or (), explanation["segments"], explanation["offsets"], strict=False)
-    units = [dict(zip(("text", "score", "segment", "offsets"), unit, strict=True)) for unit in columns]
-    return sorted((unit for unit in units if unit["score"] is not None), key=lambda unit: -unit["score"])
+    units = [
+        RankedUnit(text=text, score=score, segment=segment, offsets=offsets)
+        for text, score, segment, offsets in columns
+        if score is not None
+    ]
+    return sorted(units, key=lambda unit: -unit["score"])
 
 
 def plain(text: str) -> str:

@@ -1,0 +1,157 @@
+"""The keys of results, each declared once with its type. The attributes and the Parquet columns follow from this.
+
+These classes only hold values, so the displays can take them. `results.explanation` adds the methods.
+"""
+
+import inspect
+from collections.abc import Sequence
+from operator import methodcaller
+from typing import Any, Generic, Literal, NotRequired, TypeAlias, TypedDict, TypeVar
+
+from hf_contrastive.json_types import JsonValue
+
+T = TypeVar("T")
+
+ViewName: TypeAlias = Literal["target", "foil", "contrastive"]
+SideName: TypeAlias = Literal["target", "foil"]
+JsonObject: TypeAlias = dict[str, JsonValue]
+DocumentList: TypeAlias = list[str | JsonObject]
+UnitScores: TypeAlias = list[float | None]  # `None` for a unit that the model did not read
+
+SIDES: tuple[SideName, ...] = ("target", "foil")
+
+
+class BySide(TypedDict, Generic[T]):
+    """A value for the target, and one for the foil if there is a foil."""
+
+    target: T
+    foil: T | None
+
+
+class ByView(TypedDict, Generic[T]):
+    """A value for each view that was computed."""
+
+    target: T | None
+    foil: T | None
+    contrastive: T | None
+
+
+class ByFoilView(TypedDict, Generic[T]):
+    """A value for each computed view that depends on the foil."""
+
+    foil: T | None
+    contrastive: T | None
+
+
+class ChatMessage(TypedDict):
+    """A message as it was passed, with any further keys that it had, such as `tool_calls`."""
+
+    role: str
+    content: NotRequired[JsonValue]
+
+
+class FoilResult(TypedDict):
+    """What depends on the foil, for one of the foils of `all_foils=True`."""
+
+    foil: str
+    logit: float
+    probability: float | None
+    scores: ByFoilView[UnitScores]
+    token_scores: ByFoilView[list[float]]
+    completeness_error: ByFoilView[float] | None
+    tags: list[str] | None
+    spans: list[int] | None
+
+
+class AnswerPart(TypedDict):
+    """One sentence of a whole answer, explained by itself. `focus` is its place in the target."""
+
+    focus: list[int]
+    logit: float
+    log_probability: float
+    scores: UnitScores
+
+
+class RankedUnit(TypedDict):
+    """A word or a larger unit with its score. `offsets` are characters of its segment."""
+
+    text: str
+    score: float
+    segment: int
+    offsets: list[int]
+
+
+class AttributeDict(dict[str, Any]):
+    """A dict in which each key that a subclass annotates is also an attribute. A missing key reads as `None`."""
+
+    def __init_subclass__(cls) -> None:
+        for key in inspect.get_annotations(cls):
+            if key not in vars(cls):  # one with a default is a plain attribute
+                setattr(cls, key, _key_property(key))
+
+
+def _key_property(key: str) -> property:
+    return property(methodcaller("get", key), lambda result, value: result.update({key: value}))
+
+
+class ExplanationFields(AttributeDict):
+    """The keys of an `Explanation`, in their order. A new one goes last."""
+
+    text: str
+    method: str
+    prediction: str
+    target: str
+    foil: str | None
+    logits: BySide[float]
+    probabilities: BySide[float | None]
+    words: list[str]
+    offsets: list[list[int]]
+    scores: ByView[UnitScores]
+    tokens: list[str]
+    token_scores: ByView[list[float]]
+    token_words: list[int | None]
+    compared_tokens: BySide[str] | None
+    text_pair: str | None
+    segments: list[int]
+    truncated: bool
+    messages: list[ChatMessage] | None
+    completeness_error: ByView[float] | None
+    foils: list[FoilResult] | None
+    chat_template_kwargs: JsonObject | None
+    unit: str | None
+    at: list[int] | None
+    tags: BySide[list[str]] | None
+    choices: list[str] | None
+    spans: BySide[list[int] | None] | None
+    answer: str | None
+    focus: list[int] | None
+    log_probabilities: BySide[float] | None
+    documents: DocumentList | None
+    cut_documents: list[int] | None
+    parts: list[AnswerPart] | None
+    extra: JsonObject | None
+    answer_truncated: bool | None
+    dropped: str | None
+    signed: bool | None
+
+    # The name that pages and figures show. It is no key, so results of one model under two names stay equal.
+    model: str | None = None
+
+
+class ContinuationFields(AttributeDict):
+    """The keys of a `Continuation`."""
+
+    text: str
+    continuation: str
+    steps: Sequence[ExplanationFields]
+
+
+class EntitiesFields(AttributeDict):
+    """`Entities`, which is a list, as a dict."""
+
+    text: str
+    entities: Sequence[ExplanationFields]
+    model: str | None
+
+
+Drawable: TypeAlias = ExplanationFields | ContinuationFields | EntitiesFields
