@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from hf_contrastive.cli import flags, models, reading
+from hf_contrastive.cli import flags, models, option_flags, reading
 from hf_contrastive.data.table import Reading
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
 from hf_contrastive.display.layout import plain
+from hf_contrastive.options import dataset_option_names, kinds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,12 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--test-texts", type=int, metavar="N", help=f"the most for one test of a cue ({DiagnosisSettings.test_texts})"
     )
     parser.add_argument("--limit", type=int, metavar="N", help="texts to draw at random (default: all)")
-    parser.add_argument("--labels", type=flags.items, help="the model's names for the dataset's labels, as a,b,c")
+    parser.add_argument(
+        "--labels", type=kinds.comma_separated, help="the model's names for the dataset's labels, as a,b,c"
+    )
     parser.add_argument("--method", help=f"any whose scores have a sign ({DiagnosisSettings.method})")
     flags.add_plugin(parser)
-    parser.add_argument("--template", type=flags.template, help=flags.TEMPLATE)
-    parser.add_argument("--max-length", type=int, help="tokens per text (default: the model's limit)")
-    parser.add_argument("--batch-size", type=int, help="texts per batch (default: by a token budget)")
+    option_flags.add_arguments(parser, dataset_option_names())
     models.add_arguments(parser, several=True)
     reading.add_arguments(parser, labelled=True)
 
@@ -33,8 +34,9 @@ def run(arguments: argparse.Namespace) -> int:
     from hf_contrastive.diagnosis.run import diagnose
     from hf_contrastive.runtime.distributed import get_accelerator
 
-    given = flags.given(arguments, DiagnosisSettings) | flags.given(arguments, Reading) | models.options(arguments)
-    results = diagnose(arguments.model, arguments.dataset, arguments.output, **given)
+    options = flags.passed(arguments, DiagnosisSettings) | flags.passed(arguments, Reading) | models.options(arguments)
+    options |= option_flags.passed(arguments, dataset_option_names())
+    results = diagnose(arguments.model, arguments.dataset, arguments.output, **options)
     get_accelerator().print(
         plain("\n".join([*results["findings"], f"The report is {arguments.output / 'report.html'}."]))
     )

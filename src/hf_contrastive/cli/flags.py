@@ -4,12 +4,14 @@ import argparse
 import runpy
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hf_contrastive.errors import InputError
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
 LABEL = "the label of every text, for data that has none"
-SAMPLES = "orders for shapley (32), or deletions for lime (256)"
 TEMPLATE = r"a prompt that holds {text}; \n is a line break"
 
 
@@ -30,15 +32,7 @@ def run_plugins(arguments: argparse.Namespace) -> None:
         runpy.run_path(str(path))
 
 
-def template(value: str) -> str:
-    return value.replace("\\n", "\n")
-
-
-def items(value: str) -> list[str]:
-    return value.split(",")
-
-
-def given(arguments: argparse.Namespace, kind: Any) -> dict[str, Any]:
+def passed(arguments: argparse.Namespace, kind: "type[DataclassInstance]") -> dict[str, Any]:
     """The flags that were passed, of those that the dataclass has a field for."""
     values = {field.name: getattr(arguments, field.name, None) for field in fields(kind)}
     return {name: value for name, value in values.items() if value is not None}

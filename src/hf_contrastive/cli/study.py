@@ -1,13 +1,14 @@
 """Run the paper's analyses on one or more models, and write a report."""
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
-from hf_contrastive.cli import flags, models, reading
+from hf_contrastive.cli import flags, models, option_flags, reading
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import METHOD_NAMES, POOLINGS
+from hf_contrastive.options import METHOD_NAMES, dataset_option_names, kinds
 from hf_contrastive.studies.settings import StudySettings
 
 
@@ -30,18 +31,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="METHOD",
         help=f"of {', '.join(METHOD_NAMES)} and any plugin's (default: {' '.join(StudySettings.methods)})",
     )
-    parser.add_argument("--samples", type=int, help=flags.SAMPLES)
     flags.add_plugin(parser)
-    parser.add_argument("--labels", type=flags.items, help="the model's names for the dataset's labels, as a,b,c")
+    parser.add_argument(
+        "--labels", type=kinds.comma_separated, help="the model's names for the dataset's labels, as a,b,c"
+    )
     parser.add_argument("--label", help=flags.LABEL)
     parser.add_argument("--scores", action="append", metavar="NAME=FILE", help="another tool's, as one more method")
     parser.add_argument("--without-annotator", dest="without_annotators", action="append", metavar="NAME")
-    parser.add_argument("--template", type=flags.template, help=flags.TEMPLATE)
-    parser.add_argument("--pooling", choices=POOLINGS, help=f"from sub-words to words ({StudySettings.pooling})")
-    parser.add_argument("--max-length", type=int, help=f"tokens per text ({StudySettings.max_length})")
-    parser.add_argument("--batch-size", type=int, help="texts per batch (default: by a token budget)")
     parser.add_argument("--stop-words", type=Path, metavar="FILE", help="a word per line (default: scikit-learn's)")
     parser.add_argument("--gender-lexicon", type=Path, metavar="FILE", help="with the columns word and gender")
+    option_flags.add_arguments(parser, dataset_option_names(), defaults=asdict(StudySettings()))
     models.add_arguments(parser, several=True)
     reading.add_arguments(parser, labelled=True)
 
@@ -50,12 +49,13 @@ def run(arguments: argparse.Namespace) -> int:
     from hf_contrastive.runtime.distributed import get_accelerator
     from hf_contrastive.studies.run import study
 
-    given = flags.given(arguments, StudySettings) | flags.given(arguments, Reading) | models.options(arguments)
+    options = flags.passed(arguments, StudySettings) | flags.passed(arguments, Reading) | models.options(arguments)
+    options |= option_flags.passed(arguments, dataset_option_names())
     if arguments.scores:
-        given["scores"] = dict(entry.partition("=")[::2] for entry in arguments.scores)
-        if not all(given["scores"].values()) or len(given["scores"]) < len(arguments.scores):
+        options["scores"] = dict(entry.partition("=")[::2] for entry in arguments.scores)
+        if not all(options["scores"].values()) or len(options["scores"]) < len(arguments.scores):
             raise InputError("--scores takes NAME=FILE, with another name each time, such as captum=scores.jsonl.")
-    results = study(arguments.model, arguments.dataset, arguments.output, **given)
+    results = study(arguments.model, arguments.dataset, arguments.output, **options)
     lines = [
         "Are contrastive explanations closer to human ones?",
         results["answer"],

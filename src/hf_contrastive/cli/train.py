@@ -6,6 +6,7 @@ from pathlib import Path
 from hf_contrastive.cli import flags, reading
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
+from hf_contrastive.options import kinds
 from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, RATIONALE_KINDS, SHORT_NAMES, Settings
 
 NUMBERS = {
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, meaning in NUMBERS.items():
         default = getattr(Settings, name)
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default, help=f"{meaning} ({default})")
-    parser.add_argument("--template", type=flags.template, help=f"{flags.TEMPLATE}; saved with the model")
+    parser.add_argument("--template", type=kinds.with_line_breaks, help=f"{flags.TEMPLATE}; saved with the model")
     parser.add_argument("--leave-out", metavar="NAME_OR_FILE", help="texts that must not be trained on")
     parser.add_argument("--revision", help="a branch, tag or commit of the model")
     parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the model")
@@ -63,8 +64,8 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.dataset,
         arguments.output,
         **{name: getattr(arguments, name) for name in as_given},
-        **flags.given(arguments, Settings),
-        **flags.given(arguments, Reading),
+        **flags.passed(arguments, Settings),
+        **flags.passed(arguments, Reading),
     )
     lines = [
         f"Saved in {arguments.output}, from learning rate {report['learning_rate']:g}.",

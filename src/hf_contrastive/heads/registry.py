@@ -17,7 +17,7 @@ from hf_contrastive.heads.masked import MaskedLanguageModel
 from hf_contrastive.heads.token_classifier import TokenClassifier
 from hf_contrastive.heads.whole_answers import WholeAnswers
 from hf_contrastive.heads.zero_shot import ZeroShot
-from hf_contrastive.options import Options
+from hf_contrastive.options import Options, declared_options
 from hf_contrastive.runtime.wrappers import adapted
 from hf_contrastive.text.examples import Input
 from hf_contrastive.text.tokenizers import settings_of
@@ -37,16 +37,6 @@ HEADS: list[type[Head]] = [
     Generative,
     Embeddings,
 ]
-# The options that only some heads take, and whom each is for.
-_PARTICULAR = {
-    "at": "token classifiers",
-    "context": "question answering",
-    "choices": "models that rank choices",
-    "answer": "generative models",
-    "documents": "generative models",
-    "focus": 'generative models with answer="whole"',
-    "max_new_tokens": 'generative models with answer="whole"',
-}
 
 
 def register_head(head: type[Head]) -> None:
@@ -98,8 +88,12 @@ class Heads:
         return head.settled(options)
 
     def _check(self, options: Options, heads: Sequence[Head]) -> None:
-        for name, users in _PARTICULAR.items():
-            if getattr(options, name) is not None and not any(name in (*x.keys, *x.options) for x in heads):
+        for name, declaration in declared_options().items():
+            if (
+                (users := declaration.only_for)
+                and getattr(options, name) is not None
+                and not any(name in (*x.keys, *x.options) for x in heads)
+            ):
                 if heads[-1].generates and name in ("focus", "max_new_tokens"):
                     raise InputError(f'`{name}` is for {users}. Pass answer="whole" (--answer whole) with it.')
                 raise InputError(f"`{name}` is for {users}, and this model reads {heads[-1].reads}. Leave it out.")

@@ -17,36 +17,54 @@ from hf_contrastive.methods.erasure import erasure
 from hf_contrastive.methods.integrated_gradients import integrated_gradients
 from hf_contrastive.methods.lime import lime
 from hf_contrastive.methods.shapley import shapley
-from hf_contrastive.options import METHOD_NAMES, known_methods
+from hf_contrastive.options import METHOD_NAMES, MethodProperties, known_methods
 from hf_contrastive.probes.probe import EDITS_AT_ONCE, Asking, Probe, Scores, values_of
 from hf_contrastive.storage import digest
 
 Method = Callable[[Probe], Tensor | Scores | Asking]
 
-METHODS: dict[str, Method] = {}
+METHODS: dict[str, Method] = {
+    "lrp": gradients.lrp,
+    "attnlrp": gradients.attnlrp,
+    "gradient_x_input": gradients.gradient_x_input,
+    "gradient_norm": gradients.gradient_norm,
+    "erasure": erasure,
+    "integrated_gradients": integrated_gradients,
+    "shapley": shapley,
+    "lime": lime,
+}
 
 
-def register_method(name: str, method: Method) -> None:
+def register_method(name: str, method: Method, *, signed: bool = True, needs_gradients: bool = False) -> None:
     """Make `method=name` work wherever a built-in method does.
 
-    ```python
-    def drop_one(probe):
-        return probe.values(torch.ones(1, probe.units)) - probe.values(1 - torch.eye(probe.units))
-
-    register_method("drop_one", drop_one)
-    ```
-
     Args:
-        name: letters, digits, `_` and `-`. Registering it again replaces the function.
-        method: from a `probes.probe.Probe` to scores of the shape [units, views], or to `probes.probe.Scores`.
+        name: Letters, digits, `_` and `-`. Registering a name again replaces its function.
+        method: A function from a `probes.probe.Probe` to scores of the shape [units, views], or to
+            `probes.probe.Scores`.
+        signed: Whether a negative score speaks against the target. Scores without a sign are drawn in one colour,
+            and `diagnose` refuses them.
+        needs_gradients: Whether it calls `probe.gradients`. A backend that has none then refuses it at once.
+
+    Raises:
+        InputError: The name is not allowed or is a built-in method's, or `method` cannot be called.
+
+    Example:
+        >>> import torch
+        >>> def drop_one(probe):
+        ...     return probe.values(torch.ones(1, probe.units)) - probe.values(1 - torch.eye(probe.units))
+        >>> hf_contrastive.register_method("drop_one", drop_one)
+        >>> pipeline("contrastive-attribution")("A dull film.", method="drop_one")["method"]
+        'drop_one'
     """
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w-]{0,63}", name) or name.lower() == "random":
         raise InputError(f'A method\'s name is up to 64 letters, digits, _ and -, and not "random". {name!r} is not.')
-    if name.lower() in METHOD_NAMES and name.lower() in METHODS:
+    if name.lower() in METHOD_NAMES:
         raise InputError(f"{name} is a built-in method. Choose another name.")
     if not callable(method):
         raise InputError(f"A method is a function of a probe, and {method!r:.60} is not.")
-    METHODS[name], known_methods[name] = method, None
+    METHODS[name] = method
+    known_methods[name] = MethodProperties(bool(signed), bool(needs_gradients))
 
 
 def method_identity(name: str) -> str | None:
@@ -63,7 +81,9 @@ def method_identity(name: str) -> str | None:
         source = repr(code and (code.co_code, code.co_names, [x for x in code.co_consts if not inspect.iscode(x)]))
     closure = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
     bound = [*closure, *getattr(method, "args", ()), *getattr(method, "keywords", {}).items()]
-    return digest([source, [value for value in bound if isinstance(value, (str, int, float, tuple))]])[:12]
+    constants = [value for value in bound if isinstance(value, (str, int, float, tuple))]
+    unsigned = [] if known_methods[name].signed else ["unsigned"]  # results say whether they are signed
+    return digest([source, constants, *unsigned])[:12]
 
 
 def scores_by(name: str, probes: Sequence[Probe]) -> list[Scores]:
@@ -110,10 +130,3 @@ def _checked(name: str, scores: Any, what: str, *shape: int) -> Tensor:
     if not np.isfinite(scores.numpy()).all():
         raise InputError(f"The method {name} gave scores that are NaN or infinite. Check it for a division by zero.")
     return scores
-
-
-for _method in (
-    *(gradients.lrp, gradients.attnlrp, gradients.gradient_x_input, gradients.gradient_norm),
-    *(erasure, integrated_gradients, shapley, lime),
-):
-    register_method(_method.__name__, _method)
