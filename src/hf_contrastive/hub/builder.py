@@ -12,6 +12,7 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.hub.citation import PAPER
 from hf_contrastive.hub.files import Files, fingerprint, local_folder
 from hf_contrastive.names import VERSION
+from hf_contrastive.private_api.datasets import downloads_folder
 
 Rows = list[dict[str, Any]]
 TEXT = datasets.Value("string")
@@ -50,7 +51,7 @@ class SmallDataset(datasets.GeneratorBasedBuilder):
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
         settings = dl_manager.download_config
-        downloads = settings.cache_dir or self._cache_downloaded_dir
+        downloads = settings.cache_dir or downloads_folder(self)
         splits = self.read(Files(self.name, self.config.data_dir, downloads, settings.force_download))
         # A tuple, as a list would be taken for shards.
         return [datasets.SplitGenerator(name, {"rows": tuple(rows)}) for name, rows in splits.items()]

@@ -16,7 +16,7 @@ class AtZero(NamedTuple):
 
 
 def evaluate_at_zero(function: Callable[[Tensor], Tensor], like: Tensor) -> AtZero:
-    """`like` is an input of the function.
+    """Find the value and the slope at zero of an element-wise function, of which `like` is an input.
 
     It is tried on the CPU, as reading a number from a device waits for all work that was sent there.
     """

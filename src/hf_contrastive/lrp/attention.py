@@ -28,13 +28,13 @@ def constant_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """`scaled_dot_product_attention`, in which only `value` takes a gradient."""
-    suits = value.is_cpu and value.requires_grad and not (dropout_p or is_learning())
-    suits = suits and _are_aligned(query, key, value, enable_gqa)
-    if suits and value.shape[2] <= KEPT_LENGTH * value.shape[3]:
+    can_short_cut = value.is_cpu and value.requires_grad and not (dropout_p or is_learning())
+    can_short_cut = can_short_cut and _are_aligned(query, key, value, enable_gqa)
+    if can_short_cut and value.shape[2] <= KEPT_LENGTH * value.shape[3]:
         weights = _by_value_head(attention_weights(query, key, attn_mask, is_causal, scale), value)
         return (weights @ widened(value)).view(*query.shape[:3], -1).to(value.dtype)
     fused = partial(functional.scaled_dot_product_attention, scale=scale, enable_gqa=enable_gqa)
-    if suits and is_causal and attn_mask is None:  # with a mask, the fused pass is as fast
+    if can_short_cut and is_causal and attn_mask is None:  # with a mask, the fused pass is as fast
         output = fused(query, key, value.detach(), is_causal=True)
         return with_backward(value, output, partial(_causal_backward, scale), query, key)
     return fused(query, key, value, attn_mask, dropout_p, is_causal)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from hf_contrastive.lrp.graph import Node, edges, operation_name
+from hf_contrastive.lrp.graph import Node, edges, notes, operation_name
+from hf_contrastive.private_api.torch import is_rounded_division
 
 # Apple's MPS has kernels of its own for `linear` and `max_pool2d`, and records them as Linear and MaxPool2D.
 
@@ -25,14 +26,14 @@ PRODUCTS = {
 
 
 def is_linear(node: Node) -> bool:
+    """Whether it is linear in what depends on the text, so that its own gradient is right for LRP."""
     name = operation_name(node)
     if name in PRODUCTS:
         return sum(parent is not None for parent, _ in edges(node)[PRODUCTS[name]]) < 2
     if name == "LinalgSolveTriangular":  # in its right-hand side
         return edges(node)[0][0] is None
     if name == "Div":
-        rounded = getattr(node, "_saved_rounding_mode", None) is not None
-        return not rounded and all(parent is None for parent, _ in edges(node)[1:])
+        return not is_rounded_division(node) and all(parent is None for parent, _ in edges(node)[1:])
     return name in REARRANGING
 
 
@@ -40,8 +41,8 @@ def unruled_operation(nodes: Iterable[Node]) -> str | None:
     """The name of the first node that would break LRP, if there is one."""
     for node in nodes:
         name = operation_name(node)
-        if name == "CopySlices" and "hides" in node.metadata and "ruled" not in node.metadata:
-            return node.metadata["hides"]
-        if name != "Rewired" and not is_linear(node) and "ruled" not in node.metadata:
+        if name == "CopySlices" and "in_place_operation" in notes(node) and "audited" not in notes(node):
+            return notes(node)["in_place_operation"]
+        if name != "Rewired" and not is_linear(node) and "audited" not in notes(node):
             return name
     return None

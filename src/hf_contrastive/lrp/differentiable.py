@@ -24,7 +24,34 @@ from hf_contrastive.runtime.shadow import trainable_shadow
 
 
 def relevance(model: nn.Module, forward: Forward, rows: Sequence[Row], read: Callable[[Tensor], Tensor]) -> Tensor:
-    """[rows, tokens]: the scores for `read(output)`, which is one number a row. There is no dropout."""
+    """Compute `lrp` scores on which a training loss can be built. The pass has no dropout.
+
+    Args:
+        model: a transformers model. Gradients of the scores reach its parameters.
+        forward: runs the model on a `Batch`, such as `Batch.logits`.
+        rows: the token ids of each input.
+        read: picks what is explained from the output of `forward`, as one number for each row.
+
+    Returns:
+        The score of each token, as a tensor of [rows, tokens].
+
+    Raises:
+        MissingRuleError: the model has an operation without an LRP rule.
+
+    Example:
+        >>> from hf_contrastive.inputs.rows import Row
+        >>> from hf_contrastive.lrp.differentiable import relevance
+        >>> from hf_contrastive.runtime.batch import Batch
+        >>> explain = pipeline("contrastive-attribution")
+        >>> ids = tuple(explain.tokenizer.encode("A dull plot."))
+        >>> row = Row(ids, None, (range(0),) * len(ids))
+        >>> scores = relevance(explain.model, Batch.logits, [row], lambda logits: logits[:, 1] - logits[:, 0])
+        >>> scores.shape == (1, len(ids))
+        True
+        >>> scores[:, 1].abs().sum().backward()  # a loss on the relevance of one token
+        >>> explain.model.get_input_embeddings().weight.grad is not None
+        True
+    """
     with learning(), sdpa_kernel(SDPBackend.MATH):  # the fused kernels have no second derivative
         trace = _TrainableTrace(model, forward, rows, "lrp")
         gradients = trace.gradients(torch.ones_like(trace.select_output(read)), keep=True)
@@ -32,9 +59,9 @@ def relevance(model: nn.Module, forward: Forward, rows: Sequence[Row], read: Cal
 
 
 class _TrainableTrace(Trace):
-    def _prepared(self, model: nn.Module, rules: str | None) -> tuple[Any, Recording]:
+    def _prepared(self, model: nn.Module, rules: str | None) -> tuple[nn.Module, Recording]:
         shadow = trainable_shadow(model)
-        return shadow, Relevance(shadow, "lrp", _STAND_INS)
+        return shadow, Relevance(shadow, "lrp", _DIFFERENTIABLE_RULES)
 
 
 def _layer_norm(
@@ -66,11 +93,11 @@ def _rms_norm(
         return operation(input, normalized_shape, weight, eps)
     square = widened(held(input)).square().mean(tuple(range(-len(normalized_shape), 0)), keepdim=True)
     scaled = (input * torch.rsqrt(square + (torch.finfo(square.dtype).eps if eps is None else eps))).to(input.dtype)
-    return _sealed(scaled if weight is None else scaled * weight)
+    return _behind_one_node(scaled if weight is None else scaled * weight)
 
 
 def _activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
-    return rules.sloped(_times_slope, operation, args, kwargs)
+    return rules.apply_activation(_times_slope, operation, *args, **kwargs)
 
 
 def _times_slope(function: Operation, x: Tensor, at_zero: AtZero) -> Tensor:
@@ -80,28 +107,28 @@ def _times_slope(function: Operation, x: Tensor, at_zero: AtZero) -> Tensor:
     value = function(inputs.clone() if at_zero.is_in_place else inputs)
     signal = x.clone() if at_zero.is_in_place else x
     if not at_zero.has_offset:
-        return _sealed(signal * (value / inputs))
+        return _behind_one_node(signal * (value / inputs))
     offset = function(torch.zeros_like(at_zero.value))  # again, as it may depend on a weight
-    return _sealed(signal * ((value - offset) / inputs) + offset)
+    return _behind_one_node(signal * ((value - offset) / inputs) + offset)
 
 
 def _clamp(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
     return rules.without_role(_activation(method, operation, *args, **kwargs))
 
 
-def _sealed(value: Tensor) -> Tensor:
-    """The same value behind one node, which is all that the roles see of the rule that is stood in for."""
+def _behind_one_node(value: Tensor) -> Tensor:
+    """The same value behind one node, as the usual rule leaves it, so that products find the same roles."""
     return with_backward(value, value.detach(), lambda gradient: gradient)
 
 
-_STAND_INS: dict[Rule, Rule] = {
+_DIFFERENTIABLE_RULES: dict[Rule, Rule] = {
     rules.layer_norm: _layer_norm,
     rules.rms_norm: _rms_norm,
     rules.activation: _activation,
     rules.clamp: _clamp,
 }
-_STAND_INS |= {
-    rule: rules.InPlace(_STAND_INS[rule.rule], rule.operation)
+_DIFFERENTIABLE_RULES |= {
+    rule: rules.InPlace(_DIFFERENTIABLE_RULES[rule.rule], rule.operation)
     for rule in FUNCTION_RULES.values()
-    if isinstance(rule, rules.InPlace) and rule.rule in _STAND_INS
+    if isinstance(rule, rules.InPlace) and rule.rule in _DIFFERENTIABLE_RULES
 }

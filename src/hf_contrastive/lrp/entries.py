@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from hf_contrastive.errors import UnsupportedModelError
-from hf_contrastive.lrp.graph import Node, edges, entering, held, operation_name, tensors_in, walk
+from hf_contrastive.lrp.graph import Node, edges, entering, held, node_of, operation_name, tensors_in, walk
+from hf_contrastive.private_api.torch import saved_padding, view_base
 from hf_contrastive.runtime.batch import Batch
 
 _REORDERING = ("Transpose", "Permute")
@@ -42,7 +43,7 @@ def _lines_up(states: Tensor, lookup: Entry) -> bool:
     if any(operation_name(node) in _REORDERING for node in path):
         return False
     appends = [edges(node)[0][0] is not None for node in path if operation_name(node) == "Cat"]
-    appends += [not any(node._saved_pad[::2]) for node in path if operation_name(node) == "ConstantPadNd"]
+    appends += [not any(saved_padding(node)[::2]) for node in path if operation_name(node) == "ConstantPadNd"]
     return states.shape[1] == lookup.value.shape[1] or (bool(appends) and all(appends))
 
 
@@ -155,8 +156,8 @@ class Watcher:
         return forward(*args, **kwargs)
 
     def _record_block(self, states: Tensor, lookup: Entry) -> None:
-        if states._base is not None and operation_name(states.grad_fn) in _REORDERING:
-            states = states._base  # the stack works in another layout
+        if (base := view_base(states)) is not None and operation_name(node_of(states)) in _REORDERING:
+            states = base  # the stack works in another layout
         if _lines_up(states, lookup):
             lookup = Entry(held(states).clone(), get_gradient_edge(states), lookup.shift, lookup.time_major)
         self.blocks.append(lookup)

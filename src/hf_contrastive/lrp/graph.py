@@ -1,16 +1,37 @@
-"""Reading and rewiring the autograd graph."""
+"""Reading and rewiring the autograd graph.
+
+LRP is run as a backward pass in which some values are *held* constant: the forward pass uses them as they are, and no
+relevance flows into them. A pass is *learning* if a loss on its relevance is later differentiated, to train the weights.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import Node
 
-Node = Any  # torch.autograd.graph.Node, whose `metadata` is typed as a method but is a dict
-Edge = tuple[Node, int]
+if TYPE_CHECKING:
+    from hf_contrastive.lrp.roles import Role
+
+Edge = tuple[Node | None, int]  # the node that made a tensor, and which of its outputs that is
+Result = TypeVar("Result")
+
+
+class Notes(TypedDict, total=False):
+    """What we note on a node of the graph."""
+
+    from_text: bool  # whether its value depends on the text; only in a learning pass
+    audited: bool  # a rule has dealt with it
+    role: "Role | None"  # of its value in a product; `None` hands on the role of its input
+    in_place_operation: str  # what a `CopySlices` node stands for
+
+
+notes: Callable[[Node], Notes] = attrgetter("metadata")  # a dict, which torch's annotations take for a method
 
 
 @dataclass
@@ -43,22 +64,39 @@ def is_live(value: object) -> bool:
 
 
 def entering(embeddings: Tensor) -> Tensor:
-    """A copy, which the model may change in place, from which on all depends on the text."""
+    """A copy of the embeddings, from which on all depends on the text. The model may change it in place."""
     if not is_learning():
         return embeddings.detach().requires_grad_().clone()
     copy = (embeddings if embeddings.requires_grad else embeddings.detach().requires_grad_()).clone()
-    node: Node = copy.grad_fn
-    node.metadata["from text"] = True
+    notes(node_of(copy))["from_text"] = True
     return copy
 
 
 def held(value: Tensor) -> Tensor:
-    """A constant to LRP. A loss on the relevance still reaches the weights through it."""
+    """Hold a tensor constant in an LRP rule, so that no relevance flows into it.
+
+    Use it where you would use `detach`. It differs only in `differentiable.relevance`, where a loss on the relevance
+    still reaches the weights through it.
+
+    Args:
+        value: a tensor that the rule treats as a constant, such as a gate or the scale of a norm.
+
+    Returns:
+        A tensor with the same values.
+
+    Example:
+        >>> import torch
+        >>> from hf_contrastive.lrp.graph import held
+        >>> x = torch.tensor(3.0, requires_grad=True)
+        >>> (x * held(x)).backward()
+        >>> x.grad.item()  # without `held`, 6
+        3.0
+    """
     state = _LEARNING.get()
     if state is None or not value.requires_grad:
         return value.detach()
     constant = _Held.apply(value, state)
-    constant.grad_fn.metadata["from text"] = False
+    notes(constant.grad_fn)["from_text"] = False
     return constant
 
 
@@ -74,17 +112,17 @@ class _Held(torch.autograd.Function):
         return gradient if ctx.state.is_over else None, None
 
 
-def _is_from_text(node: Node) -> bool:
+def _is_from_text(node: Node | None) -> bool:
     pending = [] if node is None else [node]
     while pending:
         last = pending.pop()
-        if "from text" not in last.metadata:
+        if "from_text" not in notes(last):
             inputs = [parent for parent, _ in last.next_functions if parent is not None]
-            if unknown := [parent for parent in inputs if "from text" not in parent.metadata]:
+            if unknown := [parent for parent in inputs if "from_text" not in notes(parent)]:
                 pending += [last, *unknown]
             else:
-                last.metadata["from text"] = any(parent.metadata["from text"] for parent in inputs)
-    return node is not None and node.metadata["from text"]
+                notes(last)["from_text"] = any(notes(parent)["from_text"] for parent in inputs)
+    return node is not None and notes(node)["from_text"]
 
 
 def edges(node: Node) -> Sequence[Edge]:
@@ -95,7 +133,7 @@ def edges(node: Node) -> Sequence[Edge]:
 
 
 def tensors_in(value: object) -> Iterator[Tensor]:
-    """The live tensors in nested arguments or results."""
+    """The tensors that depend on the text, in nested arguments or results."""
     if isinstance(value, Tensor):
         if value.requires_grad and (_LEARNING.get() is None or _is_from_text(value.grad_fn)):
             yield value
@@ -104,21 +142,28 @@ def tensors_in(value: object) -> Iterator[Tensor]:
             yield from tensors_in(item)
 
 
+def node_of(tensor: Tensor) -> Node:
+    """The node that made a tensor, which must be no leaf."""
+    assert tensor.grad_fn is not None
+    return tensor.grad_fn
+
+
 def nodes_of(value: object) -> set[Node]:
-    return {tensor.grad_fn for tensor in tensors_in(value)} - {None}
+    """The nodes that made those tensors, in nested arguments or results, that depend on the text."""
+    return {node for tensor in tensors_in(value) if (node := tensor.grad_fn) is not None}
 
 
 def parents(node: Node) -> list[Node]:
     return [parent for parent, _ in edges(node) if parent is not None]
 
 
-def walk(start: Iterable[Node], stop: Collection[Node] = ()) -> Iterator[Node]:
+def walk(start: Iterable[Node | None], stop: Collection[Node] = ()) -> Iterator[Node]:
     """Each node behind `start` once, up to and without those of `stop`."""
-    seen = {None, *stop}
+    seen = set(stop)
     pending = list(start)
     while pending:
         node = pending.pop()
-        if node not in seen:
+        if node is not None and node not in seen:
             seen.add(node)
             yield node
             pending += [parent for parent, _ in edges(node)]
@@ -129,10 +174,10 @@ def operation_name(node: Node) -> str:
     return node.name().rpartition("::")[2].rstrip("0123456789").removesuffix("Backward")
 
 
-def mark_audited(result: Any, inputs: Collection[Node]) -> Any:
+def mark_audited(result: Result, inputs: Collection[Node]) -> Result:
     """Tell the audit that a rule has dealt with everything between `inputs` and `result`."""
     for node in walk(nodes_of(result), inputs):
-        node.metadata["ruled"] = True
+        notes(node)["audited"] = True
     return result
 
 
@@ -160,11 +205,12 @@ def with_backward(x: Tensor, value: Tensor, backward: Callable[..., Tensor], *sa
 
 
 def scale_gradient(x: Tensor, factor: float) -> Tensor:
+    """The same value, through which only `factor` times the relevance flows."""
     if is_learning():
         return factor * x + (1 - factor) * held(x) if is_live(x) else x
     return with_backward(x, x.detach(), lambda gradient: gradient * factor) if is_live(x) else x
 
 
 def widened(tensor: Tensor) -> Tensor:
-    """In float32 at least."""
+    """The tensor in float32, or as it is if it is more precise."""
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))

@@ -5,33 +5,33 @@ Each short cut gives the same sums as torch's own kernels, up to rounding, and d
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hf_contrastive.lrp.graph import is_learning, is_live, with_backward
+from hf_contrastive.private_api.torch import has_onednn_linear, onednn_linear
 
 SPARSE = 0.8  # below this share, gathering rows or columns costs less than multiplying the zeros
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if not _suits(input, weight, bias):
+    if not _can_short_cut(input, weight, bias):
         return functional.linear(input, weight, bias)
     return _project(input, weight.T, bias)
 
 
-def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, **scales: Any) -> Tensor:
-    if scales or not _suits(mat1, mat2, input) or input.shape != mat2.shape[1:]:
+def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, **scales: float) -> Tensor:
+    if scales or not _can_short_cut(mat1, mat2, input) or input.shape != mat2.shape[1:]:
         return torch.addmm(input, mat1, mat2, **scales)
     return _project(mat1, mat2, input)
 
 
-SHORT_CUTS: dict[Callable[..., Any], Callable[..., Tensor]] = {functional.linear: linear, torch.addmm: addmm}
+SHORT_CUTS: dict[Callable[..., Tensor], Callable[..., Tensor]] = {functional.linear: linear, torch.addmm: addmm}
 
 
-def _suits(x: Tensor, matrix: Tensor, bias: Tensor | None) -> bool:
+def _can_short_cut(x: Tensor, matrix: Tensor, bias: Tensor | None) -> bool:
     """On a GPU, looking for zeros would make each step wait for the one before."""
     return (
         x.is_cpu
@@ -62,8 +62,8 @@ def _pull_back(matrix: Tensor, gradient: Tensor) -> Tensor:
     if flat[:, 0].count_nonzero() < SPARSE * len(flat):
         rows = flat.abs().sum(1).nonzero()[:, 0]
         if len(rows) < SPARSE * len(flat):
-            found = flat.new_zeros(len(flat), matrix.shape[1]).index_copy_(0, rows, _multiply(flat[rows], matrix))
-            return found.view(*gradient.shape[:-1], found.shape[1])
+            pulled = flat.new_zeros(len(flat), matrix.shape[1]).index_copy_(0, rows, _multiply(flat[rows], matrix))
+            return pulled.view(*gradient.shape[:-1], pulled.shape[1])
     return _multiply(flat, matrix).view(*gradient.shape[:-1], -1)
 
 
@@ -73,7 +73,7 @@ def _multiply(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
         return _multiply(x.float(), matrix.float(), None if bias is None else bias.float()).to(x.dtype)
     is_dense = len(x) and (matrix.is_contiguous() or matrix.T.is_contiguous())
     if is_dense and x.dtype == matrix.dtype == torch.float32 and torch.backends.mkldnn.enabled and _onednn_is_faster():
-        return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix.T, bias, "none", [], "")
+        return onednn_linear(x.contiguous(), matrix.T, bias)
     return x @ matrix if bias is None else torch.addmm(bias, x, matrix)
 
 
@@ -92,4 +92,4 @@ def _onednn_is_faster() -> bool:
     """
     processor = torch.cpu.get_capabilities()
     has_unused_width = "AMD" in str(processor.get("cpu_name")) and bool(processor.get("avx512_f"))
-    return has_unused_width and torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return has_unused_width and torch.backends.mkl.is_available() and has_onednn_linear()

@@ -4,18 +4,19 @@ The graph is recorded as ever, so the rules and the audit see all of it. Only th
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 from torch import nn
+from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
-from hf_contrastive.lrp.graph import tensors_in
+from hf_contrastive.lrp.graph import Result, tensors_in
 
 
-def recompute_blocks(shadow: nn.Module, mode: AbstractContextManager[Any]) -> None:
-    """`mode` is the context of the forward pass, which each block is run in again."""
+def recompute_blocks(shadow: nn.Module, mode: TorchFunctionMode) -> None:
+    """Turn gradient checkpointing on. `mode` is the context of the forward pass, in which each block runs again."""
     for block in dict.fromkeys(_blocks(shadow)):
         block.forward = partial(_recomputed, block.forward, mode)
 
@@ -26,7 +27,7 @@ def _blocks(module: nn.Module) -> Iterator[nn.Module]:
         yield from child.children() if isinstance(child, nn.ModuleList) else _blocks(child)
 
 
-def _recomputed(forward: Callable[..., Any], mode: AbstractContextManager[Any], /, *args: Any, **kwargs: Any) -> Any:
+def _recomputed(forward: Callable[..., Result], mode: TorchFunctionMode, /, *args: Any, **kwargs: Any) -> Result:
     if next(tensors_in((args, kwargs)), None) is None:
         return forward(*args, **kwargs)
     run = partial(forward, *args, **kwargs)

@@ -5,7 +5,8 @@ from enum import IntEnum
 from torch import Tensor
 
 from hf_contrastive.lrp.audit import REARRANGING, is_linear
-from hf_contrastive.lrp.graph import Node, edges, operation_name, parents
+from hf_contrastive.lrp.graph import Edge, Node, edges, notes, operation_name, parents
+from hf_contrastive.private_api.torch import saved_exponent
 
 
 class Role(IntEnum):
@@ -27,12 +28,15 @@ _BY_NAME = {
 def role_of(factor: Tensor) -> Role:
     """The lowest role among the operations that the factor was only reshaped, summed or rescaled from."""
     lowest = Role.SCALE
-    pending, seen = [factor.grad_fn], set()
+    if factor.grad_fn is None:
+        return Role.SIGNAL
+    pending = [factor.grad_fn]
+    seen = set()
     while pending and lowest > Role.SIGNAL:
         node = pending.pop()
         if node not in seen:
             seen.add(node)
-            role = _own_role(node)
+            role = _role_set_by(node)
             if role is None:
                 pending.extend(parents(node))
             else:
@@ -40,14 +44,14 @@ def role_of(factor: Tensor) -> Role:
     return lowest
 
 
-def _own_role(node: Node) -> Role | None:
+def _role_set_by(node: Node) -> Role | None:
     """`None` for a node that hands on the role of its inputs."""
-    if node is None or not parents(node):
+    if not parents(node):
         return Role.SIGNAL
-    if "role" in node.metadata:
-        return node.metadata["role"]
+    if "role" in (noted := notes(node)):
+        return noted["role"]
     name = operation_name(node)
-    if name == "Pow" and node.name() == "PowBackward0" and abs(node._saved_exponent) == 0.5:
+    if name == "Pow" and node.name() == "PowBackward0" and abs(saved_exponent(node)) == 0.5:
         return Role.SCALE
     if name in REARRANGING or name == "Reciprocal" or (name in ("Mul", "Div") and is_linear(node)):
         return None
@@ -56,22 +60,22 @@ def _own_role(node: Node) -> Role | None:
 
 def gates_itself(gate: Tensor, signal: Tensor) -> bool:
     """Whether both are functions of one value, as in an activation written out like `x * sigmoid(1.7 * x)`."""
-    sources = [(signal.grad_fn, signal.output_nr)]
-    while _is_elementwise(sources[-1][0]) and len(inputs := _live_edges(sources[-1][0])) == 1:
+    sources: list[Edge] = [(signal.grad_fn, signal.output_nr)]
+    while (node := sources[-1][0]) and _is_elementwise(node) and len(inputs := _edges_from_text(node)) == 1:
         sources.append(inputs[0])
-    pending = [(gate.grad_fn, gate.output_nr)]
+    pending: list[Edge] = [(gate.grad_fn, gate.output_nr)]
     while pending:
         edge = pending.pop()
         if edge not in sources:
-            if not _is_elementwise(edge[0]):
+            if edge[0] is None or not _is_elementwise(edge[0]):
                 return False
-            pending.extend(_live_edges(edge[0]))
+            pending.extend(_edges_from_text(edge[0]))
     return True
 
 
-def _live_edges(node: Node) -> list[tuple[Node, int]]:
+def _edges_from_text(node: Node) -> list[Edge]:
     return [edge for edge in edges(node) if edge[0] is not None]
 
 
 def _is_elementwise(node: Node) -> bool:
-    return "role" in node.metadata or operation_name(node) in ("Mul", "Div", "Add", "Neg", "Pow", "Exp", "ToCopy")
+    return "role" in notes(node) or operation_name(node) in ("Mul", "Div", "Add", "Neg", "Pow", "Exp", "ToCopy")

@@ -11,10 +11,11 @@ from transformers.activations import ACT2CLS
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.lrp import rules
-from hf_contrastive.lrp.graph import Node, mark_audited, nodes_of, tensors_in
+from hf_contrastive.lrp.graph import Result, mark_audited, nodes_of, notes, tensors_in
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rules import Operation, Rule
 from hf_contrastive.lrp.scans import apply_scan_rules
+from hf_contrastive.private_api.torch import view_base
 from hf_contrastive.runtime import quantised
 
 _OPERATIONS: dict[Rule, str] = {
@@ -45,7 +46,7 @@ for _rule, _names in _OPERATIONS.items():
             FUNCTION_RULES[_function] = rules.InPlace(_rule, _spellings(_name)[0])
 
 
-def _key(module_class: Any) -> str:
+def _key(module_class: type) -> str:
     """Modules are known by their `forward`, so a subclass shares a rule until it computes something else."""
     owner = next(base for base in module_class.__mro__ if "forward" in vars(base))
     return f"{owner.__module__}.{owner.__qualname__}"
@@ -66,7 +67,7 @@ _LINEAR_IN_PLACE = frozenset(
 )
 
 
-def register_rule(target: type[nn.Module] | Callable[..., Any], rule: str | Rule = "activation") -> None:
+def register_rule(target: type[nn.Module] | Operation, rule: str | Rule = "activation") -> None:
     """Tell `lrp` and `attnlrp` how relevance passes a module class or a torch function.
 
     Args:
@@ -74,6 +75,20 @@ def register_rule(target: type[nn.Module] | Callable[..., Any], rule: str | Rule
         rule: "activation" for an element-wise function, "linear" to keep its gradient, "constant" to stop it, or a
             function `rule(method, operation, *args, **kwargs)` that returns the value of `operation(*args, **kwargs)`
             with the gradient that LRP should follow.
+
+    Raises:
+        InputError: there is no rule of that name, or `target` is neither a module class nor a torch function.
+
+    Example:
+        >>> import torch
+        >>> class Snake(torch.nn.Module):
+        ...     def forward(self, x):
+        ...         return x + torch.sin(x) ** 2
+        >>> explain = pipeline("contrastive-attribution")
+        >>> explain.model.classifier = torch.nn.Sequential(Snake(), explain.model.classifier)
+        >>> hf_contrastive.register_rule(Snake, "activation")  # without it, a MissingRuleError
+        >>> explain("A dull plot.")["words"]
+        ['A', 'dull', 'plot', '.']
     """
     if isinstance(rule, str):
         if rule not in _NAMED_RULES:
@@ -92,11 +107,11 @@ def register_rule(target: type[nn.Module] | Callable[..., Any], rule: str | Rule
         )
 
 
-def _is_interceptable(function: Callable[..., Any]) -> bool:
+def _is_interceptable(function: Operation) -> bool:
     return any(function in group for group in torch.overrides.get_overridable_functions().values())
 
 
-def _audited(rule: Rule, method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
+def _audited(rule: Rule, method: str, operation: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
     inputs = nodes_of((args, kwargs))
     return mark_audited(rule(method, operation, *args, **kwargs), inputs)
 
@@ -113,17 +128,18 @@ def _module_rule(module_class: type[nn.Module]) -> Rule | None:
 class Relevance(Recording):
     """Within this context, this thread's gradients through the shadow model follow the rules of `method`."""
 
-    def __init__(self, shadow: nn.Module, method: str, stand_ins: Mapping[Rule, Rule] | None = None) -> None:
-        """`stand_ins` has rules that take the place of others."""
+    def __init__(self, shadow: nn.Module, method: str, substitutes: Mapping[Rule, Rule] | None = None) -> None:
+        """`substitutes` has rules that take the place of others."""
         super().__init__()
-        self.method, self.stand_ins = method, stand_ins or {}
+        self.method = method
+        self.substitutes = substitutes or {}
         self.inside_module_rule = False
         apply_scan_rules(shadow)
         for module in shadow.modules():
             if rule := _module_rule(type(module)):
-                module.forward = partial(self._apply_to_module, self.stand_ins.get(rule, rule), module.forward)
+                module.forward = partial(self._apply_to_module, self.substitutes.get(rule, rule), module.forward)
 
-    def _apply_to_module(self, rule: Rule, forward: Operation, /, *args: Any, **kwargs: Any) -> Any:
+    def _apply_to_module(self, rule: Rule, forward: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
         if self.inside_module_rule or not any(True for _ in tensors_in((args, kwargs))):
             return forward(*args, **kwargs)
         self.inside_module_rule = True
@@ -132,23 +148,21 @@ class Relevance(Recording):
         finally:
             self.inside_module_rule = False
 
-    def run(self, operation: Operation, args: Any, kwargs: dict[str, Any]) -> Any:
+    def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.inside_module_rule:
             return operation(*args, **kwargs)
         rule = FUNCTION_RULES.get(operation)
         if rule and torch.is_grad_enabled() and any(True for _ in tensors_in((args, kwargs))):
-            return self.stand_ins.get(rule, rule)(self.method, operation, *args, **kwargs)
+            return self.substitutes.get(rule, rule)(self.method, operation, *args, **kwargs)
         result = super().run(operation, args, kwargs)
-        if args and result is args[0]:
+        if args and result is args[0] and isinstance(result, Tensor):
             _flag_hidden_operation(operation, result)
         return result
 
 
-def _flag_hidden_operation(function: Operation, result: Any) -> None:
+def _flag_hidden_operation(function: Operation, result: Tensor) -> None:
     """Autograd files any in-place change to a view as `CopySlices`. Leave the audit a note of what it was."""
     name = getattr(function, "__name__", "")
     mutates = (name.endswith("_") and not name.endswith("__")) or name == "__ipow__"
-    if mutates and name not in _LINEAR_IN_PLACE and isinstance(result, Tensor) and result._base is not None:
-        node: Node = result._base.grad_fn
-        if node is not None:
-            node.metadata["hides"] = name
+    if mutates and name not in _LINEAR_IN_PLACE and (base := view_base(result)) is not None and base.grad_fn:
+        notes(base.grad_fn)["in_place_operation"] = name

@@ -14,11 +14,13 @@ from torch import Tensor
 from hf_contrastive.lrp.at_zero import AtZero, evaluate_at_zero
 from hf_contrastive.lrp.attention import constant_attention
 from hf_contrastive.lrp.graph import (
-    Node,
+    Result,
     held,
     is_live,
     mark_audited,
+    node_of,
     nodes_of,
+    notes,
     scale_gradient,
     tensors_in,
     widened,
@@ -26,8 +28,8 @@ from hf_contrastive.lrp.graph import (
 )
 from hf_contrastive.lrp.roles import Role, gates_itself, role_of
 
-Operation = Callable[..., Any]
-Rule = Callable[..., Any]
+Operation = Callable[..., Any]  # a torch function, or a module's `forward`
+Rule = Callable[..., Any]  # from the method, the operation and its arguments, to the operation's result
 
 # All that sets the methods apart: whether attention weights and gates are constants, or take a share of the relevance.
 WEIGHTS_ARE_CONSTANT = {"lrp": True, "attnlrp": False}
@@ -89,24 +91,27 @@ def cosine(method: str, operation: Operation, x1: Tensor, x2: Tensor, dim: int =
 
 def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
     """The slope is `(f(x) - f(0)) / x`, and `f'(0)` at zero. `f(0)` counts as a bias."""
-    return sloped(_with_slope, operation, args, kwargs)
+    return apply_activation(_with_slope, operation, *args, **kwargs)
 
 
-def sloped(
-    apply: Callable[[Operation, Tensor, AtZero], Tensor], operation: Operation, args: Any, kwargs: dict[str, Any]
+def apply_activation(
+    apply: Callable[[Operation, Tensor, AtZero], Tensor], operation: Operation, /, *args: Any, **kwargs: Any
 ) -> Tensor:
     """An activation, whose value and backward pass `apply(function, x, at_zero)` makes."""
-    live = list(tensors_in((args, kwargs)))
-    if len(live) != 1:
+    inputs = list(tensors_in((args, kwargs)))
+    if len(inputs) != 1:
         return operation(*args, **kwargs)
-    x = live[0]
+    x = inputs[0]
 
     def function(value: Tensor) -> Tensor:
         return _call_with(operation, args, kwargs, {id(x): value})
 
     at_zero = evaluate_at_zero(function, x)
     result = apply(function, x, at_zero)
-    _set_role(result, Role.WEIGHT if at_zero.has_offset else Role.CAP if at_zero.has_unit_slope else Role.ACTIVATION)
+    if at_zero.has_offset:
+        _set_role(result, Role.WEIGHT)
+    else:
+        _set_role(result, Role.CAP if at_zero.has_unit_slope else Role.ACTIVATION)
     return x.copy_(result) if at_zero.is_in_place else result
 
 
@@ -125,6 +130,7 @@ def clamp(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tenso
 
 
 def without_role(result: Tensor) -> Tensor:
+    """Let the result of an activation keep the role of its input."""
     if result.grad_fn is not None and result.grad_fn.name() == "RewiredBackward":
         _set_role(result, None)
     return result
@@ -184,17 +190,21 @@ def added_product(method: str, operation: Operation, input: Tensor, *args: Any, 
     return product(method, lambda *a, **k: operation(input, *a, **k), *args, **kwargs)
 
 
-def quotient(method: str, operation: Operation, input: Any, other: Any, **kwargs: Any) -> Tensor:
+def quotient(
+    method: str, operation: Operation, input: Tensor | float, other: Tensor | float, **kwargs: str | None
+) -> Tensor:
     """Dividing by something that depends on the text normalises, so the divisor is constant."""
-    return operation(input, held(other) if is_live(input) and is_live(other) else other, **kwargs)
+    if isinstance(other, Tensor) and is_live(other) and is_live(input):
+        other = held(other)
+    return operation(input, other, **kwargs)
 
 
-def constant(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
+def constant(method: str, operation: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
     """No relevance passes."""
     return _call_with(operation, args, kwargs, {id(x): held(x) for x in tensors_in((args, kwargs))})
 
 
-def linear(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
+def linear(method: str, operation: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
     """The operation's own gradient is right."""
     inputs = nodes_of((args, kwargs))
     return mark_audited(operation(*args, **kwargs), inputs)
@@ -202,7 +212,7 @@ def linear(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Any:
 
 @dataclass(frozen=True)
 class InPlace:
-    """The rule for `x.operation_(...)`, given that for `operation(x, ...)`."""
+    """The rule for `x.operation_(...)`, made from that for `operation(x, ...)`."""
 
     rule: Rule
     operation: Operation
@@ -219,11 +229,12 @@ def _halved(operation: Operation, args: Sequence[Any], kwargs: dict[str, Any]) -
 
 
 def _set_role(result: Tensor, role: Role | None) -> None:
-    node: Node = result.grad_fn
-    node.metadata["role"] = role
+    notes(node_of(result))["role"] = role
 
 
-def _call_with(operation: Operation, args: Sequence[Any], kwargs: dict[str, Any], swaps: dict[int, Tensor]) -> Tensor:
+def _call_with(
+    operation: Callable[..., Result], args: Sequence[Any], kwargs: dict[str, Any], swaps: dict[int, Tensor]
+) -> Result:
     """Call the operation with some of its tensors, known by `id`, swapped for others."""
     return operation(*_swapped(tuple(args), swaps), **{name: _swapped(value, swaps) for name, value in kwargs.items()})
 

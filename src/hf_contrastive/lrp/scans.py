@@ -13,8 +13,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from hf_contrastive.lrp.graph import held, nodes_of
+from hf_contrastive.lrp.graph import Result, held, nodes_of, notes
 from hf_contrastive.lrp.roles import Role
+from hf_contrastive.lrp.rules import Operation
+from hf_contrastive.private_api.accelerate import HOOKED_FORWARD
+from hf_contrastive.private_api.kernels import function_inside
 
 _DELTA_RULE = ("query", "key", "g", "beta")
 _STATE_SPACE = ("dt", "B", "C")
@@ -29,14 +32,15 @@ SCANS = {
 
 
 def apply_scan_rules(shadow: nn.Module) -> None:
+    """Give each layer that calls one of the `SCANS` a `forward` in which its steering arguments are held."""
     for module in shadow.modules():
-        if (forward := _ruled_forward(type(module))) is not None:  # type: ignore[arg-type]
-            name = "_old_forward" if "_old_forward" in vars(module) else "forward"  # which an Accelerate hook calls
+        if (forward := _forward_with_rules(type(module))) is not None:  # type: ignore[arg-type]
+            name = HOOKED_FORWARD if HOOKED_FORWARD in vars(module) else "forward"
             setattr(module, name, MethodType(forward, module))
 
 
 @cache
-def _ruled_forward(module_class: Any) -> FunctionType | None:
+def _forward_with_rules(module_class: type[nn.Module]) -> FunctionType | None:
     plain = inspect.unwrap(module_class.forward)
     namespace = _namespace(plain.__module__) if isinstance(plain, FunctionType) else None
     return _rebound(module_class.forward, namespace) if namespace and _reaches_scan(plain, set()) else None
@@ -65,31 +69,29 @@ def _namespace(module_name: str) -> dict[str, Any] | None:
 
 
 def _plain_function(value: Any, module_name: str) -> FunctionType | None:
-    if isinstance(value, nn.Module) and hasattr(
-        type(value), "kernel_layer_name"
-    ):  # a function that a Hub kernel may replace
-        value = inspect.getclosurevars(type(value).forward).nonlocals.get("func")
+    if isinstance(value, nn.Module):  # a function that a Hub kernel may replace is kept as a layer
+        value = function_inside(value)
     function = inspect.unwrap(value) if isinstance(value, FunctionType) else None
     return function if isinstance(function, FunctionType) and function.__module__ == module_name else None
 
 
-def _rebound(function: Any, namespace: dict[str, Any]) -> FunctionType:
+def _rebound(function: Operation, namespace: dict[str, Any]) -> FunctionType:
     """A copy that looks its globals up in `namespace`. Decorators are kept, around such a copy."""
     scope, closure = namespace, function.__closure__
     if inner := getattr(function, "__wrapped__", None):
         scope = function.__globals__
-        closure = tuple(CellType(_rebound(inner, namespace)) if x.cell_contents is inner else x for x in closure)
+        closure = tuple(CellType(_rebound(inner, namespace)) if x.cell_contents is inner else x for x in closure or ())
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, closure)
     copy.__kwdefaults__ = function.__kwdefaults__
     return copy
 
 
-def _with_constants(function: Callable[..., Any], names: Sequence[str], /, *args: Any, **kwargs: Any) -> Any:
+def _with_constants(function: Callable[..., Result], names: Sequence[str], /, *args: Any, **kwargs: Any) -> Result:
     call = inspect.signature(function).bind(*args, **kwargs)
     for name in names:
         if isinstance(value := call.arguments.get(name), Tensor):
             call.arguments[name] = held(value)
     result = function(*call.args, **call.kwargs)
     for node in nodes_of(result):
-        node.metadata["role"] = Role.SIGNAL  # also if it is only a weighted sum of activations; a gate follows
+        notes(node)["role"] = Role.SIGNAL  # also if it is only a weighted sum of activations; a gate follows
     return result

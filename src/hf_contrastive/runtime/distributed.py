@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
@@ -16,13 +16,14 @@ MESSAGE_BYTES = 4096
 
 
 def get_accelerator(cpu: bool = False) -> Accelerator:
+    """Join the group of processes, if there is one. `cpu` keeps them off any GPU."""
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or torch.distributed.is_initialized():
         return Accelerator()
     # Without `cpu`, each process of a machine that has no GPU would think itself alone.
     cpu = cpu or not torch.accelerator.is_available()
     # The others wait while the main process writes the output, which for a large corpus outlasts the usual limit.
-    patience = InitProcessGroupKwargs(backend="gloo" if cpu else None, timeout=timedelta(days=1))
-    return Accelerator(cpu=cpu, kwargs_handlers=[patience])
+    long_timeout = InitProcessGroupKwargs(backend="gloo" if cpu else None, timeout=timedelta(days=1))
+    return Accelerator(cpu=cpu, kwargs_handlers=[long_timeout])
 
 
 def on_main(accelerator: Accelerator, work: Callable[[], T]) -> T:
@@ -33,12 +34,11 @@ def on_main(accelerator: Accelerator, work: Callable[[], T]) -> T:
     message = torch.zeros(MESSAGE_BYTES, dtype=torch.uint8, device=accelerator.device)
     failure = None
     if accelerator.is_main_process:
-        outcome: dict[str, Any]
         try:
-            outcome = {"result": work()}
+            content = json.dumps({"result": work()}).encode()
         except (InputError, OSError) as error:
-            failure, outcome = error, {"error": str(error)[: MESSAGE_BYTES // 16]}
-        content = json.dumps(outcome).encode()
+            failure = error
+            content = json.dumps({"error": str(error)[: MESSAGE_BYTES // 16]}).encode()
         message[: len(content)] = torch.tensor(list(content))
     torch.distributed.broadcast(message, 0)
     outcome = json.loads(bytes(message.tolist()).rstrip(b"\0"))

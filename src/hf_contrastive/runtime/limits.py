@@ -30,8 +30,8 @@ def vocabulary_size(model: PreTrainedModel) -> int | None:
 def decoder_start(model: PreTrainedModel) -> tuple[int, ...]:
     """What `generate` puts before the first token that the model chooses."""
     generation = model.generation_config
-    own = getattr(model.config, "decoder_start_token_id", None)
-    for start in (generation.decoder_start_token_id, own, generation.bos_token_id):
+    configured = getattr(model.config, "decoder_start_token_id", None)
+    for start in (generation.decoder_start_token_id, configured, generation.bos_token_id):
         if start is not None:
             forced = generation.forced_bos_token_id
             return (start,) if forced is None else (start, forced)

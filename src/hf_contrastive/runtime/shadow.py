@@ -1,36 +1,54 @@
-"""A private view of the user's model, which we may hook and reconfigure at will."""
+"""The *shadow* of the user's model: a copy of its modules and config that shares its weights.
+
+Every pass runs on a shadow, so we may add hooks and change settings while the user's model stays as it came.
+"""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from types import MethodType
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from torch import nn
 from transformers import PreTrainedConfig
 
 from hf_contrastive.errors import UnsupportedModelError
-from hf_contrastive.runtime.quantised import drop_saved_input, keep_differentiable
+from hf_contrastive.private_api.accelerate import FULL_PRECISION_FORWARD, HOOKED_FORWARD
+from hf_contrastive.private_api.bitsandbytes import MAY_REPACK, drop_saved_input, is_eight_bit
+from hf_contrastive.private_api.kernels import FUNCTION_LAYERS, is_replaceable
+from hf_contrastive.private_api.torch import (
+    BACKWARD_HOOKS,
+    CHANGED_BY_A_PASS,
+    COMPILED_CALL,
+    PARAMETERS,
+    SUBMODULES,
+    UNCOMPILED_MODULE,
+    uncompiled,
+)
+from hf_contrastive.private_api.transformers import use_plain_kernels
+from hf_contrastive.runtime.quantised import keep_differentiable
 
-Copies = dict[int, "_Kept"]  # by the id of the model
+Model = TypeVar("Model", bound=nn.Module)
+Copies = dict[int, "_ReusableShadow"]  # by the id of the model
 _COPIES: ContextVar[Copies | None] = ContextVar("copies", default=None)
-_CHANGEABLE = ("_buffers", "_modules", "_forward_hooks", "_forward_hooks_with_kwargs")
 
 
 @contextmanager
 def reuse_model_copy(copies: Copies | None = None) -> Iterator[None]:
     """Within this, passes over a model share one shadow, one after another. By default, any outer block's."""
-    token = _COPIES.set(copies if copies is not None else outer if (outer := _COPIES.get()) is not None else {})
+    if copies is None:
+        copies = _COPIES.get()
+    token = _COPIES.set({} if copies is None else copies)
     try:
         yield
     finally:
         _COPIES.reset(token)
 
 
-def shadow_of(model: nn.Module) -> Any:
-    """A copy of the module tree and the config, but not of the weights, as if no pass had yet touched it.
+def shadow_of(model: Model) -> Model:
+    """A shadow as if no pass had yet touched it.
 
     It is in evaluation mode and its parameters take no gradients. It lasts no longer than a call of the pipeline, so
     it never lags behind a model that was since trained, cast or edited.
@@ -39,26 +57,28 @@ def shadow_of(model: nn.Module) -> Any:
     if copies is None:
         return _copied(model)
     if id(model) not in copies:
-        copies[id(model)] = _Kept(model, _copied(model))
+        copies[id(model)] = _ReusableShadow(model)
         return copies[id(model)].shadow
     return copies[id(model)].restored()
 
 
-def trainable_shadow(model: nn.Module) -> Any:
+def trainable_shadow(model: Model) -> Model:
     """A new shadow whose parameters are the model's own, so that gradients reach them."""
     return _copied(model, frozen=False)
 
 
-class _Kept:
-    """A pass leaves our hooks on a shadow, and some models change themselves, such as by a text's length."""
+class _ReusableShadow(Generic[Model]):
+    """A shadow with its first state. A pass leaves our hooks on it, and some models change themselves as they run."""
 
-    def __init__(self, model: nn.Module, shadow: Any) -> None:
-        self.model, self.shadow = model, shadow  # while the model is held, no other can have its id
-        states = [vars(module) for module in shadow.modules()]
-        states += [state[name] for state in states for name in _CHANGEABLE] + [vars(shadow.config.get_text_config())]
+    def __init__(self, model: Model) -> None:
+        self.model = model  # while we refer to it, no other can have its id
+        self.shadow = _copied(model)
+        states = [vars(module) for module in self.shadow.modules()]
+        states += [state[name] for state in states for name in CHANGED_BY_A_PASS]
+        states.append(vars(self.shadow.config.get_text_config()))
         self.saved = [(state, dict(state)) for state in states]
 
-    def restored(self) -> Any:
+    def restored(self) -> Model:
         for state, saved in self.saved:
             if state or saved:
                 state.clear()
@@ -66,64 +86,66 @@ class _Kept:
         return self.shadow
 
 
-def _copied(model: nn.Module, frozen: bool = True) -> Any:
+def _copied(model: Model, frozen: bool = True) -> Model:
     modules = list(model.modules())
-    twins: dict[int, Any] = {id(module): object.__new__(type(module)) for module in modules}
+    copies = {id(module): object.__new__(type(module)) for module in modules}
+    compiled = set()
     for module in modules:
-        if "_orig_mod" in module._modules:  # a compiled part
-            twins[id(module)] = twins[id(module._orig_mod)]
-    configs: dict[int, Any] = {}
+        if (inner := vars(module)[SUBMODULES].get(UNCOMPILED_MODULE)) is not None:
+            copies[id(module)] = copies[id(inner)]
+            compiled.add(id(module))
+    configs: dict[int, Any] = {}  # the memo of `deepcopy`, so modules that share a config share its copy
 
     def redirect(value: Any) -> Any:
         """Point an attribute at the copy. Accelerate, for one, binds each `forward` to the original module."""
         if isinstance(value, PreTrainedConfig):
             return copy.deepcopy(value, configs)
-        if isinstance(value, MethodType) and id(value.__self__) in twins:
-            return MethodType(value.__func__, twins[id(value.__self__)])
+        if isinstance(value, MethodType) and id(value.__self__) in copies:
+            return MethodType(value.__func__, copies[id(value.__self__)])
         if type(value) is partial:
             return partial(redirect(value.func), *map(redirect, value.args), **value.keywords)
-        return twins.get(id(value), value)
+        return copies.get(id(value), value)
 
     for module in modules:
-        if "_orig_mod" in module._modules:
+        if id(module) in compiled:
             continue
-        state = twins[id(module)].__dict__
+        state = vars(copies[id(module)])
         for name, value in vars(module).items():
             if isinstance(value, (dict, set, list)):
                 state[name] = value.copy()
             else:
                 state[name] = value if value is None or isinstance(value, (int, float, str)) else redirect(value)
         state["training"] = False
-        state["_modules"] = {name: twins.get(id(child)) for name, child in module._modules.items()}
+        state[SUBMODULES] = {name: copies.get(id(child)) for name, child in state[SUBMODULES].items()}
         if frozen:
-            state["_parameters"] = {name: _frozen(weight) for name, weight in module._parameters.items()}
-        state["_backward_hooks"].clear()
-        state["_backward_pre_hooks"].clear()
-        state.pop("_compiled_call_impl", None)
-        for name in state.keys() & {"forward", "_old_forward"}:  # the second is what an Accelerate hook calls
-            state[name] = redirect(plain_forward(module, name))
-        if "support_avx512bf16_for_cpu" in state:
-            keep_differentiable(module, twins[id(module)])
-        if hasattr(state.get("state"), "has_fp16_weights"):
-            twins[id(module)].register_forward_hook(drop_saved_input)
-        if "_kernel_funcs" in state:
-            state["_kernel_funcs"] = {name: type(function)() for name, function in state["_kernel_funcs"].items()}
+            state[PARAMETERS] = {name: _frozen(weight) for name, weight in state[PARAMETERS].items()}
+        for name in BACKWARD_HOOKS:
+            state[name].clear()
+        state.pop(COMPILED_CALL, None)
+        for name in ("forward", HOOKED_FORWARD):
+            if name in state:
+                state[name] = redirect(plain_forward(module, name))
+        if MAY_REPACK in state:
+            keep_differentiable(module, copies[id(module)])
+        if is_eight_bit(module):
+            copies[id(module)].register_forward_hook(drop_saved_input)
+        if FUNCTION_LAYERS in state:
+            state[FUNCTION_LAYERS] = {name: type(layer)() for name, layer in state[FUNCTION_LAYERS].items()}
 
     for config in configs.values():
         if isinstance(config, PreTrainedConfig):
-            _use_plain_kernels(config)
-    return twins[id(model)]
+            use_plain_kernels(config)  # fused ones hide their operations from the rules
+    return redirect(model)
 
 
-def plain_forward(module: nn.Module, name: str = "forward") -> Any:
+def plain_forward(module: nn.Module, name: str = "forward") -> Callable[..., Any]:
     """A `forward` that was set on the module itself, without mixed precision, compilation or a Hub kernel."""
     forward = vars(module)[name]
     if name == "forward":
-        forward = vars(module).get("_original_forward", forward)
-    while not isinstance(forward, MethodType) and hasattr(forward, "_torchdynamo_orig_callable"):
-        forward = forward._torchdynamo_orig_callable
+        forward = vars(module).get(FULL_PRECISION_FORWARD, forward)
+    forward = uncompiled(forward)
     is_borrowed = isinstance(forward, MethodType) and forward.__qualname__.endswith(".forward")
-    if is_borrowed and hasattr(type(module), "kernel_layer_name"):
+    if is_borrowed and is_replaceable(module):
         return MethodType(type(module).forward, module)
     return forward
 
@@ -137,11 +159,3 @@ def _frozen(weight: nn.Parameter | None) -> nn.Parameter | None:
             "Load it outside that block."
         )
     return nn.Parameter(weight.detach(), requires_grad=False) if weight.requires_grad else weight
-
-
-def _use_plain_kernels(config: PreTrainedConfig) -> None:
-    """Fused third-party kernels hide their operations from the rules; these compute the same function."""
-    if config._attn_implementation not in (None, "eager", "sdpa"):
-        config._attn_implementation = "eager"
-    if getattr(config, "_experts_implementation", None) not in (None, "eager"):
-        config._experts_implementation = "eager"

@@ -1,5 +1,6 @@
 """The transformers model inside what the user passed, and which adapters and quantisers can be explained."""
 
+from enum import Enum
 from functools import partial
 from types import MethodType
 from typing import Any
@@ -9,6 +10,8 @@ from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from hf_contrastive.errors import UnsupportedModelError
+from hf_contrastive.json_types import JsonValue
+from hf_contrastive.private_api.peft import is_adapter_layer, layer_settings, replaced_module
 from hf_contrastive.runtime.shadow import plain_forward
 
 
@@ -51,18 +54,16 @@ def adapted(model: Any) -> PreTrainedModel:
     return model
 
 
-def adapter_settings(model: nn.Module) -> list[Any]:
+def adapter_settings(model: nn.Module) -> list[JsonValue]:
     """What decides an adapter's effect beside its weights."""
-    names = ("active_adapter", "scaling", "disable_adapters", "merged_adapters")
-    layers = [module for module in model.modules() if "base_layer" in module._modules]
-    settings: list[Any] = [[getattr(layer, name, None) for name in names] for layer in layers]
+    settings: list[JsonValue] = [layer_settings(module) for module in model.modules() if is_adapter_layer(module)]
     # Earlier versions gave such a model wrong integrated gradients, so their stored work is not taken for its own.
-    if any(isinstance(getattr(module, "original_module", None), nn.Embedding) for module in model.modules()):
+    if any(isinstance(replaced_module(module), nn.Embedding) for module in model.modules()):
         settings.append("embeddings in modules_to_save")
     return settings
 
 
-def _check_quantiser(model: Any) -> None:
+def _check_quantiser(model: nn.Module) -> None:
     """Another's kernels may pass no gradient, and the scores would then miss all paths through them."""
     quantiser = _name(getattr(model, "quantization_method", "unknown")) if getattr(model, "is_quantized", False) else ""
     if any(".quantized" in type(module).__module__ for module in model.modules()):
@@ -74,5 +75,5 @@ def _check_quantiser(model: Any) -> None:
         )
 
 
-def _name(member: Any) -> str:
-    return str(getattr(member, "value", member))
+def _name(member: Enum | str) -> str:
+    return str(member.value if isinstance(member, Enum) else member)

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 import transformers
+from accelerate.utils import send_to_device
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -140,7 +141,8 @@ class _RankingTrainer(CarefulTrainer, transformers.Seq2SeqTrainer):
 
     @torch.no_grad()
     def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        inputs, task = self._prepare_inputs(inputs), self.task
+        inputs = send_to_device(inputs, self.args.device)
+        task = self.task
         mask, start = inputs["attention_mask"], decoder_start(task.model)
         encoded = task.model.get_encoder()(input_ids=inputs["input_ids"], attention_mask=mask)
         tables = {}

@@ -10,6 +10,7 @@ import transformers
 from torch import Tensor
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.private_api.transformers import rng_state_loader, use_one_gpu
 from hf_contrastive.training.order import RestoreOrder, ResumableSampler
 from hf_contrastive.training.saves import writing_errors
 from hf_contrastive.training.source import first_non_finite, read_model
@@ -27,14 +28,13 @@ class CarefulTrainer(transformers.Trainer):
 
     def __init__(self, model: Any, args: Any, further_loss: FurtherLoss | None = None, **arguments: Any) -> None:
         self.further_loss = further_loss
-        # With several GPUs in sight, one process would give each of them a whole batch.
-        args._n_gpu = min(args.n_gpu, 1)
+        use_one_gpu(args)
         super().__init__(model, args, **arguments)
         for printer in (transformers.PrinterCallback, transformers.ProgressCallback):
             self.remove_callback(printer)
         lengths = [len(example["input_ids"]) for example in arguments["train_dataset"]]
         self.sampler = ResumableSampler(args.train_batch_size, lengths, self.accelerator.device)
-        self.add_callback(RestoreOrder(self.sampler, self._load_rng_state))
+        self.add_callback(RestoreOrder(self.sampler, rng_state_loader(self)))
 
     def _get_train_sampler(self, *args: Any, **kwargs: Any) -> ResumableSampler:
         return self.sampler
