@@ -28,8 +28,8 @@ def relevance(model: nn.Module, forward: Forward, rows: Sequence[Row], read: Cal
 
     Args:
         model: a transformers model. Gradients of the scores reach its parameters.
-        forward: runs the model on a `Batch`, such as `Batch.logits`.
-        rows: the token ids of each input.
+        forward: runs the model on a `Batch`, as `lambda batch: batch.logits()` does.
+        rows: the inputs as tokens, as the pipeline's `preprocess` makes them.
         read: picks what is explained from the output of `forward`, as one number for each row.
 
     Returns:
@@ -39,14 +39,11 @@ def relevance(model: nn.Module, forward: Forward, rows: Sequence[Row], read: Cal
         MissingRuleError: the model has an operation without an LRP rule.
 
     Example:
-        >>> from hf_contrastive.inputs.rows import Row
         >>> from hf_contrastive.lrp.differentiable import relevance
-        >>> from hf_contrastive.runtime.batch import Batch
         >>> explain = pipeline("contrastive-attribution")
-        >>> ids = tuple(explain.tokenizer.encode("A dull plot."))
-        >>> row = Row(ids, None, (range(0),) * len(ids))
-        >>> scores = relevance(explain.model, Batch.logits, [row], lambda logits: logits[:, 1] - logits[:, 0])
-        >>> scores.shape == (1, len(ids))
+        >>> rows = explain.preprocess("A dull plot.").question.rows
+        >>> scores = relevance(explain.model, lambda batch: batch.logits(), rows, lambda x: x[:, 1] - x[:, 0])
+        >>> scores.shape == (1, len(rows[0].ids))
         True
         >>> scores[:, 1].abs().sum().backward()  # a loss on the relevance of one token
         >>> explain.model.get_input_embeddings().weight.grad is not None

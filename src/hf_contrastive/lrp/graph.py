@@ -1,7 +1,7 @@
 """Reading and rewiring the autograd graph.
 
 LRP is run as a backward pass in which some values are *held* constant: the forward pass uses them as they are, and no
-relevance flows into them. A pass is *learning* if a loss on its relevance is later differentiated, to train the weights.
+relevance flows into them. A pass is *learning* if its relevance goes into a loss that trains the weights.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

@@ -5,6 +5,7 @@ Each short cut gives the same sums as torch's own kernels, up to rounding, and d
 
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -22,9 +23,9 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return _project(input, weight.T, bias)
 
 
-def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, **scales: float) -> Tensor:
-    if scales or not _can_short_cut(mat1, mat2, input) or input.shape != mat2.shape[1:]:
-        return torch.addmm(input, mat1, mat2, **scales)
+def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, **kwargs: Any) -> Tensor:
+    if kwargs or not _can_short_cut(mat1, mat2, input) or input.shape != mat2.shape[1:]:
+        return torch.addmm(input, mat1, mat2, **kwargs)
     return _project(mat1, mat2, input)
 
 

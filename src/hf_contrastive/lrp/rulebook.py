@@ -53,9 +53,8 @@ def _key(module_class: type) -> str:
 
 
 # An activation module is one operation: the tanh inside a written-out GELU is not an activation of its own.
-MODULE_RULES: dict[str | type, Rule] = {
-    _key(entry[0] if isinstance(entry, tuple) else entry): rules.activation for entry in ACT2CLS.values()
-}
+_ACTIVATIONS = [entry[0] if isinstance(entry, tuple) else entry for entry in ACT2CLS.values()]
+MODULE_RULES: dict[str | type, Rule] = {_key(x): rules.activation for x in _ACTIVATIONS if isinstance(x, type)}
 del MODULE_RULES["transformers.activations.LinearActivation"]
 MODULE_RULES["transformers.models.bloom.modeling_bloom.BloomGelu"] = rules.activation
 MODULE_RULES |= dict.fromkeys(quantised.LAYERS, rules.linear)

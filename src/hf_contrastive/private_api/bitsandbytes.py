@@ -17,8 +17,14 @@ MAY_REPACK = "support_avx512bf16_for_cpu"
 _EIGHT_BIT_NODES = ("MatMul8bitLtBackward", "MatMul8bitFpBackward")
 
 
-def is_repacked(weight: Params4bit) -> bool:
-    return getattr(weight.quant_state, "packing_format_for_cpu", False)
+def repacked_weight(layer: nn.Module) -> Params4bit | None:
+    """The weight of a 4-bit layer, if a pass has repacked it."""
+    from bitsandbytes.nn import Params4bit
+
+    weight = layer.weight
+    if isinstance(weight, Params4bit) and getattr(weight.quant_state, "packing_format_for_cpu", False):
+        return weight
+    return None
 
 
 def unpacked(weight: Params4bit) -> Params4bit:

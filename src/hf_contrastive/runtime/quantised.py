@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
 
-from hf_contrastive.private_api.bitsandbytes import MAY_REPACK, is_repacked, scales_of, unpacked
+from hf_contrastive.private_api.bitsandbytes import MAY_REPACK, repacked_weight, scales_of, unpacked
 
 if TYPE_CHECKING:
     from bitsandbytes.functional import QuantState
-    from bitsandbytes.nn import Linear4bit, Params4bit
+    from bitsandbytes.nn import Params4bit
 
 LAYERS = ("bitsandbytes.nn.modules.Linear4bit", "bitsandbytes.nn.modules.Linear8bitLt")
 
 _UNPACKED: weakref.WeakKeyDictionary[nn.Module, tuple[QuantState | None, Params4bit]] = weakref.WeakKeyDictionary()
 
 
-def keep_differentiable(layer: Linear4bit, copy: nn.Module) -> None:
+def keep_differentiable(layer: nn.Module, copy: nn.Module) -> None:
     """The copy of a 4-bit layer must not repack the user's weights, and gets its own if the user's passes have."""
     vars(copy)[MAY_REPACK] = False
-    if is_repacked(layer.weight):
-        state = layer.weight.quant_state
+    if (weight := repacked_weight(layer)) is not None:
+        state = weight.quant_state
         if layer not in _UNPACKED or _UNPACKED[layer][0] is not state:
-            _UNPACKED[layer] = state, unpacked(layer.weight)
+            _UNPACKED[layer] = state, unpacked(weight)
         copy.weight = _UNPACKED[layer][1]
 
 

@@ -75,7 +75,8 @@ class _ReusableShadow(Generic[Model]):
         self.shadow = _copied(model)
         states = [vars(module) for module in self.shadow.modules()]
         states += [state[name] for state in states for name in CHANGED_BY_A_PASS]
-        states.append(vars(self.shadow.config.get_text_config()))
+        if isinstance(config := getattr(self.shadow, "config", None), PreTrainedConfig):
+            states.append(vars(config.get_text_config()))
         self.saved = [(state, dict(state)) for state in states]
 
     def restored(self) -> Model:

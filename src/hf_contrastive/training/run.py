@@ -44,16 +44,37 @@ def train(
     trust_remote_code: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Fine-tune `model`, save it in `output`, and return the scores that `output/training.json` then holds.
+    """Fine-tune a model on labelled texts, and if wanted guide it by its own explanations.
+
+    A run that was killed resumes when it is called again, and one that has finished returns its report at once.
 
     Args:
         model: a Hub name, a folder, or one of the short names in `training.settings.SHORT_NAMES`.
         dataset: a dataset's name, a file, a folder of splits, or a dataset in memory.
-        learning_rate: one, or several of which the best on validation is kept.
+        output: the folder for the model, its tokenizer and `training.json`.
+        learning_rate: one, or several of which the best on validation is kept. By default three are tried.
         leave_out: a file or dataset whose texts must not be trained on.
         ignore_words: words and phrases that should get no relevance: a list, a file, or "gender".
         rationales: a file or dataset of human rationales that the model's explanations should follow.
-        options: the fields of `training.settings.Settings` and of `corpus.table.Reading`.
+        overwrite: start anew, also if `output` holds a finished run or one with other settings.
+        trust_remote_code: allow the model's repository to run its own code.
+        **options: the fields of `training.settings.Settings`, such as `epochs` and `batch_size`, and those of
+            `corpus.table.Reading`, such as `text_column`.
+
+    Returns:
+        The content of `output/training.json`. It has the chosen `learning_rate`, the `grid` of all that were tried, and
+        scores such as `micro_f1` on the `split` that it names: the test split, or without one the validation split.
+
+    Raises:
+        InputError: the data or a setting cannot be used, `output` holds another run, or every learning rate diverged.
+
+    Example:
+        >>> model = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+        >>> report = hf_contrastive.train(model, "reviews.csv", "trained", learning_rate=3e-5, epochs=1)
+        >>> report["split"], report["learning_rate"]
+        ('validation', 3e-05)
+        >>> pipeline("contrastive-attribution", "trained")("A dull plot.")["words"]
+        ['A', 'dull', 'plot', '.']
     """
     reading, given = split_options(options, Reading, Settings)
     rates = [learning_rate] if isinstance(learning_rate, (int, float)) else learning_rate

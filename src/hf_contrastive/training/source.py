@@ -1,7 +1,6 @@
 """The checkpoint that a training run starts from."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ import transformers
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import checkpoint_identity, loading_errors
-from hf_contrastive.runtime.weights import quietly, random_weights
+from hf_contrastive.runtime.weights import LoadingInfo, quietly, random_weights
 
 
 class Source:
@@ -20,7 +19,7 @@ class Source:
             self.config = transformers.AutoConfig.from_pretrained(name, **self.loading)
             self.identity = checkpoint_identity(name, revision)
 
-    def load(self, auto_class: Any, **arguments: Any) -> tuple[Any, Mapping[str, Any]]:
+    def load(self, auto_class: Any, **arguments: Any) -> tuple[Any, LoadingInfo]:
         """The model, and transformers' report on its weights."""
         model, report = read_model(auto_class, self.name, **self.loading, **arguments)
         if broken := first_non_finite(model):
@@ -33,7 +32,7 @@ class Source:
         return model, report
 
 
-def read_model(model_class: Any, name: str, **arguments: Any) -> tuple[Any, Mapping[str, Any]]:
+def read_model(model_class: Any, name: str, **arguments: Any) -> tuple[Any, LoadingInfo]:
     with quietly():
         return model_class.from_pretrained(
             name, dtype=torch.float32, use_safetensors=True, output_loading_info=True, **arguments
