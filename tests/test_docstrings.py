@@ -18,6 +18,7 @@ import transformers
 
 import hf_contrastive
 from hf_contrastive import scoring
+from hf_contrastive.lrp import differentiable, graph
 from hf_contrastive.names import DEFAULT_MODEL
 
 REVIEWS = {
@@ -40,6 +41,7 @@ def public_methods(cls):
 def public_objects():
     objects = {name: getattr(hf_contrastive, name) for name in hf_contrastive.__all__}
     objects |= {f"scoring.{name}": getattr(scoring, name) for name in scoring.__all__}
+    objects |= {"lrp.graph.held": graph.held, "lrp.differentiable.relevance": differentiable.relevance}
     for name, value in list(objects.items()):
         if inspect.isclass(value):
             methods = public_methods(value).items()

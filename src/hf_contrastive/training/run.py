@@ -59,7 +59,7 @@ def train(
         overwrite: start anew, also if `output` holds a finished run or one with other settings.
         trust_remote_code: allow the model's repository to run its own code.
         **options: the fields of `training.settings.Settings`, such as `epochs` and `batch_size`, and those of
-            `corpus.table.Reading`, such as `text_column`.
+            `data.table.Reading`, such as `text_column`.
 
     Returns:
         The content of `output/training.json`. It has the chosen `learning_rate`, the `grid` of all that were tried, and
