@@ -62,7 +62,7 @@ def test_errors_are_counted_marked_and_filtered_whatever_the_labels_case(tmp_pat
         (
             ["pos", "neg", "pos"],
             None,
-            "labels (“pos”, “neg”) do not match the model&#x27;s (“Good”, “Bad”)",
+            "labels (“pos”, “neg”) do not match the model&#39;s (“Good”, “Bad”)",
         ),
         (["good", "neg", "bad"], None, "Errors: 2 of 3 labelled texts (66.7%). The model never names “neg”"),
     ],
@@ -77,7 +77,7 @@ def test_numbers_are_class_ids_only_if_all_labels_fit(golds, labels):
     rows = [explanation("Wow", labels[1], labels[0], gold=gold) for gold in golds]
     content = html.page(rows, "my-model", labels)
     file_labels, model_labels = (", ".join(f"“{name}”" for name in names) for names in (golds, labels))
-    assert f"({file_labels}) do not match the model&#x27;s ({model_labels})" in content
+    assert f"({file_labels}) do not match the model&#39;s ({model_labels})" in content
     assert "class ids, which are 0 to 1" in content
     assert "Errors:" not in content and 'id="outcome"' not in content and "✗" not in content
 
@@ -200,3 +200,14 @@ def test_the_documents_follow_the_picked_sentence_and_stay_open(show):
 def test_a_few_very_long_units_count_towards_the_limit():
     with pytest.raises(InputError, match=r"20,000,000 characters.*draw one foil"):
         html.page([explanation("Wow", words=["w" * 21_000_000])])
+
+
+@pytest.mark.parametrize(
+    ("method", "signed", "is_drawn_signed"),
+    [("gradient_norm", None, False), ("lrp", None, True), ("unregistered", None, True), ("unregistered", False, False)],
+)
+def test_a_result_says_whether_it_is_signed_or_else_its_method_does(method, signed, is_drawn_signed):
+    result = explanation("A dull film", method=method, signed=signed)
+    if signed is None:  # as both releases stored it
+        del result["signed"]
+    assert ("without a sign" not in result.to_html()) == is_drawn_signed

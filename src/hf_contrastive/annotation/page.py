@@ -1,21 +1,20 @@
 """`hf_contrastive.annotate`: the paper's Appendix A as one HTML file."""
 
-import json
 import os
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from html import escape
-from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from hf_contrastive.data.labelled import Rows, read_labelled, texts_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display import html, layout
+from hf_contrastive.display.templating import render
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import split_options
+from hf_contrastive.result_types import JsonObject
 from hf_contrastive.storage import digest, write_text
 from hf_contrastive.text.spans import Span
 from hf_contrastive.text.words import folded, locate_words, split_words
@@ -27,8 +26,15 @@ TASKS = {
     False: "is a reason for the label, and no other",
     True: "speaks for the first label rather than the second. Leave out words that would fit both equally well",
 }
-SCRIPTS = ("work.js", "marking.js", "overview.js", "annotate.js")
 _NUMBER = re.compile(r"(LABEL_)?[-+]?\d+(\.\d+)?")
+
+
+class AnnotationTask(TypedDict):
+    """One text on the page."""
+
+    record: JsonObject  # the columns of its row in an annotator's file
+    pieces: list[list[str]]  # for each text of a pair, what lies between the words and the words in turn
+    question: str
 
 
 def annotate(
@@ -42,17 +48,32 @@ def annotate(
     overwrite: bool = False,
     **options: Any,
 ) -> int:
-    """Write a page on which people mark the words that explain each text's label, and return the number of texts.
+    """Write a page on which people mark the words that explain each text's label.
 
     Each annotator saves a file from it, which `load_rationales` and `study` read, alone or in a folder with others.
 
     Args:
+        input: labelled texts: a file, a dataset's name, or a dataset, DataFrame or list in memory.
+        output: an .html file.
         contrastive: ask "why this label rather than that one?". The foil is in a `foil` column, or chosen by `model`,
             or is the other of two labels.
+        model: a Hub name, a folder or a pipeline, whose best other label is each text's foil.
         instructions: plain text, in place of ours.
         label: that of every text, for data that has none.
-        options: the fields of `corpus.table.Reading`; with a model also those of `loading.Loading`, `labels` and
+        overwrite: replace `output` if it exists.
+        **options: the fields of `corpus.table.Reading`; with a model also those of `loading.Loading`, `labels` and
             `template`.
+
+    Returns:
+        The number of texts on the page.
+
+    Raises:
+        InputError: if `output` exists, the input is too large for one page, or a text has no foil.
+
+    Example:
+        >>> rows = [{"text": "A dull film.", "label": "bad"}, {"text": "Lovely music.", "label": "good"}]
+        >>> hf_contrastive.annotate(rows, "annotate.html", contrastive=True)
+        2
     """
     output = Path(output)
     if output.suffix.lower() != ".html":
@@ -93,11 +114,11 @@ def _check_size(rows: Rows) -> None:
     check(words, html.MAX_WORDS, "words (each punctuation mark is one, as is each character of Chinese or Japanese)")
 
 
-def _warn_of_numbers(tasks: Sequence[Mapping[str, Any]], instructions: str) -> None:
+def _warn_of_numbers(tasks: Sequence[AnnotationTask], instructions: str) -> None:
     """A label or foil that is a bare number means nothing to an annotator, unless the instructions speak of it."""
     mentioned = {match[0] for match in _NUMBER.finditer(instructions)}
     for task in tasks:
-        names = [task["record"].get(key, "") for key in ("label", "foil")]
+        names = [str(task["record"].get(key, "")) for key in ("label", "foil")]
         if any(_NUMBER.fullmatch(name) and name not in mentioned for name in names):
             warnings.warn(
                 f"The page asks “{task['question']}”, and annotators cannot tell what a number stands for. Put names "
@@ -111,11 +132,12 @@ def _warn_of_numbers(tasks: Sequence[Mapping[str, Any]], instructions: str) -> N
 def _foils(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, Any]) -> list[str | None]:
     foil: str | None
     foils = [None if "foil" not in row else str(row["foil"]).strip() for row in rows]
-    open_ = [index for index, foil in enumerate(foils) if foil is None]
-    if open_ and model is not None:
+    lacking = [index for index, foil in enumerate(foils) if foil is None]
+    if lacking and model is not None:
         from hf_contrastive.annotation.rivals import rivals  # only this needs torch
 
-        for index, foil in zip(open_, rivals([rows[index] for index in open_], labels, model, options), strict=True):
+        chosen = rivals([rows[index] for index in lacking], labels, model, options)
+        for index, foil in zip(lacking, chosen, strict=True):
             foils[index] = foil
     elif len(labels) == 2:
         foils = [foil or labels[labels[0] == row["label"]] for foil, row in zip(foils, rows, strict=True)]
@@ -125,8 +147,7 @@ def _foils(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, 
     return foils
 
 
-def _task(row: Mapping[str, Any], foil: str | None) -> dict[str, Any]:
-    """`pieces` has, for each text, what lies between the words and the words in turn."""
+def _task(row: Mapping[str, Any], foil: str | None) -> AnnotationTask:
     texts = [str(row[key]) for key in ("text", "text_pair") if key in row]
     try:
         spans: Sequence[Span] = locate_words(texts, row["words"]) if "words" in row else split_words(texts)
@@ -136,21 +157,20 @@ def _task(row: Mapping[str, Any], foil: str | None) -> dict[str, Any]:
     for segment, text in enumerate(texts):
         cuts = [0, *(end for span in spans if span.segment == segment for end in span[1:]), len(text)]
         pieces.append([layout.plain(text[start:end]) for start, end in pairwise(cuts)])
-    record = {"text": texts[0], "text_pair": (*texts, None)[1], "label": row["label"], "foil": foil}
-    record["words"] = [texts[segment][start:end] for segment, start, end in spans]
+    columns = {
+        "text": texts[0],
+        "text_pair": texts[1] if len(texts) > 1 else None,
+        "label": row["label"],
+        "foil": foil,
+        "words": [texts[segment][start:end] for segment, start, end in spans],
+    }
+    record = {key: value for key, value in columns.items() if value is not None}
     question = f"Why {layout.plain(row['label'])}" + (f" rather than {layout.plain(foil)}?" if foil else "?")
-    return {"record": {key: x for key, x in record.items() if x is not None}, "pieces": pieces, "question": question}
+    return {"record": record, "pieces": pieces, "question": question}
 
 
-def _page(tasks: Sequence[Mapping[str, Any]], contrastive: bool, instructions: str) -> str:
+def _page(tasks: Sequence[AnnotationTask], contrastive: bool, instructions: str) -> str:
     column = "contrastive_rationales" if contrastive else "rationales"
     # Browsers keep annotators' work under this key, so any change to what a task holds would orphan that work.
-    content = json.dumps({"key": digest([tasks]), "column": column, "tasks": tasks}).replace("<", "\\u003c")
-    style, script = _asset("annotate.css"), "\n".join(map(_asset, SCRIPTS))
-    body = _asset("annotate.html").replace("<!--instructions-->", escape(layout.plain(instructions.strip())))
-    body = f'<style>{style}</style>{body}<script id="tasks" type="application/json">{content}</script>'
-    return html.document("Mark the reasons", body, script=script)
-
-
-def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text("utf-8")
+    work = {"key": digest([tasks]), "column": column, "tasks": tasks}
+    return render("annotation/templates/annotate.html", instructions=instructions, work=work)

@@ -11,17 +11,18 @@ from hf_contrastive.pipeline.naming import label_names
 
 
 def rivals(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, Any]) -> list[str]:
-    loading, given = split_options(options, Loading, Options)
+    loading, call_options = split_options(options, Loading, Options)
     explain = as_pipeline(model, Loading(**loading))
-    names, needed = label_names("The model", explain, labels, given.pop("labels", None))
-    settled, back = explain.options(**given, **needed), {name: label for label, name in names.items()}
+    names, needed = label_names("The model", explain, labels, call_options.pop("labels", None))
+    resolved = explain.options(**call_options, **needed)
+    dataset_names = {name: label for label, name in names.items()}
     inputs = [{"text": row["text"], "text_pair": row.get("text_pair"), "target": names[row["label"]]} for row in rows]
     questions = []
-    for row, job in zip(rows, explain.jobs(inputs, settled), strict=True):
+    for row, job in zip(rows, explain.jobs(inputs, resolved), strict=True):
         if isinstance(job, InputError):
             raise InputError(f"{row['row']}: {job}")
         questions.append(job.question)
-    contrasts = [answer.question.contrast for answer in explain.predict_logits(questions, settled.batch_size)]
+    contrasts = [answer.question.contrast for answer in explain.predict_logits(questions, resolved.batch_size)]
     if not all(contrast and len(contrast.names) > 1 for contrast in contrasts):
         raise InputError("The model has one label only, so it has no rival to offer. Add a `foil` column instead.")
-    return [back.get(contrast.names[1], contrast.names[1].strip()) for contrast in contrasts if contrast]
+    return [dataset_names.get(contrast.names[1], contrast.names[1].strip()) for contrast in contrasts if contrast]

@@ -38,7 +38,7 @@ FORMAT_VERSION = 1
 
 
 def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
-    """Find what models get wrong and why. Write `report.html`, `cues.txt` and `results.json`, and return the last.
+    """Find what one or more models get wrong and which words mislead them, and write a report.
 
     The same call resumes an interrupted run. Under `accelerate launch` or torchrun, every process makes it.
 
@@ -46,7 +46,20 @@ def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **option
         models: a Hub name, a folder or a pipeline; a list of those; or a dict of them by the name to show. The others
             are compared with the first.
         dataset: texts with labels: a dataset's name, a file, a folder of splits, or a dataset in memory.
-        options: the fields of `diagnosis.settings.DiagnosisSettings`, `corpus.table.Reading` and `loading.Loading`.
+        output: the folder for `report.html`, `results.json`, `cues.txt` and the cache.
+        **options: the fields of `diagnosis.settings.DiagnosisSettings`, `corpus.table.Reading` and `loading.Loading`.
+
+    Returns:
+        What `results.json` holds: the `findings` in words, and lists of flat records, such as `accuracy`,
+        `confusions`, `errors` and `cues`.
+
+    Raises:
+        InputError: if a model lacks the data's labels, no text can be explained, or `output` holds other results.
+
+    Example:
+        >>> results = hf_contrastive.diagnose(pipeline("contrastive-attribution"), "reviews.csv", "diagnosis", cues=2)
+        >>> results["labels"], results["accuracy"][0]["n"]
+        (['NEGATIVE', 'POSITIVE'], 12)
     """
     given, reading, loading = split_options(options, DiagnosisSettings, Reading, Loading)
     settings, folder, accelerator = (

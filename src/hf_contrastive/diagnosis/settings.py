@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import checked_options
+from hf_contrastive.options import checked_options, method_properties
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,12 @@ class DiagnosisSettings:
             value = getattr(self, name)
             if not (isinstance(value, int) and value > 0) and (name, value) != ("limit", None):
                 raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-        if self.method == "gradient_norm":
-            raise InputError("gradient_norm has no sign, so it cannot say which way a word pushes. Use lrp.")
         checked_options({**self.options, "labels": self.labels})
+        if not method_properties(self.method).signed:
+            raise InputError(
+                f"The scores of {self.method} have no sign, so they cannot say which way a word pushes. Use a signed "
+                "method, such as lrp or erasure."
+            )
 
     @property
     def options(self) -> dict[str, Any]:

@@ -8,8 +8,10 @@ from typing import Any
 
 import matplotlib
 
+from hf_contrastive.json_types import JsonValue
+
 # What our figures rely on, whatever style the user has chosen for their own.
-SETTINGS = {
+SETTINGS: dict[str, JsonValue] = {
     "text.parse_math": False,  # a label may hold dollar signs
     "text.usetex": False,
     "svg.hashsalt": "hf-contrastive",
@@ -22,12 +24,12 @@ _LOCK = threading.RLock()
 
 
 @contextmanager
-def drawing_with(settings: Mapping[str, object]) -> Iterator[None]:
+def drawing_with(settings: Mapping[str, JsonValue]) -> Iterator[None]:
     """Matplotlib's settings and Python's warning filters belong to the process, so threads take turns.
 
     Unlike `rc_context`, it restores only what it set, and so keeps what another thread changes meanwhile.
     """
-    wanted: dict[Any, object] = {**SETTINGS, **settings}
+    wanted: dict[Any, JsonValue] = {**SETTINGS, **settings}
     with _LOCK, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         previous = {name: matplotlib.rcParams[name] for name in wanted}

@@ -2,11 +2,10 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import regex
 from matplotlib import font_manager, patches
@@ -18,6 +17,7 @@ from hf_contrastive.display import layout
 from hf_contrastive.display.drawing import drawing_with
 from hf_contrastive.display.printed import UNBROKEN, Block, blocks_of, caption, scale_ends, shade
 from hf_contrastive.errors import InputError
+from hf_contrastive.result_types import Drawable
 
 # In points. The width is that of a paper's text.
 WIDTH, MARGIN, LEADING, SMALL_LEADING = 455, 6, 14.5, 10
@@ -42,8 +42,9 @@ class _Placed(NamedTuple):
     width: float
 
 
-def figure(result: Mapping[str, Any], kind: str) -> bytes:
-    blocks, note = blocks_of(result), caption(result)
+def figure(result: Drawable, kind: str) -> bytes:
+    blocks = blocks_of(result)
+    note = caption(result)
     with drawing_with({"pdf.fonttype": 42}):
         lines = list(islice(_lines(blocks), MOST_LINES + 1))
         if len(lines) > MOST_LINES:
@@ -103,10 +104,10 @@ def _clusters(pieces: Sequence[layout.Piece]) -> Iterator[list[layout.Piece]]:
     for piece in pieces:
         for part in UNBROKEN.findall(piece.text.replace("\t", " ")):
             if part.isspace():
-                yield from filter(None, [cluster, [replace(piece, text=part)]])
+                yield from filter(None, [cluster, [piece._replace(text=part)]])
                 cluster = []
             else:
-                cluster.append(replace(piece, text=part))
+                cluster.append(piece._replace(text=part))
     yield from filter(None, [cluster])
 
 

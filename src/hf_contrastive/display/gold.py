@@ -1,10 +1,10 @@
 """Which of a corpus's predictions are errors, by the labels in its file."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from hf_contrastive.display import layout
+from hf_contrastive.result_types import Drawable, ExplanationFields
 from hf_contrastive.text.labels import numbered
 from hf_contrastive.text.words import folded
 
@@ -24,17 +24,20 @@ class GoldLabels:
         self._numbered = {number: _compared(label) for number, label in numbered(model_labels or ()).items()}
         self._texts: list[tuple[str | None, str]] = []  # the gold label and the prediction
 
-    def add(self, explanation: Mapping[str, Any]) -> None:
+    def add(self, explanation: Drawable) -> None:
+        if not isinstance(explanation, ExplanationFields):
+            self._texts.append((None, ""))
+            return
         gold = explanation.get("gold")
         gold = gold[0] if isinstance(gold, list) and len(gold) == 1 else gold
         # A score, a span or a whole answer is not right or wrong as a class is.
-        is_answer = explanation.get("spans") or layout.is_whole(explanation)
-        is_class = explanation.get("foil") is not None and not is_answer
+        is_answer = explanation.spans or layout.is_whole(explanation)
+        is_class = explanation.foil is not None and not is_answer
         if is_class:
             names = [explanation[key] for key in ("prediction", "target", "foil")]
             self._named |= {_compared(name): name for name in names}
         is_judged = is_class and isinstance(gold, str | int | float)
-        self._texts.append((str(gold), explanation["prediction"]) if is_judged else (None, ""))
+        self._texts.append((str(gold), explanation.prediction) if is_judged else (None, ""))
 
     def outcomes(self) -> list[str | None]:
         """For each text, `ERROR`, `CORRECT`, or `None` if there is no telling."""

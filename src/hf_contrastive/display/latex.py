@@ -2,13 +2,12 @@
 
 import unicodedata
 import warnings
-from collections.abc import Mapping
-from typing import Any
 
 import regex
 
 from hf_contrastive.display import layout
 from hf_contrastive.display.printed import UNBROKEN, Block, blocks_of, caption, scale_ends, shade
+from hf_contrastive.result_types import Drawable
 
 # Beyond these, pdfLaTeX's fonts stop the run.
 _TYPESET = regex.compile(
@@ -46,7 +45,7 @@ def escaped(text: str) -> str:
     return "".join(_COMMANDS.get(c, c) if _TYPESET.match(c) else rf"\hfcchar{{{ord(c):04X}}}" for c in text)
 
 
-def document(result: Mapping[str, Any]) -> str:
+def document(result: Drawable) -> str:
     body = "".join(map(_paragraph, blocks_of(result))) + rf"{{\footnotesize {escaped(caption(result))}\par}}"
     if codes := list(dict.fromkeys(regex.findall(r"\\hfcchar\{(\w+)\}", body))):
         warnings.warn(

@@ -1,12 +1,13 @@
 """A heat map for print, where nothing can be picked or unfolded: titles and texts, one after another."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import regex
 
 from hf_contrastive.display import layout, sources
+from hf_contrastive.result_types import Drawable, ExplanationFields
 
 UNBROKEN = regex.compile(r"\s|(?:(?!\s)\X){1,24}")  # a blank, or as much of a word as is set in one piece
 
@@ -18,16 +19,17 @@ class Block(NamedTuple):
     is_title: bool = False
 
 
-def blocks_of(result: Mapping[str, Any]) -> list[Block]:
+def blocks_of(result: Drawable) -> list[Block]:
     panes = layout.panes(result)
     if not panes:
-        return [_title(layout.NO_ENTITY), Block([layout.Piece(layout.plain(result["text"]))])]
+        return [_title(layout.NO_ENTITY), Block([layout.Piece(layout.plain(result.text))])]
     return [block for pane in panes for block in _blocks(pane.explanation, len(panes) > 1)]
 
 
-def caption(result: Mapping[str, Any]) -> str:
+def caption(result: Drawable) -> str:
     """What a reader needs beside the heat maps: the model, if the result knows it, the method, and any caveat."""
-    name, notes = layout.model_name(result), [layout.notes(pane.explanation) for pane in layout.panes(result)]
+    name = layout.model_name(result)
+    notes = [layout.notes(pane.explanation) for pane in layout.panes(result)]
     shared = [note for note in notes[0] if all(note in others for others in notes)] if notes else []
     return " · ".join([*([f"model: {name}"] if name else []), *shared]).replace("struck-out", "grey")
 
@@ -44,12 +46,14 @@ def shade(score: float, scale: float) -> tuple[int, ...]:
     return tuple(round(255 + (channel - 255) * strength) for channel in (layout.RED if score >= 0 else layout.BLUE))
 
 
-def _blocks(explanation: Mapping[str, Any], is_one_of_many: bool) -> Iterator[Block]:
-    is_short = len(explanation["words"]) <= layout.LONG_TEXT and not is_one_of_many
-    signed, lines = layout.is_signed(explanation), list(islice(layout.lines(explanation), None if is_short else 1))
+def _blocks(explanation: ExplanationFields, is_one_of_many: bool) -> Iterator[Block]:
+    is_short = len(explanation.words) <= layout.LONG_TEXT and not is_one_of_many
+    signed = layout.is_signed(explanation)
+    lines = list(islice(layout.lines(explanation), None if is_short else 1))
     if sources.has_sources(explanation):
         yield _title(layout.question(explanation))
-        units, pieces = layout.units_by_segment(explanation, explanation["scores"][lines[0].view]), []
+        units = layout.units_by_segment(explanation, explanation.scores[lines[0].view])
+        pieces = []
         for segment, (name, text) in enumerate(sources.texts(explanation)):
             pieces += [
                 layout.Piece("\n" * bool(segment) + f"{name}: ", is_heading=True),

@@ -1,8 +1,5 @@
 """Heat maps in a terminal. User text goes in as `Text`, so Rich never reads it as markup."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from rich.color import Color
 from rich.console import Console
 from rich.style import Style
@@ -10,17 +7,19 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from hf_contrastive.display import layout, sources
+from hf_contrastive.result_types import Drawable, EntitiesFields, ExplanationFields, UnitScores
 
 STRONGEST = 5
 
 
-def show(result: Mapping[str, Any], console: Console | None = None, top: int | None = None) -> None:
+def show(result: Drawable, console: Console | None = None, top: int | None = None) -> None:
     """With `top`, a table of that many units takes the place of the heat map."""
-    console, panes = console or Console(), layout.panes(result)
+    console = console or Console()
+    panes = layout.panes(result)
     if not panes:
         console.print(layout.NO_ENTITY)
     for pane in panes:
-        if len(panes) > 1 or "entities" in result:
+        if len(panes) > 1 or isinstance(result, EntitiesFields):
             console.rule(Text(pane.title, "bold"))
         if top:
             _show_top(pane.explanation, console, top)
@@ -30,44 +29,44 @@ def show(result: Mapping[str, Any], console: Console | None = None, top: int | N
             _show(pane.explanation, console)
 
 
-def _show_top(explanation: Mapping[str, Any], console: Console, top: int) -> None:
+def _show_top(explanation: ExplanationFields, console: Console, top: int) -> None:
     console.print(Text(" | ".join(layout.notes(explanation))))
     console.print(Text(layout.question(explanation), "bold"))
-    table = Table(Column("score", justify="right"), "segment", "offsets", explanation.get("unit") or "word", box=None)
-    for unit in layout.ranked(explanation, explanation["scores"][layout.main_view(explanation)])[:top]:
+    table = Table(Column("score", justify="right"), "segment", "offsets", explanation.unit or "word", box=None)
+    for unit in layout.ranked(explanation, explanation.scores[layout.main_view(explanation)])[:top]:
         cells = f"{unit['score']:+.3g}", str(unit["segment"]), str(unit["offsets"]), layout.plain(unit["text"])
         table.add_row(*map(Text, cells))
     console.print(table)
 
 
-def _show_sources(explanation: Mapping[str, Any], console: Console) -> None:
+def _show_sources(explanation: ExplanationFields, console: Console) -> None:
     console.print(Text(" | ".join(layout.notes(explanation))))
-    for side, text, chance in sources.answers(explanation):
-        console.print(Text.assemble(f"{side}: ", (layout.plain(text.strip()), "bold"), (f" ({chance})", "dim")))
-    console.print(_ranking(explanation, explanation["scores"][layout.main_view(explanation)], sources.RANKED))
-    for part in explanation.get("parts") or ():
-        console.print(Text.assemble("\n", (layout.plain(explanation["target"][slice(*part["focus"])]), "bold")))
+    for side, text, likelihood in sources.answers(explanation):
+        console.print(Text.assemble(f"{side}: ", (layout.plain(text.strip()), "bold"), (f" ({likelihood})", "dim")))
+    console.print(_ranking(explanation, explanation.scores[layout.main_view(explanation)], sources.RANKED))
+    for part in explanation.parts or ():
+        console.print(Text.assemble("\n", (layout.plain(explanation.target[slice(*part["focus"])]), "bold")))
         console.print(_ranking(explanation, part["scores"], 2))
 
 
-def _ranking(explanation: Mapping[str, Any], scores: Any, count: int) -> Table:
-    table = Table("", Column("score", justify="right"), "from", explanation.get("unit") or "word", box=None)
+def _ranking(explanation: ExplanationFields, scores: UnitScores | None, count: int) -> Table:
+    table = Table("", Column("score", justify="right"), "from", explanation.unit or "word", box=None)
     for heading, listed in sources.strongest(explanation, scores, count).items():
-        for index, source in enumerate(listed):
-            score = Text(f"{source.score:+.3g}", _tint(layout.RED if source.score > 0 else layout.BLUE, 0.6))
-            unit = f"«{source.text}»" if source.before or source.after else source.text
-            text = Text.assemble((source.before, "dim"), unit, (source.after, "dim"))
-            table.add_row("" if index else heading, score, Text(source.where), text)
+        for index, passage in enumerate(listed):
+            score = Text(f"{passage.score:+.3g}", _tint(layout.RED if passage.score > 0 else layout.BLUE, 0.6))
+            unit = f"«{passage.text}»" if passage.before or passage.after else passage.text
+            text = Text.assemble((passage.before, "dim"), unit, (passage.after, "dim"))
+            table.add_row("" if index else heading, score, Text(passage.where), text)
     return table
 
 
-def _show(explanation: Mapping[str, Any], console: Console) -> None:
+def _show(explanation: ExplanationFields, console: Console) -> None:
     signed = layout.is_signed(explanation)
     console.print(Text(" | ".join(layout.notes(explanation))))
-    if explanation.get("at"):
+    if explanation.at:
         console.print(Text(layout.question(explanation), "bold"))
     lines = list(layout.lines(explanation))
-    shown = lines if len(explanation["words"]) <= layout.LONG_TEXT else lines[:1]
+    shown = lines if len(explanation.words) <= layout.LONG_TEXT else lines[:1]
     for line in shown:
         console.print(Text.assemble("\n", f"{line.view}: ", (line.title, "bold")))
         console.print(Text.assemble(*((piece.text, _style(line, piece)) for piece in line.pieces)))

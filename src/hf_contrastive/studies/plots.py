@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from hf_contrastive.display.drawing import drawing_with
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.studies.records import Record
 from hf_contrastive.studies.sections import Section
 from hf_contrastive.studies.tables import grouped, name_of
@@ -18,7 +19,7 @@ from hf_contrastive.studies.tables import grouped, name_of
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "osD^vP"
 NARROWEST = 0.02  # of an axis, which would otherwise spread rounding errors over its width
-STYLE = {
+STYLE: dict[str, JsonValue] = {
     "font.size": 9,
     "font.family": "sans-serif",
     "svg.fonttype": "none",  # text stays text, in any script that the reader has a font for

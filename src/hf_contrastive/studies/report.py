@@ -11,6 +11,8 @@ import numpy as np
 from hf_contrastive.display import html
 from hf_contrastive.display.excerpts import around_strongest, excerpt
 from hf_contrastive.display.layout import plain
+from hf_contrastive.options import method_properties
+from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.explaining import GOLD, Subject
 from hf_contrastive.studies.models import TIPPING_WORDS, likeness
@@ -118,7 +120,7 @@ def _examples(data: Data, subjects: Sequence[Subject], method: str, pooling: str
     yield f"<p>The texts whose two explanations correlate least. The paper's Figures 1 and 2.{marked}</p>"
     if pooling == "max":
         yield "<p>As in the paper, a word takes the highest score of its tokens, which can hide evidence against.</p>"
-    yield html.legend(signed=method != "gradient_norm")
+    yield html.legend(signed=method_properties(method).signed)
     for subject in subjects:
         explained = next(own for own in subject.methods if own.method == method)
         sets = {title: (rows, explained.annotated[title, GOLD]) for title, rows in data.annotated.items()}
@@ -145,7 +147,7 @@ def _confusions(results: Mapping[str, Any], subjects: Sequence[Subject], method:
             yield f"<details><summary><b>{pair}</b>, {count}: {words}</summary>{cards}</details>"
 
 
-def _card(explanation: Mapping[str, Any], masks: Mapping[str, Sequence[int]]) -> str:
+def _card(explanation: Explanation, masks: Mapping[str, Sequence[int]]) -> str:
     kept = around_strongest(explanation, EXAMPLE_WORDS)
     marks = {VIEWS[setting]: [mask[word] for word in kept] for setting, mask in masks.items()}
     return html.card(excerpt(explanation, kept), marks)

@@ -33,14 +33,29 @@ FORMAT_VERSION = 1
 
 
 def study(model: Any, dataset: Any, output: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
-    """Run the paper's analyses, write `results.json`, `report.html`, `figures/` and `tables/`, and return the first.
+    """Run the paper's analyses on one or more models, and write a report.
 
-    Explanations are kept in `output`, so a second call costs only what is new.
+    Explanations are cached in `output`, so a second call computes only what is new. Under `accelerate launch` or
+    torchrun, every process makes the same call.
 
     Args:
         model: a Hub name, a folder or a pipeline; a list of those; or a dict of them by the name to show.
         dataset: a dataset's name, a file, a folder of splits, or a dataset in memory.
-        options: the fields of `studies.settings.StudySettings`, `corpus.table.Reading` and `loading.Loading`.
+        output: the folder for `report.html`, `results.json`, `figures/`, `tables/` and the cache.
+        **options: the fields of `studies.settings.StudySettings`, `corpus.table.Reading` and `loading.Loading`.
+
+    Returns:
+        What `results.json` holds: the `answer` to the paper's question in words, and a list of flat records for each
+        analysis, such as `classification`, `agreement` and `methods`.
+
+    Raises:
+        InputError: if the model lacks the data's labels, a text cannot be explained, or `output` holds other results.
+
+    Example:
+        >>> explain = pipeline("contrastive-attribution")
+        >>> results = hf_contrastive.study(explain, "reviews.csv", "study", methods=["lrp"], faithfulness_texts=2)
+        >>> [(record["measure"], record["n"]) for record in results["classification"][:2]]
+        [('micro-F1', 12), ('macro-F1', 12)]
     """
     if "method" in options:  # as the flag is spelled
         if "methods" in options:

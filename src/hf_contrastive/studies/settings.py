@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.options import check_choice, checked_options, known_methods
+from hf_contrastive.options import check_choice, checked_options, known_methods, method_properties
 
 
 @dataclass(frozen=True)
@@ -49,4 +49,4 @@ class StudySettings:
     @property
     def shown_method(self) -> str:
         """The one for heat maps and mistakes: the first whose scores have a sign."""
-        return next((method for method in self.methods if method != "gradient_norm"), self.methods[0])
+        return next((method for method in self.methods if method_properties(method).signed), self.methods[0])
