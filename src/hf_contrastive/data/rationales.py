@@ -19,17 +19,30 @@ from hf_contrastive.text.words import split_words
 
 
 def load_rationales(path: Any, label: str | None = None, **reading: Any) -> datasets.Dataset:
-    """Human rationales, with a row for each text.
-
-    It has `text`, `label`, `words`, `annotations` (a mask for each annotator), `annotators` (their names) and
-    `rationales` (their strict majority). Where the source has them, it also has `foil` and the same three columns with
-    `contrastive_` before them, `text_pair`, `gaze` and `split`. A text that nobody marked has `None` for its masks.
+    """Read human rationales: the words that people marked as the reasons for a label.
 
     Args:
         path: a file, folder, pattern or dataset: from Prodigy, Label Studio, doccano or `hf-contrastive annotate`; of
             ERASER, HateXplain, e-SNLI or toxic spans; or in our own columns.
         label: the one that all rationales explain, for data that has none.
-        reading: the fields of `corpus.table.Reading`.
+        **reading: how to read the files, such as `text_column`, `label_column`, `encoding` or `head`. They are the
+            fields of `corpus.table.Reading`.
+
+    Returns:
+        A dataset with a row for each text. It has `text`, `label`, `words`, `annotations` (a mask for each annotator),
+        `annotators` (their names) and `rationales` (their strict majority). Where the source has them, it also has
+        `foil` and the same three columns with `contrastive_` before them, `text_pair`, `gaze` and `split`. A text that
+        nobody marked has `None` for its masks.
+
+    Raises:
+        InputError: if the source holds no rationales, or a span or a mask does not fit its text.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("marks.jsonl").write_text('{"text": "A dull film.", "label": "negative", "spans": [[2, 6]]}')
+        >>> (row,) = hf_contrastive.load_rationales("marks.jsonl")
+        >>> row["words"], row["rationales"]
+        (['A', 'dull', 'film', '.'], [0, 1, 0, 0])
     """
     data = read_rationales(path, Reading(**split_options(reading, Reading)[0]), label, optional=True)
     rows = [_as_record(row, split) for split, members in data.splits.items() for row in members]

@@ -1,50 +1,102 @@
 """Agreement among people: within one group of annotators, and across two."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.scoring.estimates import Statistic, kappa_of, mean_of, report
+from hf_contrastive.scoring.estimates import Statistic, Summary, kappa_of, mean_of, summarize
 from hf_contrastive.scoring.masks import read_annotations
-from hf_contrastive.scoring.values import Values, as_list, check_same_size
+from hf_contrastive.scoring.values import Column, Values, as_list, check_same_size
+
+Annotations: TypeAlias = Iterable[Column]  # [texts, annotators, words]
+TextWords: TypeAlias = Iterable[Iterable[str]]  # [texts, words]
 
 
-def content_words(words: Any, stop_words: Iterable[str] | None = None) -> list[bool]:
-    """Which of one text's words hold a letter of any script and are not stop words (default: scikit-learn's)."""
+def content_words(words: Iterable[str], stop_words: Iterable[str] | None = None) -> list[bool]:
+    """Tell which words count when people's marks are compared.
+
+    Args:
+        words: the words of one text.
+        stop_words: the words that do not count, in any letter case. The default is scikit-learn's English list.
+
+    Returns:
+        For each word, whether it holds a letter of any script and is no stop word.
+
+    Example:
+        >>> hf_contrastive.scoring.content_words(["The", "plot", "drags", "!"])
+        [False, True, True, False]
+    """
     stop = _stop_list(stop_words)
     lowered = [str(word).lower() for word in as_list(words, "`words`", "one string per word")]
     return [word not in stop and any(map(str.isalpha, word)) for word in lowered]
 
 
 def agreement_within(
-    annotations: Any,
-    words: Any = None,
+    annotations: Annotations,
+    words: TextWords | None = None,
     stop_words: Iterable[str] | None = None,
     annotators: int | None = 3,
     per_example: bool = False,
-) -> dict[str, Any]:
-    """`kappa`: per text, the mean over pairs of its first `annotators`; then the mean over texts that have as many.
+) -> Summary:
+    """Measure how well the annotators of the same texts agree with each other.
 
     Args:
-        annotations: per text, one mask per annotator.
-        words: per text, its words. If given, only `content_words` count.
-        annotators: `None` takes every annotator of each text that has two or more.
+        annotations: for each text, a mask for each annotator.
+        words: for each text, its words. With these, only `content_words` count.
+        stop_words: see `content_words`. They need `words`.
+        annotators: how many of a text's annotators are compared, from the first on. A text with fewer is left out.
+            `None` takes every annotator of each text that has two or more.
+        per_example: also give each text's own value, under `<key>_per_example`. An undefined one is `None`.
+
+    Returns:
+        `kappa`, which is Cohen's kappa averaged over the pairs of a text's annotators and then over the texts, and
+        `kappa_undefined`, the number of texts that are left out.
+
+    Example:
+        >>> marks = [[1, 1, 0, 0], [1, 0, 0, 0]]
+        >>> hf_contrastive.scoring.agreement_within([marks], annotators=2)
+        {'kappa': 0.5, 'kappa_undefined': 0}
     """
-    return report({"kappa": within_figures(annotations, words, stop_words, annotators)["within"]}, per_example)
+    return summarize({"kappa": within_statistics(annotations, words, stop_words, annotators)["within"]}, per_example)
 
 
 def agreement_across(
-    first: Any, second: Any, words: Any = None, stop_words: Iterable[str] | None = None, per_example: bool = False
-) -> dict[str, Any]:
-    """`kappa` between the majorities of two groups, pooled over all texts. For the rest, see `agreement_within`."""
-    return report({"kappa": across_figures(first, second, words, stop_words)["across"]}, per_example)
+    first: Annotations,
+    second: Annotations,
+    words: TextWords | None = None,
+    stop_words: Iterable[str] | None = None,
+    per_example: bool = False,
+) -> Summary:
+    """Measure how well two groups of annotators agree, such as those who were asked with and without a foil.
+
+    Args:
+        first: for each text, a mask for each annotator of one group.
+        second: the same for the other group.
+        words: for each text, its words. With these, only `content_words` count.
+        stop_words: see `content_words`. They need `words`.
+        per_example: also give each text's own value, under `<key>_per_example`. An undefined one is `None`.
+
+    Returns:
+        `kappa`, which is Cohen's kappa between the groups' majorities, pooled over the words of all texts, and
+        `kappa_undefined`, the number of texts that have no kappa of their own.
+
+    Example:
+        >>> plain = [[1, 1, 0, 0], [1, 1, 0, 0], [0, 1, 1, 0]]
+        >>> contrastive = [[0, 1, 0, 0]]
+        >>> hf_contrastive.scoring.agreement_across([plain], [contrastive])
+        {'kappa': 0.5, 'kappa_undefined': 0}
+    """
+    return summarize({"kappa": across_statistics(first, second, words, stop_words)["across"]}, per_example)
 
 
-def within_figures(
-    annotations: Any, words: Any = None, stop_words: Iterable[str] | None = None, annotators: int | None = 3
+def within_statistics(
+    annotations: Annotations,
+    words: TextWords | None = None,
+    stop_words: Iterable[str] | None = None,
+    annotators: int | None = 3,
 ) -> dict[str, Statistic]:
     if annotators is not None and annotators < 2:
         raise InputError(f"Agreement needs at least 2 annotators, not {annotators}.")
@@ -57,8 +109,8 @@ def within_figures(
     return {"within": mean_of(kappa(masks) for (masks,) in _texts(words, stop_words, annotations=annotations))}
 
 
-def across_figures(
-    first: Any, second: Any, words: Any = None, stop_words: Iterable[str] | None = None
+def across_statistics(
+    first: Annotations, second: Annotations, words: TextWords | None = None, stop_words: Iterable[str] | None = None
 ) -> dict[str, Statistic]:
     texts = _texts(words, stop_words, first=first, second=second)
     return {"across": kappa_of((a.mean(0) > 0.5, b.mean(0) > 0.5) for a, b in texts)}
@@ -82,22 +134,23 @@ def _mean_pairwise_kappa(masks: Values) -> float:
     return float(kappas.sum() / pairs[defined].sum()) if pairs[defined].any() else np.nan
 
 
-def _texts(words: Any, stop_words: Iterable[str] | None, **groups: Any) -> list[list[Any]]:
+def _texts(words: TextWords | None, stop_words: Iterable[str] | None, **groups: Annotations) -> list[list[Values]]:
     """Per text, each group's masks over the words that count."""
     if words is None and stop_words is not None:
         raise InputError("`stop_words` can only be applied to words. Pass `words` too.")
     stop = _stop_list(stop_words)
-    columns = {**groups, "words": words} if words is not None else groups
-    columns = {name: as_list(column, f"`{name}`", "one entry per text") for name, column in columns.items()}
-    check_same_size(columns, "examples")
+    columns = {name: as_list(column, f"`{name}`", "one entry per text") for name, column in groups.items()}
+    word_lists = None if words is None else as_list(words, "`words`", "one entry per text")
+    check_same_size(columns if word_lists is None else {**columns, "words": word_lists}, "examples")
     texts = []
     for index in range(len(next(iter(columns.values())))):
         masks = {name: read_annotations(columns[name][index], f"Example {index} of `{name}`") for name in groups}
-        sizes: dict[str, Any] = {name: own[0] for name, own in masks.items()}
-        if words is not None:
-            sizes["words"] = content_words(columns["words"][index], stop)
-        check_same_size(sizes, f"words in example {index}")
-        texts.append([own[:, sizes.get("words", slice(None))] for own in masks.values()])
+        first_masks = {name: group[0] for name, group in masks.items()}
+        counted = None if word_lists is None else content_words(word_lists[index], stop)
+        check_same_size(
+            first_masks if counted is None else {**first_masks, "words": counted}, f"words in example {index}"
+        )
+        texts.append([group if counted is None else group[:, counted] for group in masks.values()])
     return texts
 
 

@@ -1,8 +1,8 @@
-"""A figure as a formula over sums of per-text counts, so that pooling, averaging and resampling are all one sum."""
+"""A statistic as a formula over sums of per-text counts, so that pooling, averaging and resampling are all one sum."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +10,16 @@ from numpy.typing import ArrayLike
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.values import Values
 
+# Each statistic's value, its `<key>_undefined`, and on request its `<key>_per_example`.
+Summary: TypeAlias = dict[str, float | list[float | None]]
+
 
 @dataclass(frozen=True)
 class Statistic:
+    """A number such as kappa or a mean, which can be worked out for any choice of texts."""
+
     counts: Values  # [texts, terms]
-    formula: Callable[..., Any]  # takes one argument per term; 0 / 0 where the figure is undefined
+    formula: Callable[..., Values]  # takes one argument per term; 0 / 0 where the statistic is undefined
 
     def __post_init__(self) -> None:
         if not len(self.counts):
@@ -35,8 +40,8 @@ class Statistic:
 
 def mean_of(values: Iterable[float]) -> Statistic:
     """The mean of those values that are not NaN."""
-    found = np.fromiter(values, dtype=float)
-    return Statistic(np.stack([np.nan_to_num(found), ~np.isnan(found)], axis=1), np.divide)
+    array = np.fromiter(values, dtype=float)
+    return Statistic(np.stack([np.nan_to_num(array), ~np.isnan(array)], axis=1), np.divide)
 
 
 def kappa_of(pairs: Iterable[tuple[Values, Values]]) -> Statistic:
@@ -55,22 +60,22 @@ def kappa_of_counts(counts: ArrayLike) -> Statistic:
     return Statistic(np.array(counts, dtype=float), kappa)
 
 
-def kappa_by_chance(figure: Statistic) -> float:
-    """The expected value of a `kappa_of` figure if each text's marks were placed at random.
+def kappa_by_chance(statistic: Statistic) -> float:
+    """The expected value of a `kappa_of` statistic if each text's marks were placed at random.
 
     Pooled, it lies above 0 when the share of marked words differs between texts.
     """
-    both, first, second, neither = figure.counts.T
-    gain = (both + first) * (both + second) / np.maximum(figure.counts.sum(1), 1) - both
-    return float(figure.of(np.stack([both + gain, first - gain, second - gain, neither + gain]).sum(1)))
+    both, first, second, neither = statistic.counts.T
+    gain = (both + first) * (both + second) / np.maximum(statistic.counts.sum(1), 1) - both
+    return float(statistic.of(np.stack([both + gain, first - gain, second - gain, neither + gain]).sum(1)))
 
 
-def report(figures: Mapping[str, Statistic], per_example: bool) -> dict[str, Any]:
-    result: dict[str, Any] = {}
-    for key, figure in figures.items():
-        own = figure.per_text
-        result[key] = figure.value
-        result[f"{key}_undefined"] = int(np.isnan(own).sum())
+def summarize(statistics: Mapping[str, Statistic], per_example: bool) -> Summary:
+    result: Summary = {}
+    for key, statistic in statistics.items():
+        per_text = statistic.per_text
+        result[key] = statistic.value
+        result[f"{key}_undefined"] = int(np.isnan(per_text).sum())
         if per_example:
-            result[f"{key}_per_example"] = [None if np.isnan(value) else value for value in own.tolist()]
+            result[f"{key}_per_example"] = [None if np.isnan(value) else value for value in per_text.tolist()]
     return result

@@ -2,25 +2,31 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from typing import Any
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hf_contrastive.errors import InputError
 
-Values = NDArray[np.float64]
+Values: TypeAlias = NDArray[np.float64]
+# What callers pass: lists, arrays, tensors or a dataset's columns.
+WordValues: TypeAlias = Iterable[float | None]  # a number for each word of one text, or None for a word without one
+Column: TypeAlias = Iterable[WordValues]  # those of several texts, or of one text's annotators
+Item = TypeVar("Item")
 
 
-def as_list(given: Any, what: str, holding: str) -> list[Any]:
-    given = given.tolist() if hasattr(given, "tolist") else given  # NumPy, pandas, and tensors on any device
-    if isinstance(given, (str, bytes, Mapping)) or not isinstance(given, Iterable):
-        raise InputError(f"{what} must be a list with {holding}, not {given!r:.60}.")
-    return list(given)
+def as_list(items: Iterable[Item], what: str, holding: str) -> list[Item]:
+    """The items of a container. Anything else is an error, which says that `what` should be a list `holding` that."""
+    items = items.tolist() if hasattr(items, "tolist") else items  # NumPy, pandas, and tensors on any device
+    if isinstance(items, (str, bytes, Mapping)) or not isinstance(items, Iterable):
+        raise InputError(f"{what} must be a list with {holding}, not {items!r:.60}.")
+    return list(items)
 
 
-def read_values(given: Any, what: str) -> Values:
-    values = [x.item() if getattr(x, "ndim", None) == 0 else x for x in as_list(given, what, "one number per word")]
+def read_values(word_values: WordValues, what: str) -> Values:
+    """One text's values as an array. `what` names them in an error."""
+    values = [_as_python(value) for value in as_list(word_values, what, "one number per word")]
     if not values:
         raise InputError(f"{what} is empty. Pass one number per word, or leave the example out.")
     for index, value in enumerate(values):
@@ -31,7 +37,12 @@ def read_values(given: Any, what: str) -> Values:
     return np.array(values, dtype=float)
 
 
-def read_columns(first: int = 0, **columns: Any) -> list[list[Values]]:
+def _as_python(value: float | None) -> float | None:
+    """Unwraps a scalar of NumPy or torch."""
+    return value.item() if getattr(value, "ndim", None) == 0 and hasattr(value, "item") else value
+
+
+def read_columns(first: int = 0, **columns: Column) -> list[list[Values]]:
     """Each column as one array per example. They must line up. Errors count examples from `first`."""
     listed = {name: as_list(column, f"`{name}`", "one list per text") for name, column in columns.items()}
     check_same_size(listed, "examples")

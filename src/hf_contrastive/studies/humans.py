@@ -8,7 +8,7 @@ import numpy as np
 
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
-from hf_contrastive.scoring.annotators import across_figures, within_figures
+from hf_contrastive.scoring.annotators import across_statistics, within_statistics
 from hf_contrastive.scoring.estimates import Statistic, kappa_of_counts, mean_of
 from hf_contrastive.scoring.statistics import t_test
 from hf_contrastive.scoring.values import Values
@@ -25,14 +25,14 @@ def agreement(data: Data, stop_words: Sequence[str] | None, as_in_paper: bool = 
             size = PAPERS_ANNOTATORS if as_in_paper and max(voters) >= PAPERS_ANNOTATORS else None
             if rows := [row for row, count in zip(everything, voters, strict=True) if count >= (size or 2)]:
                 votes, words = [row["votes"][setting] for row in rows], [row["words"] for row in rows]
-                figure = within_figures(votes, words, stop_words, size)["within"]
+                figure = within_statistics(votes, words, stop_words, size)["within"]
                 keys = {"set": title, "between": f"{setting} annotators"}
                 for label, own in by_label(figure, rows, data.labels):
                     # Within one text, masks placed at random have an expected kappa of exactly 0.
                     yield {**keys, "label": label, **measured(own), "random": 0}
         if rows := [everything[index] for index in having(everything, *VIEWS)]:
             first, second = ([row["votes"][setting] for row in rows] for setting in VIEWS)
-            figure = across_figures(first, second, [row["words"] for row in rows], stop_words)["across"]
+            figure = across_statistics(first, second, [row["words"] for row in rows], stop_words)["across"]
             for label, own in by_label(figure, rows, data.labels):
                 yield {"set": title, "between": "the two settings", "label": label, **measured_kappa(own)}
 

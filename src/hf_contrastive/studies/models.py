@@ -10,7 +10,7 @@ from scipy import stats
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.scoring.classification import classification_scores
 from hf_contrastive.scoring.estimates import Statistic, mean_of
-from hf_contrastive.scoring.statistics import entropy_figures, spearman_figures
+from hf_contrastive.scoring.statistics import entropy_statistics, spearman_statistics
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.explaining import PREDICTED, Explained, Subject
 from hf_contrastive.studies.records import VIEWS, Record, measured, number
@@ -59,7 +59,7 @@ def contrast(data: Data, explained: Explained) -> Iterator[Record]:
     found, alike = explained.test, likeness(explained.test)
     yield {**explained.keys, "measure": "spearman", **measured(alike)}
     for setting, view in VIEWS.items():
-        entropy = entropy_figures([explanation["scores"][view] for explanation in found])["entropy"]
+        entropy = entropy_statistics([explanation["scores"][view] for explanation in found])["entropy"]
         yield {**explained.keys, "measure": f"{setting} entropy", **measured(entropy)}
         yield {**explained.keys, "measure": f"confidence and {setting} entropy", **_with_confidence(found, entropy)}
     yield {**explained.keys, "measure": "confidence and spearman", **_with_confidence(found, alike)}
@@ -72,7 +72,7 @@ def likeness(found: Sequence[Explanation]) -> Statistic:
         pairs = zip(explanation["token_scores"][view], explanation["token_words"], strict=True)
         return [score for score, word in pairs if word is not None]
 
-    return spearman_figures(*([own_tokens(e, view) for e in found] for view in VIEWS.values()))["spearman"]
+    return spearman_statistics(*([own_tokens(e, view) for e in found] for view in VIEWS.values()))["spearman"]
 
 
 def _with_confidence(found: Sequence[Explanation], figure: Statistic) -> Record:
