@@ -1,8 +1,8 @@
 import random
 import warnings
-from typing import Any
 
 import datasets
+from datasets.features.features import FeatureType
 
 from hf_contrastive.hub.builder import TEXT, Rows, SmallDataset, not_empty
 from hf_contrastive.hub.files import Files, on_hub
@@ -23,7 +23,7 @@ class DbpediaAnimals(SmallDataset):
     LICENCE = "CC BY-SA"
     PATTERNS = ("DBPEDIA_*.csv", SAMPLE)
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, FeatureType]:
         return {"text": TEXT, "label": datasets.ClassLabel(names=LABELS)}
 
     def read(self, files: Files) -> dict[str, Rows]:

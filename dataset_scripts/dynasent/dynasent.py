@@ -1,9 +1,10 @@
 import json
 import warnings
 import zipfile
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import datasets
+from datasets.features.features import FeatureType
 
 from hf_contrastive.hub.builder import TEXT, Rows, SmallDataset, not_empty
 from hf_contrastive.hub.files import Files, on_github
@@ -22,7 +23,7 @@ class Dynasent(SmallDataset):
     LICENCE = "CC BY 4.0"
     PATTERNS = (f"{RELEASE}*",)
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, FeatureType]:
         return {"text": TEXT, "label": datasets.ClassLabel(names=LABELS)}
 
     def read(self, files: Files) -> dict[str, Rows]:

@@ -1,9 +1,11 @@
 import json
 import zipfile
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import datasets
+from datasets.features.features import FeatureType
 
+from hf_contrastive.data.table import DataRow
 from hf_contrastive.hub.builder import MASK, MASKS, TEXT, WORDS, Rows, SmallDataset, not_empty
 from hf_contrastive.hub.files import Files, on_hub
 
@@ -34,7 +36,7 @@ class MedicalBios(SmallDataset):
     LICENCE = "CC BY-NC-SA 4.0"
     PATTERNS = ("bios.zip",)
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, FeatureType]:
         return {"text": TEXT, "label": datasets.ClassLabel(names=LABELS), **COLUMNS[self.config.name]}
 
     def read(self, files: Files) -> dict[str, Rows]:
@@ -45,7 +47,7 @@ class MedicalBios(SmallDataset):
                 for split, member in MEMBERS[self.config.name].items()
             }
 
-    def _row(self, record: dict[str, Any]) -> dict[str, Any]:
+    def _row(self, record: DataRow) -> DataRow:
         # Upstream's own `label` is empty, and its `full_text` gives the profession away.
         record |= {"label": LABELS.index(record["title"]), "target": record["title"]}
         return {name: record[name] for name in self.info.features}

@@ -1,9 +1,12 @@
 from collections import defaultdict
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import datasets
 import numpy as np
+from datasets.features.features import FeatureType
+from numpy.typing import NDArray
 
+from hf_contrastive.data.table import DataRow
 from hf_contrastive.hub.builder import MASK, MASKS, TEXT, WORDS, Rows, SmallDataset, not_empty
 from hf_contrastive.hub.files import Files, on_github
 from hf_contrastive.hub.tables import categories, read_columns
@@ -24,7 +27,7 @@ class SentimentRationales(SmallDataset):
     LICENCE = "MIT (annotations); none stated for SST-2 and the gaze export; CC BY 4.0 (DynaSent)"
     PATTERNS = ("*_annot_before_exclusions.csv", "zuco/*_SR.csv")
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, FeatureType]:
         gaze = {"gaze": datasets.List(datasets.Value("float64"))} if self.config.name == "sst2_gaze" else {}
         label = datasets.ClassLabel(names=LABELS)
         return {"text": TEXT, "label": label, "words": WORDS, "rationales": MASK, "annotations": MASKS, **gaze}
@@ -41,7 +44,7 @@ class SentimentRationales(SmallDataset):
         return {"test": rows}
 
 
-def _sentences(files: Files, source: str) -> dict[str, dict[str, Any]]:
+def _sentences(files: Files, source: str) -> dict[str, DataRow]:
     name = f"{source}_annot_before_exclusions.csv"
     with files.reading(name, on_github(*ANNOTATIONS, f"data/all/{name}")) as path:
         table = read_columns(path, "sentence", "originaldata_id", "rationale_index", *CATEGORIES)
@@ -71,7 +74,7 @@ def _mask(positions: str, size: int) -> list[int]:
     return [int(position in marked) for position in range(1, size + 1)]
 
 
-def _reading_shares(files: Files, reader: int, sentences: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def _reading_shares(files: Files, reader: int, sentences: dict[str, DataRow]) -> dict[str, NDArray[np.float64]]:
     """Per annotated sentence that the reader looked at, each word's share of the reading time."""
     name = f"{reader}_SR.csv"
     shares = {}

@@ -19,7 +19,7 @@ from hf_contrastive.corpus.corrections import corrections
 from hf_contrastive.corpus.workspace import Workspace
 from hf_contrastive.data.roles import gold_column, warn_of_missing_documents, warn_of_unread_columns
 from hf_contrastive.data.sources import name_of, open_table
-from hf_contrastive.data.table import Fields, Reading, Row, checksum, column_key
+from hf_contrastive.data.table import Fields, Reading, TableRow, checksum, column_key
 from hf_contrastive.display.html import check_page_size
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, TruncationWarning
@@ -165,7 +165,7 @@ def _explain_rest(
     return loads
 
 
-def _input(fields: Fields, row: Row) -> dict[str, Any] | str:
+def _input(fields: Fields, row: TableRow) -> dict[str, Any] | str:
     try:
         return fields(row)
     except InputError as error:

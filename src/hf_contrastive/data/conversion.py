@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 from hf_contrastive.data.labels import read_label
 from hf_contrastive.data.splits import SPLIT_NAMES
-from hf_contrastive.data.table import BadRow, Reading, Row, Table, with_whole_numbers
+from hf_contrastive.data.table import BadRow, DataRow, Reading, Table, TableRow, with_whole_numbers
 from hf_contrastive.errors import InputError
 from hf_contrastive.text.words import folded
 
-Record = dict[str, Any]
-Convert = Callable[[Record], Record | str]  # a row in our columns, or why it is left out
+Convert = Callable[[DataRow], DataRow | str]  # a row in our columns, or why it is left out
 NUMBER = "row in the file"  # the key of that, as some rows are left out
 REMARKS = "remarks on the row"  # the key of a list of `Remark`s
 LABEL_FLAG = "--label-column (label_column=)"
@@ -43,7 +42,7 @@ MIXED_SPANS = Remark(
 
 def converted(table: Table, convert: Convert, reading: Reading, kept: Sequence[str] = ()) -> Table:
     """The table in our own columns. Of its other columns, those in `kept` stay, and so does one of splits."""
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     remarks: dict[Remark, list[int]] = {}
     kept = [*kept, *filter(None, [reading.text_pair_column]), "split"]
     for position, row in enumerate(table.rows(), 1):
@@ -70,13 +69,13 @@ def converted(table: Table, convert: Convert, reading: Reading, kept: Sequence[s
     return with_rows(table, rows)
 
 
-def with_rows(table: Table, rows: Sequence[Row]) -> Table:
+def with_rows(table: Table, rows: Sequence[TableRow]) -> Table:
     filled = [key for row in rows if isinstance(row, dict) for key, value in row.items() if value is not None]
     columns = [column for column in dict.fromkeys(["text", *filled]) if column != NUMBER]
     return replace(table, columns=columns, rows=lambda: iter(rows), schema=None, class_names={}, item_names={})
 
 
-def value_at(row: Mapping[str, Any], path: str) -> Any:
+def value_at(row: DataRow, path: str) -> Any:
     """A path such as `meta.section` points into the row. Prodigy's `meta` and Label Studio's `data` may be left out."""
     for value in (row, row.get("meta"), row.get("data")):
         for key in [path] if isinstance(value, Mapping) and path in value else path.split("."):
@@ -94,7 +93,7 @@ def majority(labels: Iterable[str | None]) -> list[str | None]:
     return [counts[0][0]] if len(counts) == 1 or counts[0][1] > counts[1][1] else []
 
 
-def joined_votes(votes: Sequence[Vote]) -> Record | str:
+def joined_votes(votes: Sequence[Vote]) -> DataRow | str:
     """The most common label, with the spans of those who chose no other, as they gave reasons for their own."""
     if not votes:
         return "nobody annotated"
@@ -118,7 +117,7 @@ def positions_by_count(text: str, *, utf16: bool, crlf_as_one: bool = False) -> 
     return positions
 
 
-def _record(convert: Convert, row: Record, where: str) -> Record | str:
+def _record(convert: Convert, row: DataRow, where: str) -> DataRow | str:
     try:
         record = convert(with_whole_numbers(row))
         return record if isinstance(record, str) else record | {"label": read_label(record["label"])}

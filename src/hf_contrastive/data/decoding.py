@@ -3,10 +3,9 @@
 import codecs
 import warnings
 from collections.abc import Callable
-from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import chardet
 
@@ -37,7 +36,10 @@ def text_opener(path: Path, encoding: str | None) -> Opener:
     if encoding:
         is_guessed = any(guess["encoding"] for guess in guesses)  # not if it looks binary
         name = _named_or_detected(path, _codec(encoding), name if sample else None) if is_guessed else _codec(encoding)
-    opener: Any = partial(path.open, encoding="utf-8-sig" if name == "utf-8" else name, errors="surrogateescape")
+
+    def opener(newline: str | None = None) -> TextIO:
+        return path.open(encoding="utf-8-sig" if name == "utf-8" else name, errors="surrogateescape", newline=newline)
+
     if not encoding and not name.startswith("utf"):
         warnings.warn(
             f"{path} is not UTF-8, and is read as {name}: {_first_accent(opener)!r}. If that looks wrong, pass "

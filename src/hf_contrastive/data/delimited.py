@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict, Unpack
 
 from hf_contrastive.data.decoding import Opener, text_opener
 from hf_contrastive.data.grid import Cells, find_header, head_of, names_a_text, table_of_grid
@@ -18,6 +18,12 @@ from hf_contrastive.errors import InputError
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"  # for a file of one column, whose texts need no quotes
+
+
+class CsvDialect(TypedDict, total=False):
+    delimiter: str
+    skipinitialspace: bool
+    quoting: Literal[3]  # csv.QUOTE_NONE
 
 
 def read_delimited(path: Path, reading: Reading) -> Table:
@@ -33,7 +39,7 @@ def read_delimited(path: Path, reading: Reading) -> Table:
             separator = NO_SEPARATOR
     header, _ = _header(opener, separator, reading)
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": spaced and any(header[1:])}
+    dialect: CsvDialect = {"delimiter": separator, "skipinitialspace": spaced and any(header[1:])}
     if separator == "\t" and any(_is_unquoted(cells, len(header)) for cells in _cells(opener, **dialect)):
         dialect["quoting"] = csv.QUOTE_NONE  # as in GLUE, where a quote is part of the text
     elif len(header) > 1:
@@ -84,7 +90,7 @@ def _warn_of_swallowed(path: Path, rows: Iterator[Cells | BadRow], separator: st
         line = last + 1
 
 
-def _cells(opener: Opener, **dialect: Any) -> Iterator[Cells | BadRow]:
+def _cells(opener: Opener, **dialect: Unpack[CsvDialect]) -> Iterator[Cells | BadRow]:
     with opener(newline="") as file:
         reader = csv.reader(file, strict=True, **dialect)
         while True:

@@ -13,7 +13,6 @@ from hf_contrastive.data.conversion import (
     MIXED_SPANS,
     NUMBER,
     REMARKS,
-    Record,
     Remark,
     Vote,
     converted,
@@ -23,7 +22,7 @@ from hf_contrastive.data.conversion import (
 )
 from hf_contrastive.data.copies import comparable, original_name, saving_order
 from hf_contrastive.data.labels import read_label
-from hf_contrastive.data.table import BadRow, Reading, Table
+from hf_contrastive.data.table import BadRow, DataRow, Reading, Table
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.masks import spans_to_mask
 from hf_contrastive.text.words import split_words
@@ -73,7 +72,7 @@ def read_members(tables: Sequence[Table], name: str, reading: Reading, kept: Seq
     """The files of several annotators, with one row for each text."""
     with_spans = {table.name for table in tables if has_spans(table)}
     folder = os.path.commonpath([Path(table.name).absolute().parent for table in tables])
-    texts: dict[tuple[str, int], Record] = {}
+    texts: dict[tuple[str, int], DataRow] = {}
     for table in sorted(tables, key=lambda table: saving_order(Path(table.name))):
         if with_spans and table.name not in with_spans and is_member_file(table, tables):
             message = f"{table.name} has no span, as for a member who did not annotate, and is left out."
@@ -101,14 +100,14 @@ def _moved(spans: list[list[int]], text: str, copy: str) -> list[list[int]]:
     return [[word.start, word.end] for word in compress(split_words([copy]), spans_to_mask(text, spans))]
 
 
-def _joined(reading: Reading, row: Record) -> Record | str:
+def _joined(reading: Reading, row: DataRow) -> DataRow | str:
     record = joined_votes(row["votes"])
     if isinstance(record, str):
         return record
     return record | {"text": row["text"], reading.label_column or "label": record["label"]}
 
 
-def _convert(reading: Reading, row: Record, has_spans: bool, is_one_of_several: bool = False) -> Record | str:
+def _convert(reading: Reading, row: DataRow, has_spans: bool, is_one_of_several: bool = False) -> DataRow | str:
     if not row.get("text"):
         return "have no text"
     spans = _spans(row)
@@ -137,7 +136,7 @@ def _fit_words(text: str, spans: Sequence[Sequence[int]]) -> bool:
     return all(start in starts and end <= len(text) and len(text[:end].rstrip()) in ends for start, end in spans)
 
 
-def _spans(row: Record) -> list[tuple[int, int, object]]:
+def _spans(row: DataRow) -> list[tuple[int, int, object]]:
     """Each with its kind."""
     spans = []
     for key in ("entities", "label", "labels"):

@@ -2,18 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from hf_contrastive.data.decoding import text_opener
 from hf_contrastive.data.files import READERS, format_of
 from hf_contrastive.data.sources import open_table
 from hf_contrastive.data.table import TEXT_NAMES, Reading, checked_row
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 
 _NOT_TEXT = (".pdf", ".rtf", ".doc", ".docx", ".odt", ".xls", ".ods", ".zip")
 
 
-def read_documents(path: Path, reading: Reading) -> list[Any]:
+def read_documents(path: Path, reading: Reading) -> list[str | dict[str, JsonValue]]:
     """A document for each row of a table or of JSON, with its other columns. Any other file is one document."""
     if not path.is_file():
         raise InputError(f"--documents takes files, and there is none at {path}.")
@@ -40,7 +40,7 @@ def read_documents(path: Path, reading: Reading) -> list[Any]:
     return json.loads(json.dumps(documents, default=str))  # Parquet has dates
 
 
-def read_tools(path: Path, encoding: str | None) -> Any:
+def read_tools(path: Path, encoding: str | None) -> JsonValue:
     if not path.is_file():
         raise InputError(f"--tools takes a JSON file, and there is none at {path}.")
     try:

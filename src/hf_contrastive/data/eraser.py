@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from hf_contrastive.data.conversion import REMARKS, Record, Remark
+from hf_contrastive.data.conversion import REMARKS, Remark
 from hf_contrastive.data.decoding import text_opener
 from hf_contrastive.data.files import read_file
-from hf_contrastive.data.table import BadRow, Reading, Row, Table
+from hf_contrastive.data.table import BadRow, DataRow, Reading, Table, TableRow
 from hf_contrastive.errors import InputError
 
 _NO_TOKENS = Remark("with evidence that names no tokens, and so marks none", "Give it start_token and end_token.")
@@ -19,7 +19,7 @@ _MISQUOTED = Remark(
 _LOST_QUERY = Remark("whose query is not read, as they have two documents", "Put the query into one of them.")
 
 
-class Document(NamedTuple):
+class EraserDocument(NamedTuple):
     text: str
     tokens: list[str]  # as evidence counts them; some may be blank
 
@@ -35,7 +35,7 @@ class Eraser:
         self.folder, self.encoding = table.folder or Path(), encoding
         self.has_queries = len({row.get("query") for row in table.rows() if isinstance(row, dict)}) > 1
 
-    def __call__(self, row: Record) -> Record:
+    def __call__(self, row: DataRow) -> DataRow:
         evidences = [item for group in row["evidences"] for item in (group if isinstance(group, list) else [group])]
         documents = self._documents(row, evidences)
         placed = [item for item in evidences if (item.get("start_token", -1), item.get("end_token", -1)) != (-1, -1)]
@@ -61,7 +61,7 @@ class Eraser:
         record = {"text": text, "text_pair": pair, "label": row["classification"]}
         return record | {"words": words, "annotations": [marks], REMARKS: remarks}
 
-    def _documents(self, row: Record, evidences: Sequence[Record]) -> dict[str, Document]:
+    def _documents(self, row: DataRow, evidences: Sequence[DataRow]) -> dict[str, EraserDocument]:
         names = row.get("docids") or dict.fromkeys(item["docid"] for item in evidences) or [row["annotation_id"]]
         if not row.get("docids") and self._document(f"{row['annotation_id']}_premise"):
             names = [f"{row['annotation_id']}_{part}" for part in ("premise", "hypothesis")]
@@ -74,17 +74,17 @@ class Eraser:
             raise InputError(f"It needs the one or two documents {list(names)} in {place}. {damage}")
         return documents
 
-    def _document(self, name: str) -> Document | None:
+    def _document(self, name: str) -> EraserDocument | None:
         """As ERASER's own reader does, this splits at line breaks and plain spaces only."""
         path = self.folder / "docs" / name
         if Path(name).name == name and path.is_file():
             with text_opener(path, self.encoding)() as file:
                 text = file.read().strip()
-            return Document(text, list(filter(None, _tokens(text))))
-        return Document(self._listed[name], _tokens(self._listed[name])) if name in self._listed else None
+            return EraserDocument(text, list(filter(None, _tokens(text))))
+        return EraserDocument(self._listed[name], _tokens(self._listed[name])) if name in self._listed else None
 
     @cached_property
-    def _listed_rows(self) -> list[Row]:
+    def _listed_rows(self) -> list[TableRow]:
         path = self.folder / "docs.jsonl"
         return list(read_file(path, Reading(encoding=self.encoding)).rows()) if path.is_file() else []
 
@@ -106,7 +106,7 @@ def _tokens(text: str) -> list[str]:
     return [token for line in text.split("\n") for token in line.strip().split(" ")]
 
 
-def _quotes_fit(tokens: Sequence[str], evidences: Sequence[Record]) -> bool:
+def _quotes_fit(tokens: Sequence[str], evidences: Sequence[DataRow]) -> bool:
     quoting = (item for item in evidences if isinstance(item.get("text"), str) and item["text"])
     return all(
         "".join("".join(tokens[item["start_token"] : item["end_token"]]).split()).casefold()
@@ -115,7 +115,7 @@ def _quotes_fit(tokens: Sequence[str], evidences: Sequence[Record]) -> bool:
     )
 
 
-def _mask(size: int, evidences: Sequence[Record]) -> list[int]:
+def _mask(size: int, evidences: Sequence[DataRow]) -> list[int]:
     mask = [0] * size
     for item in evidences:
         start, end = item["start_token"], item["end_token"]

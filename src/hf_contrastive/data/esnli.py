@@ -2,8 +2,7 @@
 
 import re
 
-from hf_contrastive.data.conversion import Record
-from hf_contrastive.data.table import Table, column_key
+from hf_contrastive.data.table import DataRow, Table, column_key
 from hf_contrastive.errors import InputError
 from hf_contrastive.text.words import split_words
 
@@ -12,7 +11,7 @@ def is_esnli(table: Table) -> bool:
     return any(re.fullmatch(r"sentence1_marked_\d", column_key(column)) for column in table.columns)
 
 
-def convert(row: Record) -> Record | str:
+def convert(row: DataRow) -> DataRow | str:
     cells = {column_key(column): value for column, value in row.items()}
     texts, masks = [cells["sentence1"], cells["sentence2"]], []
     if not all(text and text.strip() for text in texts):

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import re
@@ -17,7 +18,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import datasets
 import pyarrow as pa
@@ -27,7 +28,7 @@ from hf_contrastive.data.decoding import ENCODING_FLAG, text_opener
 from hf_contrastive.data.delimited import read_delimited
 from hf_contrastive.data.grid import names_a_text
 from hf_contrastive.data.records import read_json
-from hf_contrastive.data.table import Reading, Row, Table
+from hf_contrastive.data.table import Reading, Table, TableRow
 from hf_contrastive.data.workbook import read_workbook
 from hf_contrastive.errors import InputError
 
@@ -37,7 +38,7 @@ def read_lines(path: Path, reading: Reading) -> Table:
         return read_delimited(path, reading)
     opener = text_opener(path, reading.encoding)
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         with opener() as file:
             lines = islice(file, reading.header_row or 0, None)
             yield from ({"text": line.rstrip()} for line in lines if line.strip())
@@ -48,7 +49,7 @@ def read_lines(path: Path, reading: Reading) -> Table:
 def read_parquet(path: Path, reading: Reading) -> Table:
     schema = pq.read_schema(path)
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
             for batch in file.iter_batches(256, use_threads=False):
                 yield from batch.to_pylist()
@@ -87,7 +88,11 @@ READERS: dict[str, Callable[[Path, Reading], Table]] = {
 }
 
 
-COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSED: dict[str, Callable[[Path], BinaryIO | io.BufferedIOBase]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 
 
 def format_of(path: Path) -> str:
@@ -113,7 +118,7 @@ def read_standard_input(reading: Reading) -> Table:
     return _read_copy(sys.stdin.buffer, "standard input", None, reading)
 
 
-def _read_copy(stream: BinaryIO, name: str, suffix: str | None, reading: Reading) -> Table:
+def _read_copy(stream: BinaryIO | io.BufferedIOBase, name: str, suffix: str | None, reading: Reading) -> Table:
     """An input is read more than once, so a stream is first written to a file, which lasts as long as its table."""
     folder = TemporaryDirectory()
     path = Path(folder.name, name.rpartition(os.sep)[2])
@@ -141,7 +146,7 @@ def _read(path: Path, name: str, reading: Reading) -> Table:
     with _reading_errors(path, name):
         table = READERS[path.suffix.lower()](path, reading)
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         with _reading_errors(path, name):
             yield from table.rows()
 

@@ -12,7 +12,7 @@ from hf_contrastive.data.copies import natural_order
 from hf_contrastive.data.doccano import is_member_file
 from hf_contrastive.data.files import READERS, format_of, read_file
 from hf_contrastive.data.splits import SPLIT_NAMES, WHOLE
-from hf_contrastive.data.table import BadRow, Reading, Row, Table, column_key
+from hf_contrastive.data.table import BadRow, Reading, Table, TableRow, column_key
 from hf_contrastive.errors import InputError
 
 Read = Callable[[Path], Table]
@@ -29,8 +29,10 @@ def read_folder(folder: Path, name: str, reading: Reading) -> dict[str, Table]:
 
 
 def _files_by_split(folder: Path, read: Read) -> dict[str, list[Path]]:
-    found = [path for path in sorted(folder.rglob("*"), key=natural_order) if path.is_file() and _is_data(path, folder)]
-    readable = [path for path in found if format_of(path) in READERS]
+    data_files = [
+        path for path in sorted(folder.rglob("*"), key=natural_order) if path.is_file() and _is_data(path, folder)
+    ]
+    readable = [path for path in data_files if format_of(path) in READERS]
     splits: dict[str, list[Path]] = {}
     for path in readable:
         splits.setdefault(_split_of(path, folder, readable, read), []).append(path)
@@ -41,7 +43,7 @@ def _files_by_split(folder: Path, read: Read) -> dict[str, list[Path]]:
         )
         splits = {split: paths for split, paths in splits.items() if split} if are_meant else {WHOLE: readable}
     used = {path for paths in splits.values() for path in paths}
-    if used and (skipped := [str(path.relative_to(folder)) for path in found if path not in used]):
+    if used and (skipped := [str(path.relative_to(folder)) for path in data_files if path not in used]):
         warnings.warn(
             f"{len(skipped)} files in {folder} are of no known format or split, and are not read: "
             f"{', '.join(skipped[:5])}. To read one, pass it by name or with a pattern such as '*.csv'.",
@@ -83,7 +85,7 @@ def joined(tables: Sequence[Table], name: str) -> Table:
     for column in (column for table in tables for column in table.columns):
         spellings.setdefault(column_key(column), column)
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         for table in tables:
             is_distinct = len(set(map(column_key, table.columns))) == len(table.columns)
             renamed = {column: spellings[column_key(column)] for column in table.columns if is_distinct}

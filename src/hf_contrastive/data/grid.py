@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from hf_contrastive.data.table import NEVER_TEXT, TEXT_NAMES, BadRow, Reading, Row, Table, column_key
+from hf_contrastive.data.table import NEVER_TEXT, TEXT_NAMES, BadRow, Reading, Table, TableRow, column_key
 from hf_contrastive.errors import InputError
 
 HEAD = 100  # the rows in which a header is looked for
@@ -55,7 +55,7 @@ def table_of_grid(name: str, grid: Grid, reading: Reading) -> Table:
     used = {i for i in range(width) if (header and header[i]) or any(_count(cells[i : i + 1]) for cells in below)}
     is_fenced = any("".join(cells).startswith(FENCE) for cells in head[: max(at, 0)])
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         for cells in islice(grid(), at + 1, None):
             if isinstance(cells, BadRow):
                 yield cells

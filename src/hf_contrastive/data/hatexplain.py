@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from hf_contrastive.data.conversion import Record, majority
-from hf_contrastive.data.table import Table
+from hf_contrastive.data.conversion import majority
+from hf_contrastive.data.table import DataRow, Table
 
 HUB_LABELS = {0: "hatespeech", 1: "normal", 2: "offensive"}
 
@@ -12,7 +12,7 @@ def is_hatexplain(table: Table) -> bool:
     return {"post_tokens", "annotators"} <= set(table.columns)
 
 
-def convert(row: Record) -> Record | str:
+def convert(row: DataRow) -> DataRow | str:
     annotators = row["annotators"]
     labels = annotators["label"] if isinstance(annotators, Mapping) else [person["label"] for person in annotators]
     if not (agreed := majority(HUB_LABELS.get(label, label) for label in labels)):

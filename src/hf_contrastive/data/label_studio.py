@@ -2,17 +2,15 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from hf_contrastive.data.conversion import (
     LABEL_FLAG,
     MIXED_SPANS,
     NUMBER,
     REMARKS,
-    Record,
     Remark,
     Vote,
     converted,
@@ -20,8 +18,19 @@ from hf_contrastive.data.conversion import (
 )
 from hf_contrastive.data.labels import read_label
 from hf_contrastive.data.quotes import QuotedText, shown_text
-from hf_contrastive.data.table import LABEL_NAMES, NEVER_TEXT, TEXT_NAMES, Reading, Row, Table, checked_row, column_key
+from hf_contrastive.data.table import (
+    LABEL_NAMES,
+    NEVER_TEXT,
+    TEXT_NAMES,
+    DataRow,
+    Reading,
+    Table,
+    TableRow,
+    checked_row,
+    column_key,
+)
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 
 _SPAN_TYPES = ("labels", "hypertextlabels", "paragraphlabels")
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
@@ -52,7 +61,7 @@ def read_export(table: Table, reading: Reading, kept: Sequence[str]) -> Table:
     return converted(whole, lambda task: _convert(task, text_key, is_html, reading), reading, kept)
 
 
-def _convert(task: Record, text_key: str, is_html: bool, reading: Reading) -> Record | str:
+def _convert(task: DataRow, text_key: str, is_html: bool, reading: Reading) -> DataRow | str:
     if not (text := task["data"].get(text_key)):
         return "have no text"
     if not isinstance(text, str):
@@ -62,8 +71,8 @@ def _convert(task: Record, text_key: str, is_html: bool, reading: Reading) -> Re
     quoted, votes = QuotedText(shown_text(text) if is_html else text), []
     for index, annotation in enumerate(_annotations(task)):
         results = annotation["result"] or []
-        own = [x for x in results if x.get("to_name") == text_key or x.get("to_name") not in task["data"]]
-        marks = _marks_of(own)
+        on_text = [x for x in results if x.get("to_name") == text_key or x.get("to_name") not in task["data"]]
+        marks = _marks_of(on_text)
         if len(marks) < len(_marks_of(results)):
             quoted.remarks.append(_ON_ANOTHER_KEY)
         elif len({result.get("to_name") for result in results if _marks_of([result])} - {None}) > 1:
@@ -81,27 +90,27 @@ def _convert(task: Record, text_key: str, is_html: bool, reading: Reading) -> Re
     return record | {reading.text_column or "text": quoted.text, REMARKS: quoted.remarks}
 
 
-def _annotations(task: Record) -> list[Record]:
+def _annotations(task: DataRow) -> list[DataRow]:
     listed = task.get("annotations") or task.get("completions") or []
     return [item for item in listed if not (item.get("was_cancelled") or item.get("skipped"))]
 
 
-def _all_results(task: Record) -> Iterator[Record]:
+def _all_results(task: DataRow) -> Iterator[DataRow]:
     with suppress(AttributeError, TypeError):  # `_convert` names the row
         for annotation in _annotations(task):
             yield from (result for result in annotation.get("result") or () if isinstance(result, dict))
 
 
-def _all_marks(task: Record) -> list[Record]:
+def _all_marks(task: DataRow) -> list[DataRow]:
     return _marks_of(_all_results(task))
 
 
-def _marks_of(results: Iterable[Record]) -> list[Record]:
+def _marks_of(results: Iterable[DataRow]) -> list[DataRow]:
     typed = [(result.get("type"), result.get("value") or {}) for result in results]
     return _marks_in([value | {kind: value.get(kind) or []} if kind in _SPAN_TYPES else value for kind, value in typed])
 
 
-def _choice(results: Sequence[Record], control: str | None) -> str | None:
+def _choice(results: Sequence[DataRow], control: str | None) -> str | None:
     """The class that an annotator chose for the whole text, in the control of that name if one is named."""
     offered = [x for x in results if x.get("type") in ("choices", "taxonomy") and control in (None, x.get("from_name"))]
     whole = [result for result in offered if result["value"].get("start") is None]
@@ -118,7 +127,7 @@ def _choice(results: Sequence[Record], control: str | None) -> str | None:
     return read_label(next(iter(chosen.values()), None))
 
 
-def _place(mark: Record, text: QuotedText) -> list[int]:
+def _place(mark: DataRow, text: QuotedText) -> list[int]:
     offsets, quote = mark.get("globalOffsets") or mark, mark.get("text")
     if isinstance(offsets["start"], int):
         return text.place(offsets["start"], offsets["end"], quote)
@@ -127,7 +136,7 @@ def _place(mark: Record, text: QuotedText) -> list[int]:
     return text.place(mark.get("startOffset", 0), mark.get("endOffset", 0), quote)
 
 
-def _text_key(tasks: Sequence[Record], reading: Reading, name: str) -> str:
+def _text_key(tasks: Sequence[DataRow], reading: Reading, name: str) -> str:
     """The key of the tasks' `data` that holds the text. The labelling interface says which, and is not exported."""
     keys = list({key: None for task in tasks for key, value in task["data"].items() if value is not None})
     if reading.text_column:
@@ -145,13 +154,13 @@ def _text_key(tasks: Sequence[Record], reading: Reading, name: str) -> str:
     raise InputError(f"{name} {problem}. Its tasks have the keys {keys}. Name one with --text-column (text_column=).")
 
 
-def _holds_quotes(task: Record, key: str) -> bool:
+def _holds_quotes(task: DataRow, key: str) -> bool:
     text = task["data"].get(key)
     words = (word for mark in _all_marks(task) for word in str(mark.get("text") or "").replace("\\n", " ").split())
     return isinstance(text, str) and all(word in text for word in words)
 
 
-def _marks_in(cell: Any) -> list[Record]:
+def _marks_in(cell: JsonValue) -> list[DataRow]:
     """The spans in a list, which CSV holds as JSON. They are known by their keys, as not all exports give a type."""
     if isinstance(cell, str) and cell.lstrip().startswith("[{"):
         with suppress(ValueError):
@@ -166,12 +175,12 @@ def _span_columns(table: Table) -> set[str]:
     return {key for key, cell in cells if _marks_in(cell)}
 
 
-def _tasks_of_flat(table: Table, reading: Reading) -> list[Row]:
+def _tasks_of_flat(table: Table, reading: Reading) -> list[TableRow]:
     """The rows of a flat export, laid out as tasks. Its columns mix the tasks' data with what annotators chose."""
     span_columns = _span_columns(table)
     others = [key for key in table.columns if key not in span_columns and column_key(key) not in _BOOKKEEPING]
-    tasks: dict[Any, Record] = {}
-    chosen: list[tuple[list[Record], Record]] = []  # an annotation's results, and its row's other cells
+    tasks: dict[Hashable, DataRow] = {}
+    chosen: list[tuple[list[DataRow], DataRow]] = []  # an annotation's results, and its row's other cells
     for number, row in enumerate(table.rows(), 1):
         row = checked_row(row, number, table)
         cells = {key: table.cell(row, key) for key in others}
@@ -179,7 +188,7 @@ def _tasks_of_flat(table: Table, reading: Reading) -> list[Row]:
         task = tasks.setdefault(about.get("id", (number,)), {"data": cells, "annotations": [], NUMBER: number})
         if about.get("annotation_id") is None:
             continue
-        results: list[Record] = []
+        results: list[DataRow] = []
         for key in span_columns:
             if table.cell(row, key) not in (None, [], "[]") and not _marks_in(row[key]):
                 raise InputError(f"Row {number} of {table.name}: `{key}` holds {row[key]!r:.60}, not spans as JSON.")

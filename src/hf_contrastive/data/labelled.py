@@ -4,17 +4,17 @@ import random
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hf_contrastive.data.conversion import LABEL_FLAG, NUMBER
 from hf_contrastive.data.exports import in_own_columns
 from hf_contrastive.data.grid import names_a_text
 from hf_contrastive.data.labels import Rows, class_list, hide_placeholders, read_label
 from hf_contrastive.data.roles import warn_of_unread_columns
-from hf_contrastive.data.sources import name_of, open_splits
+from hf_contrastive.data.sources import DataSource, name_of, open_splits
 from hf_contrastive.data.splits import SPLIT_NAMES, WHOLE
-from hf_contrastive.data.table import LABEL_NAMES, BadRow, Fields, Reading, Table, column_key
+from hf_contrastive.data.table import LABEL_NAMES, BadRow, DataRow, Fields, Reading, Table, column_key
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import check_choice
 from hf_contrastive.text.units import VISIBLE
 from hf_contrastive.text.words import folded
@@ -50,13 +50,13 @@ def drawn(rows: Rows, limit: int | None) -> Rows:
     return [rows[index] for index in sorted(order[:limit])]
 
 
-def texts_of(row: Mapping[str, Any]) -> list[str]:
+def texts_of(row: Mapping[str, JsonValue]) -> list[str]:
     """A row's text, and its pair if it has one."""
     return [str(row[key]) for key in ("text", "text_pair") if row.get(key) is not None]
 
 
 def read_labelled(
-    source: Any,
+    source: DataSource,
     reading: Reading,
     lists: Sequence[str] = (),
     others: Sequence[str] = (),
@@ -112,7 +112,7 @@ def _with_texts(tables: Sequence[Table], reading: Reading) -> Sequence[Table]:
 
 def _rows(
     fields: Fields, split: str, label_column: str | None, group_column: str | None
-) -> Iterator[tuple[str, dict[str, Any]]]:
+) -> Iterator[tuple[str, DataRow]]:
     """Each row with the name of its split."""
     table = fields.table
     split_column = table.column("split") if split == WHOLE else None
@@ -136,7 +136,7 @@ def _rows(
         yield split, row
 
 
-def _with_plain_texts(row: dict[str, Any]) -> dict[str, Any]:
+def _with_plain_texts(row: DataRow) -> DataRow:
     """A text such as 1984 is a number in JSON and a text in CSV."""
     texts = {key: row[key] for key in ("text", "text_pair") if row.get(key) is not None}
     if "messages" in row or any(isinstance(text, (list, dict)) for text in texts.values()):

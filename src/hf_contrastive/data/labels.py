@@ -5,20 +5,20 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
-from hf_contrastive.data.table import as_list
+from hf_contrastive.data.table import DataRow, as_list
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.text.words import folded
 
-Rows = list[dict[str, Any]]
+Rows = list[DataRow]
 HIDDEN = "-1"  # as benchmarks such as SST-2 label their test split
 _LIST = re.compile(r"""\[\s*(["'\d-].*)?\]""", re.DOTALL)
 _WHOLE_NUMBER = re.compile(r"([-\u2212]?\d+)(\.0+)?")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL)!)")
 
 
-def read_label(value: Any) -> str | None:
+def read_label(value: JsonValue) -> str | None:
     """A name, a whole number, or a list of one of those, as doccano exports a class."""
     if isinstance(value, str) and _LIST.fullmatch(value.strip()):
         with suppress(InputError):

@@ -1,9 +1,8 @@
 """Word lists: stop words, gendered words, and words for a model to ignore."""
 
 import os
-from typing import Any
 
-from hf_contrastive.data.sources import name_of, open_table
+from hf_contrastive.data.sources import DataSource, name_of, open_table
 from hf_contrastive.data.table import Reading, checked_row
 from hf_contrastive.errors import InputError
 from hf_contrastive.text.words import folded, split_words
@@ -16,11 +15,11 @@ _GENDERED = {
 _GENDERS = {"f": "female", "female": "female", "m": "male", "male": "male"}
 
 
-def read_stop_words(source: Any, encoding: str | None = None) -> list[str] | None:
+def read_stop_words(source: DataSource | None, encoding: str | None = None) -> list[str] | None:
     return None if source is None else [word for word, _ in _entries(source, encoding)]
 
 
-def read_genders(source: Any, encoding: str | None = None) -> dict[str, str]:
+def read_genders(source: DataSource | None, encoding: str | None = None) -> dict[str, str]:
     """Each word's gender. Words of a list without a `gender` column are just "gendered"."""
     if source is None:
         return {word: gender for gender, words in _GENDERED.items() for word in words.split()}
@@ -31,7 +30,7 @@ def read_genders(source: Any, encoding: str | None = None) -> dict[str, str]:
     return {word: gender for word, gender in genders.items() if gender}
 
 
-def read_ignored(source: Any, encoding: str | None = None) -> list[str]:
+def read_ignored(source: DataSource, encoding: str | None = None) -> list[str]:
     """From "gender", a list, or a file with a word or phrase on each line, where "# " begins a comment."""
     if isinstance(source, str) and source == "gender":
         return [*read_genders(None), "he's", "she's", "he'd", "she'd", "he'll", "she'll"]
@@ -48,7 +47,7 @@ def read_ignored(source: Any, encoding: str | None = None) -> list[str]:
     return words
 
 
-def _entries(source: Any, encoding: str | None) -> list[tuple[str, str | None]]:
+def _entries(source: DataSource, encoding: str | None) -> list[tuple[str, str | None]]:
     table = open_table(source, Reading(text_column="word", encoding=encoding))
     words, genders = table.column("word", "text"), table.column("gender")
     if words is None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hf_contrastive.data.labelled import texts_of
-from hf_contrastive.data.table import as_list, with_whole_numbers
+from hf_contrastive.data.table import DataRow, as_list, with_whole_numbers
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.masks import read_annotations, spans_to_mask
 from hf_contrastive.scoring.values import read_values
@@ -17,13 +17,13 @@ COLUMNS = ("words", "gaze", *(prefix + form for prefix in PREFIXES.values() for 
 NAMES = ("annotator", "saved_at", *(f"{prefix}annotators" for prefix in PREFIXES.values()))
 
 
-def columns_of_marks(row: Mapping[str, Any]) -> dict[str, str]:
+def columns_of_marks(row: DataRow) -> dict[str, str]:
     """By setting, the column that holds the row's marks."""
     present = {setting: [p + form for form in _FORMS if p + form in row] for setting, p in PREFIXES.items()}
     return {setting: names[0] for setting, names in present.items() if names}
 
 
-def with_votes(row: dict[str, Any]) -> dict[str, Any]:
+def with_votes(row: DataRow) -> DataRow:
     """Adds `words`, and by setting each annotator's mask as `votes` and their names as `voters`."""
     marks = {setting: (name, _per_annotator(name, row[name])) for setting, name in columns_of_marks(row).items()}
     if not marks:
@@ -52,7 +52,7 @@ def with_votes(row: dict[str, Any]) -> dict[str, Any]:
     return {**row, "words": words, "votes": votes, "voters": voters}
 
 
-def _names(row: Mapping[str, Any], prefix: str, count: int) -> list[str | None]:
+def _names(row: DataRow, prefix: str, count: int) -> list[str | None]:
     names = row.get(f"{prefix}annotators")
     if isinstance(names, str):
         names = as_list(f"{prefix}annotators", names) if names.lstrip().startswith("[") else names.split(",")

@@ -1,7 +1,7 @@
 """Prodigy's `db-out` files, with a row for each annotator of each text."""
 
-from hf_contrastive.data.conversion import LABEL_FLAG, MIXED_SPANS, REMARKS, Record, Remark
-from hf_contrastive.data.table import Reading, Table
+from hf_contrastive.data.conversion import LABEL_FLAG, MIXED_SPANS, REMARKS, Remark
+from hf_contrastive.data.table import DataRow, Reading, Table
 
 _KEYS = ("_input_hash", "_task_hash", "_annotator_id", "_session_id", "_view_id", "tokens", "spans")
 
@@ -10,7 +10,7 @@ def is_prodigy(table: Table) -> bool:
     return {"text", "answer"} <= set(table.columns) and not set(table.columns).isdisjoint(_KEYS)
 
 
-def convert(reading: Reading, row: Record) -> Record | str:
+def convert(reading: Reading, row: DataRow) -> DataRow | str:
     if row["answer"] != "accept":
         return "were not accepted"
     tokens, meta = row.get("tokens") or [], row.get("meta") or {}

@@ -1,6 +1,5 @@
 """`hf_contrastive.load_rationales`."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -10,15 +9,15 @@ import datasets
 from hf_contrastive.data.labelled import Labelled, read_labelled, texts_of
 from hf_contrastive.data.labels import spelled_as
 from hf_contrastive.data.marks import COLUMNS, NAMES, PREFIXES
-from hf_contrastive.data.sources import name_of
-from hf_contrastive.data.table import Reading
+from hf_contrastive.data.sources import DataSource, name_of
+from hf_contrastive.data.table import DataRow, Reading
 from hf_contrastive.data.votes import splits_with_rationales
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import split_options
 from hf_contrastive.text.words import split_words
 
 
-def load_rationales(path: Any, label: str | None = None, **reading: Any) -> datasets.Dataset:
+def load_rationales(path: DataSource, label: str | None = None, **reading: Any) -> datasets.Dataset:
     """Read human rationales: the words that people marked as the reasons for a label.
 
     Args:
@@ -56,7 +55,7 @@ def load_rationales(path: Any, label: str | None = None, **reading: Any) -> data
     return datasets.Dataset.from_dict({name: [row[name] for row in rows] for name in names})
 
 
-def read_rationales(source: Any, reading: Reading, label: str | None = None, optional: bool = False) -> Labelled:
+def read_rationales(source: DataSource, reading: Reading, label: str | None = None, optional: bool = False) -> Labelled:
     data = read_labelled(source, reading, COLUMNS, NAMES, label, optional)
     foil_of = cache(lambda name: spelled_as(name, data.labels) or name)
     for row in (row for rows in data.splits.values() for row in rows if "foil" in row):
@@ -64,7 +63,7 @@ def read_rationales(source: Any, reading: Reading, label: str | None = None, opt
     return replace(data, splits=splits_with_rationales(data.splits))
 
 
-def _as_record(row: Mapping[str, Any], split: str) -> dict[str, Any]:
+def _as_record(row: DataRow, split: str) -> DataRow:
     texts = texts_of(row)
     words = row.get("words") or [texts[segment][start:end] for segment, start, end in split_words(texts)]
     record = {"text": texts[0], "text_pair": row.get("text_pair"), "label": row["label"], "words": words}

@@ -2,22 +2,22 @@
 
 import json
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import ijson
 
 from hf_contrastive.data.decoding import Opener, text_opener
-from hf_contrastive.data.table import TEXT_NAMES, BadRow, Reading, Row, Table, column_key
+from hf_contrastive.data.table import TEXT_NAMES, BadRow, Reading, Table, TableRow, column_key
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 
 
-def table_of_records(name: str, records: Callable[[], Iterator[Any]]) -> Table:
-    def rows() -> Iterator[Row]:
+def table_of_records(name: str, records: Callable[[], Iterator[JsonValue | BadRow]]) -> Table:
+    def rows() -> Iterator[TableRow]:
         for record in records():
             if isinstance(record, Mapping):
                 yield {str(key): value for key, value in record.items()}
@@ -61,7 +61,7 @@ def read_json(path: Path, reading: Reading) -> Table:
     return table_of_records(str(path), partial(iter, records))
 
 
-def _lines(opener: Opener) -> Iterator[Any]:
+def _lines(opener: Opener) -> Iterator[JsonValue | BadRow]:
     with opener() as file:
         for number, line in enumerate(file, 1):
             if line.strip():
@@ -71,7 +71,7 @@ def _lines(opener: Opener) -> Iterator[Any]:
                     yield BadRow(f"Line {number} is not valid JSON ({getattr(error, 'msg', error)}). Correct it.")
 
 
-def _items(opener: Opener) -> Iterator[Any]:
+def _items(opener: Opener) -> Iterator[JsonValue]:
     with opener() as file:
         as_utf8 = SimpleNamespace(read=lambda size: file.read(size).encode(errors="surrogateescape"))
         yield from ijson.items(as_utf8, "item", use_float=True)
@@ -85,12 +85,12 @@ def _streams(opener: Opener) -> bool:
         return False
 
 
-def _is_chat(content: Any) -> bool:
+def _is_chat(content: JsonValue) -> bool:
     messages = content.get("messages") if isinstance(content, dict) else None
     return isinstance(messages, list) and any(isinstance(item, dict) and "role" in item for item in messages)
 
 
-def _is_row(content: Any, is_line: bool) -> bool:
+def _is_row(content: JsonValue, is_line: bool) -> bool:
     """Whether a file's only object is a row, though it may hold a list of objects as one that wraps rows does."""
     if not isinstance(content, dict):
         return False
@@ -103,7 +103,7 @@ def _is_row(content: Any, is_line: bool) -> bool:
     return is_chat or is_task or has_text or (has_marks and (is_line or not is_columns))
 
 
-def _records_in(content: Any) -> list[Any]:
+def _records_in(content: JsonValue) -> Sequence[JsonValue]:
     """A list, an object that wraps one, rows by their ids, columns as pandas writes them, or a single row."""
     if not isinstance(content, dict):
         return content if isinstance(content, list) else [content]

@@ -4,11 +4,11 @@ import glob
 import os
 import re
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import datasets
 import pandas as pd
@@ -18,11 +18,22 @@ from hf_contrastive.data.files import READERS, class_names, format_of, item_name
 from hf_contrastive.data.folders import joined, read_folder
 from hf_contrastive.data.records import table_of_records
 from hf_contrastive.data.splits import SPLIT_NAMES, WHOLE
-from hf_contrastive.data.table import BadRow, Reading, Row, Table
+from hf_contrastive.data.table import BadRow, DataRow, Reading, Table, TableRow
 from hf_contrastive.errors import InputError
 from hf_contrastive.names import DATASETS
 from hf_contrastive.options import check_choice
 
+# What users may pass as data: a path, a pattern or a dataset's name, or rows in memory.
+SplitSource: TypeAlias = (
+    str
+    | os.PathLike[str]
+    | Table
+    | datasets.Dataset
+    | datasets.IterableDataset
+    | pd.DataFrame
+    | Iterable[DataRow | str]
+)
+DataSource: TypeAlias = SplitSource | Mapping[str, SplitSource]
 # The formats that a way of reading is for.
 _FORMATS = {
     "sheet": (".xlsx", ".xlsm"),
@@ -31,7 +42,7 @@ _FORMATS = {
 }
 
 
-def open_table(source: Any, reading: Reading) -> Table:
+def open_table(source: DataSource, reading: Reading) -> Table:
     """The one split that is meant."""
     tables = open_splits(source, reading)
     if len(tables) > 1:
@@ -39,7 +50,7 @@ def open_table(source: Any, reading: Reading) -> Table:
     return next(iter(tables.values()))
 
 
-def open_splits(source: Any, reading: Reading) -> dict[str, Table]:
+def open_splits(source: DataSource, reading: Reading) -> dict[str, Table]:
     """Every split, or else the one that `reading` names."""
     tables = _splits(source, reading)
     return {split: _first_rows(table, reading.head) for split, table in tables.items()} if reading.head else tables
@@ -62,7 +73,7 @@ def _rows_of_split(table: Table, split: str) -> Table:
     def split_of(name: object) -> str:
         return SPLIT_NAMES.get(str(name).strip().lower(), str(name).strip().lower())
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         return (row for row in table.rows() if isinstance(row, BadRow) or split_of(row.get(column)) == split_of(split))
 
     present = {split_of(row.get(column)): None for row in table.rows() if isinstance(row, dict)}
@@ -72,13 +83,17 @@ def _rows_of_split(table: Table, split: str) -> Table:
 
 def _warn_of_idle_options(name: str, reading: Reading, formats: Collection[str], is_dataset: bool = False) -> None:
     """`formats` are those of the files that we read ourselves."""
-    idle = [key for key, own in _FORMATS.items() if getattr(reading, key) is not None and set(own).isdisjoint(formats)]
+    idle = [
+        key
+        for key, fitting in _FORMATS.items()
+        if getattr(reading, key) is not None and set(fitting).isdisjoint(formats)
+    ]
     for key in [*idle, *(["config"] if reading.config and not is_dataset else [])]:
         flag = f"--{key.replace('_', '-')} ({key}=)"
         warnings.warn(f"{flag} has no effect on {name}, whose format has no such thing. Leave it out.", stacklevel=2)
 
 
-def _splits(source: Any, reading: Reading) -> dict[str, Table]:
+def _splits(source: DataSource, reading: Reading) -> dict[str, Table]:
     name = name_of(source)
     if isinstance(source, (str, os.PathLike)):
         source = _resolve(os.fspath(source), reading)
@@ -93,11 +108,11 @@ def _splits(source: Any, reading: Reading) -> dict[str, Table]:
     return {str(split): _table(part, f"{name} ({split})", reading) for split, part in source.items()}
 
 
-def name_of(source: Any) -> str:
+def name_of(source: DataSource) -> str:
     return os.fspath(source) if isinstance(source, (str, os.PathLike)) else f"the {type(source).__name__}"
 
 
-def _resolve(name: str, reading: Reading) -> Any:
+def _resolve(name: str, reading: Reading) -> DataSource:
     path = Path(name).expanduser()
     if path.is_file():
         _warn_of_idle_options(name, reading, [format_of(path)])
@@ -146,7 +161,7 @@ def _has_card(folder: Path) -> bool:
     return card.is_file() and bool(re.match(rb"(?s)---.*?^configs:", card.read_bytes(), re.MULTILINE))
 
 
-def _table(source: Any, name: str, reading: Reading) -> Table:
+def _table(source: SplitSource, name: str, reading: Reading) -> Table:
     if isinstance(source, Table):
         return source
     if isinstance(source, (str, os.PathLike)):
@@ -170,11 +185,11 @@ def _from_pandas(frame: pd.DataFrame) -> datasets.Dataset:
         raise InputError(f'The DataFrame has no Arrow form ({error}). Pass `frame.to_dict("records")`.') from error
 
 
-def _dataset_table(dataset: Any, name: str) -> Table:
+def _dataset_table(dataset: datasets.Dataset | datasets.IterableDataset, name: str) -> Table:
     if not dataset.features:
         return table_of_records(name, lambda: iter(dataset))
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         for batch in dataset.with_format("arrow").iter(1000):
             yield from batch.to_pylist()
 

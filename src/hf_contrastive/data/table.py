@@ -6,9 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+import pyarrow as pa
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import CHAT_KEYS
 from hf_contrastive.storage import digest
 
@@ -55,16 +58,17 @@ class BadRow:
     number: int | None = None  # its place in the file, where rows before it were left out
 
 
-Row = dict[str, Any] | BadRow
+DataRow: TypeAlias = dict[str, Any]  # by column. The user's file decides what a cell holds
+TableRow: TypeAlias = DataRow | BadRow
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     columns: list[str]
-    rows: Callable[[], Iterator[Row]]  # reads from the start, a little at a time
+    rows: Callable[[], Iterator[TableRow]]  # reads from the start, a little at a time
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of columns that hold class ids
-    schema: Any = None  # the Arrow schema, if the source has one
+    schema: pa.Schema | None = None  # if the source has one
     folder: Path | None = None  # where its file lies
     parts: Sequence["Table"] = ()  # its files, if it has several
     item_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of columns that hold lists of class ids
@@ -72,10 +76,10 @@ class Table:
     def column(self, *names: str) -> str | None:
         """The one column that has one of these names. An exact name wins over one that differs in case or spaces."""
         keys = set(map(column_key, names))
-        found = [c for c in self.columns if c in names] or [c for c in self.columns if column_key(c) in keys]
-        return found[0] if len(found) == 1 else None
+        matches = [c for c in self.columns if c in names] or [c for c in self.columns if column_key(c) in keys]
+        return matches[0] if len(matches) == 1 else None
 
-    def cell(self, row: Mapping[str, Any], column: str) -> Any:
+    def cell(self, row: DataRow, column: str) -> Any:
         """`None` for an empty cell, and a class's name for its id."""
         value = row.get(column)
         if column in self.class_names and value is not None:
@@ -86,11 +90,11 @@ class Table:
             return int(value) if value == value else None
         return None if isinstance(value, str) and not value.strip() else value
 
-    def required(self, what: str, given: str | None, groups: Iterable[Sequence[str]] = ()) -> str:
-        for names in [[given]] if given else groups:
-            if (found := self.column(*names)) is not None:
-                return found
-        problem = f"has no column {given!r}" if given else f"does not say which column holds the {what}"
+    def required(self, what: str, requested: str | None, groups: Iterable[Sequence[str]] = ()) -> str:
+        for names in [[requested]] if requested else groups:
+            if (match := self.column(*names)) is not None:
+                return match
+        problem = f"has no column {requested!r}" if requested else f"does not say which column holds the {what}"
         listed = ", ".join(f"{column!r:.60}" for column in self.columns[:50])
         raise InputError(
             f"{self.name} {problem}. Its columns are {listed}. Name one with --{what.replace('_', '-')}-column "
@@ -120,10 +124,10 @@ class Fields:
             groups.insert(2, ["question", "query"])
         if "question" in keys:
             groups = [["question"], *groups] if "context" in keys else [groups[0], ["question", "query"], *groups[1:]]
-        found = [key for key in keys if key != "question" and table.column(key)]
+        present = [key for key in keys if key != "question" and table.column(key)]
         self.columns = {
             "text": table.required("text", reading.text_column, groups),
-            **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists, *others, *found)},
+            **{name: table.column(name) for name in ("text_pair", "target", "foil", *lists, *others, *present)},
         }
         if column_key(self.columns["text"] or "") == "messages" or self.columns.keys() & {"documents", "tools"}:
             self.columns |= {name: column for name in CHAT_KEYS if (column := table.column(name))}
@@ -139,7 +143,7 @@ class Fields:
         listed = ", ".join(f"{column!r} as {name}" for name, column in used.items())
         return f"Columns used: {listed}." + (f" Not used: {', '.join(unused[:20])}." if unused else "")
 
-    def __call__(self, row: Row) -> dict[str, Any]:
+    def __call__(self, row: TableRow) -> DataRow:
         if isinstance(row, BadRow):
             raise InputError(row.reason)
         _check_decoded(row)
@@ -157,7 +161,7 @@ class Fields:
         return picked
 
 
-def _class_name(names: Sequence[str], value: Any, column: str) -> str | None:
+def _class_name(names: Sequence[str], value: int | str | None, column: str) -> str | None:
     if isinstance(value, str):  # a table that was changed after `datasets` wrote it keeps its old features
         return value
     if value is None or not value >= 0:
@@ -171,7 +175,7 @@ def checksum(table: Table) -> tuple[int, str]:
     """The number of rows, and a digest of all that they hold."""
     rows = 0
 
-    def counted() -> Iterator[Any]:
+    def counted() -> Iterator[Mapping[str, Sequence[str]] | DataRow | None]:
         nonlocal rows
         yield table.class_names
         for row in table.rows():
@@ -182,7 +186,7 @@ def checksum(table: Table) -> tuple[int, str]:
     return rows, content
 
 
-def checked_row(row: Row, number: int, table: Table) -> dict[str, Any]:
+def checked_row(row: TableRow, number: int, table: Table) -> DataRow:
     """For files in which a bad row stops the command."""
     try:
         if isinstance(row, BadRow):
@@ -193,7 +197,7 @@ def checked_row(row: Row, number: int, table: Table) -> dict[str, Any]:
     return row
 
 
-def _check_decoded(row: Mapping[str, Any]) -> None:
+def _check_decoded(row: DataRow) -> None:
     if _BROKEN.search(json.dumps(row, ensure_ascii=False, default=repr, skipkeys=True)):
         raise InputError(
             "It holds a byte that does not fit the file's encoding. Correct it, or pass --encoding (encoding=)."
@@ -224,7 +228,7 @@ def as_list(name: str, value: Any) -> Any:
     return _parsed(name, _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), value.strip()), "is not a list")
 
 
-def _parsed(name: str, cell: str, problem: str = "cannot be read") -> Any:
+def _parsed(name: str, cell: str, problem: str = "cannot be read") -> JsonValue:
     for parse in (json.loads, ast.literal_eval):
         try:
             return parse(cell)

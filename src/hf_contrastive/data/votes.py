@@ -5,23 +5,23 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hf_contrastive.data.copies import comparable, original_name, saving_order
 from hf_contrastive.data.labelled import Rows, texts_of
 from hf_contrastive.data.labels import usual_spellings
 from hf_contrastive.data.marks import columns_of_marks, with_votes
 from hf_contrastive.data.splits import WHOLE
+from hf_contrastive.data.table import DataRow
 from hf_contrastive.errors import InputError
 from hf_contrastive.scoring.masks import majority_vote
 from hf_contrastive.text.words import folded
 
-Row = dict[str, Any]
 _NAMING = ("annotator", "annotators", "contrastive_annotators")
 
 
 class _Ballot(NamedTuple):
-    row: Row
+    row: DataRow
     annotator: str | None
     mask: list[int]
 
@@ -95,7 +95,7 @@ def _groups(rows: Rows) -> Iterator[Rows]:
 def _read_group(group: Rows) -> Rows:
     """Each row with its votes. Spans are laid over the words that another annotator's masks refer to."""
 
-    def is_wordless(row: Row) -> bool:
+    def is_wordless(row: DataRow) -> bool:
         return "words" not in row and all(name.endswith("spans") for name in columns_of_marks(row).values())
 
     read = {index: _read(row) for index, row in enumerate(group) if not is_wordless(row)}
@@ -107,14 +107,14 @@ def _read_group(group: Rows) -> Rows:
     return [read[index] for index in range(len(group))]
 
 
-def _read(row: Row) -> Row:
+def _read(row: DataRow) -> DataRow:
     try:
         return with_votes(row)
     except InputError as error:
         raise InputError(f"{row['row']}: {error}") from None
 
 
-def _joined(group: Rows, corrections: dict[str, str]) -> Row:
+def _joined(group: Rows, corrections: dict[str, str]) -> DataRow:
     """`corrections` gets, for each annotator who marked a text twice, a row that replaces an earlier one."""
     marked = [row for row in group if row["votes"]]
     first = marked[0] if marked else group[0]
@@ -138,14 +138,14 @@ def _joined(group: Rows, corrections: dict[str, str]) -> Row:
     return first | extras | {"votes": votes, "voters": voters, "masks": majorities}
 
 
-def _recency(row: Row) -> tuple[str, Sequence[str | int]]:
+def _recency(row: DataRow) -> tuple[str, Sequence[str | int]]:
     """The annotation page stamps each save. Without a stamp, `x (1).jsonl` is later than `x.jsonl`."""
     return str(row.get("saved_at", "")), saving_order(Path(row["file"])) if "file" in row else ()
 
 
 def _warn_of_earlier_copies(groups: Sequence[Rows]) -> None:
     """A text that only an earlier save holds may have been skipped since, or marked in another browser."""
-    saves: defaultdict[tuple[str, str], dict[str, tuple[Row, set[int]]]] = defaultdict(dict)
+    saves: defaultdict[tuple[str, str], dict[str, tuple[DataRow, set[int]]]] = defaultdict(dict)
     for number, group in enumerate(groups):
         for row in (row for row in group if "file" in row and "annotator" in row):
             files = saves[folded(str(row["annotator"])), original_name(Path(row["file"]))]

@@ -1,11 +1,11 @@
 """Spreadsheets. Every cell is read as text, as if the sheet had been saved as CSV."""
 
 from collections.abc import Iterator
+from datetime import date, time, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from hf_contrastive.data.grid import Cells, head_of, names_a_text, table_of_grid
 from hf_contrastive.data.table import Reading, Table
@@ -30,13 +30,13 @@ def read_workbook(path: Path, reading: Reading) -> Table:
     return table_of_grid(str(path), grids[candidates[0]], reading)
 
 
-def _cells(sheet: Any) -> Iterator[Cells]:
+def _cells(sheet: CalamineSheet) -> Iterator[Cells]:
     if sheet.start is not None:
         for row in sheet.iter_rows():
             yield [_as_shown(value) for value in row]
 
 
-def _as_shown(value: Any) -> str:
+def _as_shown(value: str | float | date | time | timedelta) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -7,14 +7,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import datasets
+from datasets.features.features import FeatureType
 
+from hf_contrastive.data.labels import Rows
+from hf_contrastive.data.table import DataRow
 from hf_contrastive.errors import InputError
 from hf_contrastive.hub.citation import PAPER
 from hf_contrastive.hub.files import Files, fingerprint, local_folder
 from hf_contrastive.names import VERSION
 from hf_contrastive.private_api.datasets import downloads_folder
 
-Rows = list[dict[str, Any]]
+__all__ = ["MASK", "MASKS", "TEXT", "WORDS", "Rows", "SmallDataset", "not_empty"]
+
 TEXT = datasets.Value("string")
 WORDS = datasets.List(TEXT)
 MASK = datasets.List(datasets.Value("int64"))
@@ -28,7 +32,7 @@ class SmallDataset(datasets.GeneratorBasedBuilder):
     PATTERNS: ClassVar[tuple[str, ...]]  # the local files that it may read
 
     @abc.abstractmethod
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, FeatureType]:
         """The features of this config."""
 
     @abc.abstractmethod
@@ -49,14 +53,14 @@ class SmallDataset(datasets.GeneratorBasedBuilder):
         features = datasets.Features(self.columns())
         return datasets.DatasetInfo(type(self).__doc__, PAPER, license=self.LICENCE, features=features)
 
-    def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
+    def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
         settings = dl_manager.download_config
         downloads = settings.cache_dir or downloads_folder(self)
         splits = self.read(Files(self.name, self.config.data_dir, downloads, settings.force_download))
         # A tuple, as a list would be taken for shards.
         return [datasets.SplitGenerator(name, {"rows": tuple(rows)}) for name, rows in splits.items()]
 
-    def _generate_examples(self, rows: Sequence[dict[str, Any]]) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _generate_examples(self, rows: Sequence[DataRow]) -> Iterator[tuple[int, DataRow]]:
         yield from enumerate(rows)
 
 

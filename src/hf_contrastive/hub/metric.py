@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 import datasets
 import evaluate
-import numpy as np
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.hub.citation import PAPER
 from hf_contrastive.options import check_choice
 from hf_contrastive.scoring.agreement import CHOICES
-from hf_contrastive.scoring.values import check_masks, read_columns
+from hf_contrastive.scoring.estimates import Summary
+from hf_contrastive.scoring.values import Column, WordValues, check_masks, read_columns, with_none
 
 
 class WordMetric(evaluate.Metric):
@@ -21,7 +21,7 @@ class WordMetric(evaluate.Metric):
     Input is checked before it is stored, so a refused batch or option costs none of the examples added so far.
     """
 
-    function: ClassVar[Callable[..., dict[str, Any]]]
+    function: ClassVar[Callable[..., Summary]]
     masks: ClassVar[tuple[str, ...]] = ()  # the columns that hold only 0 and 1
 
     @property
@@ -37,22 +37,30 @@ class WordMetric(evaluate.Metric):
             features=datasets.Features(dict.fromkeys(columns, datasets.List(datasets.Value("float64")))),
         )
 
-    def add(self, *, prediction: Any = None, reference: Any = None, **kwargs: Any) -> None:
+    def add(
+        self, *, prediction: WordValues | None = None, reference: WordValues | None = None, **kwargs: WordValues
+    ) -> None:
         """Add one text."""
-        example = {"predictions": prediction, "references": reference, **kwargs}  # `combine` uses the plural
+        example: dict[str, Any] = {
+            "predictions": prediction,
+            "references": reference,
+            **kwargs,
+        }  # `combine` uses the plural
         self.add_batch(**{name: [values] for name, values in example.items()})
 
-    def add_batch(self, *, predictions: Any = None, references: Any = None, **kwargs: Any) -> None:
+    def add_batch(self, *, predictions: Column | None = None, references: Column | None = None, **kwargs: Any) -> None:
         """Add several texts."""
-        given = {"predictions": predictions, "references": references}
-        read = read_columns(len(self), **{name: given[name] for name in self.features})
+        passed: dict[str, Any] = {"predictions": predictions, "references": references}
+        read = read_columns(len(self), **{name: passed[name] for name in self.features})
         columns = dict(zip(self.features, read, strict=True))
         for name in self.masks:
             check_masks(columns[name], name, len(self))
-        plain = {name: [np.where(np.isnan(x), None, x).tolist() for x in own] for name, own in columns.items()}  # type: ignore[call-overload]
+        plain = {name: list(map(with_none, column)) for name, column in columns.items()}
         super().add_batch(**plain, **kwargs)
 
-    def compute(self, *, predictions: Any = None, references: Any = None, **options: Any) -> dict[str, Any] | None:
+    def compute(
+        self, *, predictions: Column | None = None, references: Column | None = None, **options: str | bool
+    ) -> Summary | None:
         """Score the texts given here and those added before."""
         for name, value in options.items():
             check_choice("option", name, [*CHOICES, "per_example"])
@@ -63,8 +71,8 @@ class WordMetric(evaluate.Metric):
                 raise InputError("There are no examples to score. Pass `predictions`, or call `add` first.")
             self.add_batch(predictions=[], references=[])  # the other processes wait for this one
         # `evaluate.combine` hands every option to every module.
-        own = {name: value for name, value in options.items() if name in self._arguments}
-        return super().compute(predictions=predictions, references=references, **own)
+        accepted = {name: value for name, value in options.items() if name in self._arguments}
+        return super().compute(predictions=predictions, references=references, **accepted)
 
-    def _compute(self, **arguments: Any) -> dict[str, Any]:
+    def _compute(self, **arguments: Column | str | bool) -> Summary:
         return type(self).function(**arguments)

@@ -61,7 +61,7 @@ def agreement_statistics(
 
     statistics: dict[str, Callable[[], Statistic]] = {
         "kappa": lambda: averaged(kappa_of(pairs)),
-        "f1": lambda: averaged(_f1_of((np.sum(a & b), a.sum() + b.sum()) for a, b in marked())),
+        "f1": lambda: averaged(_f1_of((int(np.sum(a & b)), int(a.sum() + b.sum())) for a, b in marked())),
         "iou_f1": lambda: averaged(_f1_of(_span_counts(a, b) for a, b in marked())),
         "auprc": lambda: mean_of(map(_area, scores, truths)),
         "average_precision": lambda: mean_of(map(_average_precision, scores, truths)),

@@ -1,19 +1,21 @@
 """Percentile bootstrap intervals. Texts are resampled, never words, which are not independent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
 from hf_contrastive.scoring.agreement import agreement_statistics
-from hf_contrastive.scoring.annotators import across_statistics, within_statistics
+from hf_contrastive.scoring.annotators import Annotations, TextWords, across_statistics, within_statistics
 from hf_contrastive.scoring.estimates import Statistic, mean_of
 from hf_contrastive.scoring.statistics import entropy_statistics, length_statistics, spearman_statistics
-from hf_contrastive.scoring.values import Values, check_same_size, read_values
+from hf_contrastive.scoring.values import Column, Values, WordValues, check_same_size, read_values
 
+StatisticData: TypeAlias = Column | Annotations | TextWords | WordValues | Iterable[str] | None
+StatisticOption: TypeAlias = str | int | Iterable[str] | TextWords | None
 DRAWS_AT_ONCE = 100_000
 _STATISTICS: dict[str, Callable[..., dict[str, Statistic]]] = {
     **{
@@ -30,7 +32,12 @@ _STATISTICS: dict[str, Callable[..., dict[str, Statistic]]] = {
 
 
 def confidence_interval(
-    figure: str, *data: Any, level: float = 0.95, resamples: int = 2000, seed: int = 0, **options: Any
+    figure: str,
+    *data: StatisticData,
+    level: float = 0.95,
+    resamples: int = 2000,
+    seed: int = 0,
+    **options: StatisticOption,
 ) -> dict[str, float]:
     """Estimate a statistic with its interval, by a percentile bootstrap over the texts.
 
@@ -59,12 +66,12 @@ def confidence_interval(
 
 def paired_difference(
     figure: str,
-    first: tuple[Any, ...],
-    second: tuple[Any, ...],
+    first: tuple[StatisticData, ...],
+    second: tuple[StatisticData, ...],
     level: float = 0.95,
     resamples: int = 2000,
     seed: int = 0,
-    **options: Any,
+    **options: StatisticOption,
 ) -> dict[str, float]:
     """Estimate by how much a statistic differs between two sets of scores for the same texts.
 
@@ -106,7 +113,7 @@ def interval_of(
     return _interval(estimate, resampled, level)
 
 
-def _statistic(name: str, data: tuple[Any, ...], options: dict[str, Any]) -> Statistic:
+def _statistic(name: str, data: tuple[StatisticData, ...], options: dict[str, StatisticOption]) -> Statistic:
     check_choice("figure", name, _STATISTICS)
     return _STATISTICS[name](*data, **options)[name]
 

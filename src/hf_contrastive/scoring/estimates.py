@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.scoring.values import Values
+from hf_contrastive.scoring.values import Values, with_none
 
 # Each statistic's value, its `<key>_undefined`, and on request its `<key>_per_example`.
-Summary: TypeAlias = dict[str, float | list[float | None]]
+Summary: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -77,5 +77,5 @@ def summarize(statistics: Mapping[str, Statistic], per_example: bool) -> Summary
         result[key] = statistic.value
         result[f"{key}_undefined"] = int(np.isnan(per_text).sum())
         if per_example:
-            result[f"{key}_per_example"] = [None if np.isnan(value) else value for value in per_text.tolist()]
+            result[f"{key}_per_example"] = with_none(per_text)
     return result

@@ -16,15 +16,17 @@ Column: TypeAlias = Iterable[WordValues]  # those of several texts, or of one te
 Item = TypeVar("Item")
 
 
-def as_list(items: Iterable[Item], what: str, holding: str) -> list[Item]:
+def as_list(items: Iterable[Item] | None, what: str, holding: str) -> list[Item]:
     """The items of a container. Anything else is an error, which says that `what` should be a list `holding` that."""
-    items = items.tolist() if hasattr(items, "tolist") else items  # NumPy, pandas, and tensors on any device
+    items = (
+        items.tolist() if items is not None and hasattr(items, "tolist") else items
+    )  # NumPy, pandas, and tensors on any device
     if isinstance(items, (str, bytes, Mapping)) or not isinstance(items, Iterable):
         raise InputError(f"{what} must be a list with {holding}, not {items!r:.60}.")
     return list(items)
 
 
-def read_values(word_values: WordValues, what: str) -> Values:
+def read_values(word_values: WordValues | None, what: str) -> Values:
     """One text's values as an array. `what` names them in an error."""
     values = [_as_python(value) for value in as_list(word_values, what, "one number per word")]
     if not values:
@@ -39,7 +41,7 @@ def read_values(word_values: WordValues, what: str) -> Values:
 
 def _as_python(value: float | None) -> float | None:
     """Unwraps a scalar of NumPy or torch."""
-    return value.item() if getattr(value, "ndim", None) == 0 and hasattr(value, "item") else value
+    return value.item() if value is not None and hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value
 
 
 def read_columns(first: int = 0, **columns: Column) -> list[list[Values]]:
@@ -75,3 +77,8 @@ def check_masks(column: Sequence[Values], name: str, first: int = 0) -> None:
                 f"Example {index} of `{name}` holds values other than 0 and 1, and a mask is needed. "
                 "hf_contrastive.scoring.top_k and majority_vote make one."
             )
+
+
+def with_none(values: Values) -> list[float | None]:
+    """The values as callers get them: a list, with `None` in place of NaN."""
+    return [None if math.isnan(value) else value for value in values.tolist()]

@@ -21,8 +21,8 @@ TIPPING_WORDS = 3  # per text
 def classification(data: Data, subject: Subject) -> Iterator[Record]:
     scores = classification_scores(subject.predictions, [row["label"] for row in data.test], data.labels)
     whole = {"model": subject.name, "label": None, "n": len(data.test)}
-    for name in ("micro", "macro"):
-        yield {**whole, "measure": f"{name}-F1", "estimate": number(scores[f"{name}_f1"])}
+    for name, f1 in (("micro", scores["micro_f1"]), ("macro", scores["macro_f1"])):
+        yield {**whole, "measure": f"{name}-F1", "estimate": number(f1)}
     for label in data.labels:
         own = {"label": label, "n": scores["support"][label], "training": data.training_support.get(label)}
         yield {**whole, **own, "measure": "F1", "estimate": scores["f1"][label]}

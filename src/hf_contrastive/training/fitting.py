@@ -58,7 +58,7 @@ def fit(
 
     def scores(output: Any) -> dict[str, Any]:
         named = ([task.labels[index] for index in ids] for ids in (output.predictions, output.label_ids))
-        return classification_scores(next(named), next(named), task.labels)
+        return dict(classification_scores(next(named), next(named), task.labels))
 
     trainer = task.trainer(
         args=task.arguments_class(
