@@ -42,7 +42,9 @@ def view_base(tensor: Tensor) -> Tensor | None:
 def uncompiled(function: Function) -> Function:
     """The function that `torch.compile` was called on, or this very one if it is not compiled."""
     while not isinstance(function, MethodType) and (inner := getattr(function, "_torchdynamo_orig_callable", None)):
-        function = inner
+        # The `forward` of one of torch's own layers is put inside one more function before it is compiled.
+        is_wrapper = getattr(inner, "__globals__", {}).get("__name__") == "torch._dynamo.external_utils"
+        function = inner.__wrapped__ if is_wrapper else inner
     return function
 
 

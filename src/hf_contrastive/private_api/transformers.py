@@ -1,12 +1,23 @@
-"""transformers' private names: a config's choice of kernels, parts of the `Trainer`, and the pipeline registry."""
+"""transformers' private names: a config's kernels, auto classes, parts of the `Trainer`, and of `Pipeline`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from transformers import Pipeline, PreTrainedConfig, Trainer, TrainingArguments
+    from transformers import Pipeline, PreTrainedConfig, PreTrainedModel, Trainer, TrainingArguments
+    from transformers.models.auto.auto_factory import _BaseAutoModelClass
+
+    AutoClass = type[_BaseAutoModelClass]  # such as `AutoModelForCausalLM`; they have no public base
+
+# The `Trainer`'s private methods that `training.trainer` overrides, with their parameters. No callback can do this.
+TRAINER_OVERRIDES = {
+    "_get_train_sampler": ("train_dataset",),
+    "_save_checkpoint": ("model", "trial"),
+    "_load_best_model": (),
+    "_load_from_checkpoint": ("resume_from_checkpoint", "model"),
+}
 
 
 def use_plain_kernels(config: PreTrainedConfig) -> None:
@@ -20,6 +31,13 @@ def use_plain_kernels(config: PreTrainedConfig) -> None:
         config._experts_implementation = "eager"
 
 
+def model_class_for(auto_class: AutoClass, config: PreTrainedConfig) -> type[PreTrainedModel] | None:
+    """The class that an auto class would build from this config, without building it. Of several, the first."""
+    assert auto_class._model_mapping is not None
+    classes = auto_class._model_mapping.get(type(config), None)
+    return classes[0] if isinstance(classes, tuple) else classes
+
+
 def use_one_gpu(arguments: TrainingArguments) -> None:
     """A process that sees several GPUs would give each a whole batch. No argument turns that off."""
     arguments._n_gpu = min(arguments.n_gpu, 1)
@@ -28,6 +46,17 @@ def use_one_gpu(arguments: TrainingArguments) -> None:
 def rng_state_loader(trainer: Trainer) -> Callable[[str], None]:
     """What sets every random generator to its state in a checkpoint folder, whose format is the `Trainer`'s own."""
     return trainer._load_rng_state
+
+
+def load_only_a_tokenizer(pipeline_class: type[Pipeline]) -> None:
+    """Have `pipeline()` require a tokenizer for this class, and not look for a processor of images or sound."""
+    for part in ("tokenizer", "processor", "image_processor", "video_processor", "feature_extractor"):
+        setattr(pipeline_class, f"_load_{part}", part == "tokenizer")
+
+
+def default_options(pipeline: Pipeline) -> dict[str, Any]:
+    """The dict in which a pipeline keeps the arguments for `preprocess` that it was made with."""
+    return pipeline._preprocess_params
 
 
 def save_without_code(pipeline_class: type[Pipeline]) -> None:
