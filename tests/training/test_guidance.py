@@ -20,7 +20,7 @@ from hf_contrastive.data.lexicons import read_ignored
 from hf_contrastive.text.phrases import Phrases, phrase_of, without
 from hf_contrastive.training import fitting, guidance
 from hf_contrastive.training.settings import Settings
-from hf_contrastive.training.source import Source
+from hf_contrastive.training.source import Pretrained
 from hf_contrastive.training.tasks import task_class
 
 QUICK = {"learning_rate": 3e-3, "epochs": 1, "batch_size": 8}
@@ -67,20 +67,20 @@ def test_ignored_words_lose_their_relevance(tmp_path, family, kind):
 def test_the_losses_are_on_the_scores_that_the_pipeline_shows(tmp_path, family, kind):
     tiny.explainer(family, kind).save_pretrained(tmp_path)
     labels = tiny.LABELS if kind == "classifier" else ["a nurse", "a dog", "a film"]  # they begin alike
-    source, settings = Source(str(tmp_path), None, False), Settings(template="Say {text}", batch_size=1)
+    source, settings = Pretrained(str(tmp_path), None, False), Settings(template="Say {text}", batch_size=1)
     task = task_class(source.config)(source, labels, settings)
     row = {"row": "", "text": "a dull film", "words": ["a", "dull", "film"], "label": labels[0], "foil": labels[2]}
     explain = transformers.pipeline("contrastive-attribution", model=task.model, tokenizer=task.tokenizer)
     found = [explain(row["text"], target=labels[0], foil=foil) for foil in labels[1:]]
     tokens = np.abs(np.sum([e["token_scores"]["contrastive"] for e in found], 0))
     owners = np.array([-1 if word is None else word for word in found[0]["token_words"]])
-    ignoring = guidance.Teacher(guidance.Guidance(["dull"]), task, [row]).loss([0], 0, 0, 1)
+    ignoring = guidance.ExplanationLoss(guidance.Guidance(["dull"]), task, [row]).at_step([0], 0, 0, 1)
     assert ignoring.item() == pytest.approx(3 * tokens[owners == 1].sum() / tokens[owners >= 0].sum(), rel=1e-3)
     marked = guidance.Guidance(annotated=[row | {"votes": {"contrastive": [[0, 1, 0], [0, 1, 1]]}}])
     words = np.array(found[1]["scores"]["contrastive"])
     a, dull, film = 2 * np.arcsinh(words / np.abs(words).mean())
     expected = np.average(np.logaddexp(0, [a - dull, a - film, film - dull]), weights=[2, 1, 1])
-    following = guidance.Teacher(marked, task, [row]).loss([0], 0, 0, 1)
+    following = guidance.ExplanationLoss(marked, task, [row]).at_step([0], 0, 0, 1)
     assert following.item() == pytest.approx(settings.rationale_weight * expected, rel=1e-3)
 
 

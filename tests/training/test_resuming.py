@@ -32,7 +32,7 @@ def trained(model, folder, kills=()):
     """The last epoch's weights, after a kill at each of these steps."""
     with (
         mock.patch.object(fitting, "SAVE_SECONDS", 0),  # so it saves after each step
-        mock.patch("hf_contrastive.training.trainer.CarefulTrainer._load_best_model"),
+        mock.patch("hf_contrastive.training.trainer.ResumableTrainer._load_best_model"),
     ):
         for before, step in zip([0, *kills], kills, strict=False):
             with killed(fitting._SaveNowAndThen, "on_save", calls=step - before):

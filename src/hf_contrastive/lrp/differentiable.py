@@ -6,7 +6,6 @@ are stated once more here, as formulas that autograd can differentiate twice.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp import rules
 from hf_contrastive.lrp.at_zero import AtZero
-from hf_contrastive.lrp.graph import held, is_live, learning, widened, with_backward
+from hf_contrastive.lrp.graph import Params, held, is_live, learning, widened, with_backward
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rulebook import FUNCTION_RULES, Relevance
 from hf_contrastive.lrp.rules import Operation, Rule
@@ -93,7 +92,9 @@ def _rms_norm(
     return _behind_one_node(scaled if weight is None else scaled * weight)
 
 
-def _activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+def _activation(
+    method: str, operation: Callable[Params, Tensor], *args: Params.args, **kwargs: Params.kwargs
+) -> Tensor:
     return rules.apply_activation(_times_slope, operation, *args, **kwargs)
 
 
@@ -109,7 +110,7 @@ def _times_slope(function: Operation, x: Tensor, at_zero: AtZero) -> Tensor:
     return _behind_one_node(signal * ((value - offset) / inputs) + offset)
 
 
-def _clamp(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+def _clamp(method: str, operation: Callable[Params, Tensor], *args: Params.args, **kwargs: Params.kwargs) -> Tensor:
     return rules.without_role(_activation(method, operation, *args, **kwargs))
 
 

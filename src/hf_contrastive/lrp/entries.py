@@ -3,14 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from hf_contrastive.errors import UnsupportedModelError
-from hf_contrastive.lrp.graph import Node, edges, entering, held, node_of, operation_name, tensors_in, walk
+from hf_contrastive.lrp.graph import (
+    Node,
+    Params,
+    Result,
+    edges,
+    entering,
+    held,
+    node_of,
+    operation_name,
+    tensors_in,
+    walk,
+)
 from hf_contrastive.private_api.torch import saved_padding, view_base
 from hf_contrastive.runtime.batch import Batch
 
@@ -97,11 +107,13 @@ class Watcher:
 
     def release(self) -> "Entrances":
         """The shadow's hooks refer to us in a cycle, and would hold the graph until the garbage collector came."""
-        found = Entrances(self.batch, self.lookups, self.blocks)
+        entrances = Entrances(self.batch, self.lookups, self.blocks)
         self.lookups, self.blocks, self.waiting = [], [], None
-        return found
+        return entrances
 
-    def _after_lookup(self, module: nn.Module, args: tuple[Any, ...], output: Any) -> Tensor | None:
+    def _after_lookup(
+        self, module: nn.Module, args: tuple[Tensor, ...], output: Tensor | tuple[Tensor, ...]
+    ) -> Tensor | None:
         if not args or not isinstance(output, Tensor) or output.ndim < 3 or args[0].ndim != 2:
             return None
         ids, encoded = args[0], bool(self.blocks) and self.batch.shadow.config.is_encoder_decoder
@@ -148,7 +160,7 @@ class Watcher:
         shares = way.new_tensor([blend.share for blend in blends]).view(-1, *[1] * (way.ndim - 1 - time_major))
         return way, embeddings - (1 - shares) * way
 
-    def _enter_block(self, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def _enter_block(self, forward: Callable[Params, Result], /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
         states = next(tensors_in((args, kwargs)), None)
         if self.waiting is not None and states is not None and states.grad_fn is not None:
             self._record_block(states, self.waiting)

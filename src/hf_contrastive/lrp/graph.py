@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, Protocol, TypedDict, TypeVar
 
 import torch
 from torch import Tensor
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from hf_contrastive.lrp.roles import Role
 
 Edge = tuple[Node | None, int]  # the node that made a tensor, and which of its outputs that is
+Params = ParamSpec("Params")  # of an operation whose arguments are passed on
 Result = TypeVar("Result")
 
 
@@ -100,15 +101,21 @@ def held(value: Tensor) -> Tensor:
     return constant
 
 
+class _HeldContext(Protocol):
+    state: _Learning
+
+    def set_materialize_grads(self, value: bool) -> None: ...
+
+
 class _Held(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, value: Tensor, state: _Learning) -> Tensor:
+    def forward(ctx: _HeldContext, value: Tensor, state: _Learning) -> Tensor:
         ctx.state = state
         ctx.set_materialize_grads(False)
         return value.detach()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor | None) -> tuple[Tensor | None, None]:
+    def backward(ctx: _HeldContext, gradient: Tensor | None) -> tuple[Tensor | None, None]:
         return gradient if ctx.state.is_over else None, None
 
 
@@ -181,18 +188,27 @@ def mark_audited(result: Result, inputs: Collection[Node]) -> Result:
     return result
 
 
+class _RewiredContext(Protocol):
+    rule: Callable[..., Tensor]
+    saved_tensors: tuple[Tensor, ...]
+
+    def save_for_backward(self, *tensors: Tensor) -> None: ...
+
+
 class Rewired(torch.autograd.Function):
     """See `with_backward`."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, parts: tuple[Tensor, Callable[..., Tensor], tuple[Tensor, ...]]) -> Tensor:
+    def forward(
+        ctx: _RewiredContext, x: Tensor, parts: tuple[Tensor, Callable[..., Tensor], tuple[Tensor, ...]]
+    ) -> Tensor:
         # The value comes inside a tuple, as autograd forbids later in-place changes to an argument that is returned.
         value, ctx.rule, saved = parts
         ctx.save_for_backward(*saved)
         return value
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: _RewiredContext, gradient: Tensor) -> tuple[Tensor, None]:
         return ctx.rule(gradient, *ctx.saved_tensors), None
 
 

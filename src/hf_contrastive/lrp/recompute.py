@@ -6,13 +6,12 @@ The graph is recorded as ever, so the rules and the audit see all of it. Only th
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
 
 from torch import nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
-from hf_contrastive.lrp.graph import Result, tensors_in
+from hf_contrastive.lrp.graph import Params, Result, tensors_in
 
 
 def recompute_blocks(shadow: nn.Module, mode: TorchFunctionMode) -> None:
@@ -27,7 +26,9 @@ def _blocks(module: nn.Module) -> Iterator[nn.Module]:
         yield from child.children() if isinstance(child, nn.ModuleList) else _blocks(child)
 
 
-def _recomputed(forward: Callable[..., Result], mode: TorchFunctionMode, /, *args: Any, **kwargs: Any) -> Result:
+def _recomputed(
+    forward: Callable[Params, Result], mode: TorchFunctionMode, /, *args: Params.args, **kwargs: Params.kwargs
+) -> Result:
     if next(tensors_in((args, kwargs)), None) is None:
         return forward(*args, **kwargs)
     run = partial(forward, *args, **kwargs)

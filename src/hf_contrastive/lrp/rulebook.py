@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.fx.node import Argument
 from torch.nn import functional
 from transformers.activations import ACT2CLS
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.lrp import rules
-from hf_contrastive.lrp.graph import Result, mark_audited, nodes_of, notes, tensors_in
+from hf_contrastive.lrp.graph import Params, Result, mark_audited, nodes_of, notes, tensors_in
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rules import Operation, Rule
 from hf_contrastive.lrp.scans import apply_scan_rules
@@ -110,7 +110,9 @@ def _is_interceptable(function: Operation) -> bool:
     return any(function in group for group in torch.overrides.get_overridable_functions().values())
 
 
-def _audited(rule: Rule, method: str, operation: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+def _audited(
+    rule: Rule, method: str, operation: Callable[Params, Result], *args: Params.args, **kwargs: Params.kwargs
+) -> Result:
     inputs = nodes_of((args, kwargs))
     return mark_audited(rule(method, operation, *args, **kwargs), inputs)
 
@@ -138,7 +140,9 @@ class Relevance(Recording):
             if rule := _module_rule(type(module)):
                 module.forward = partial(self._apply_to_module, self.substitutes.get(rule, rule), module.forward)
 
-    def _apply_to_module(self, rule: Rule, forward: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
+    def _apply_to_module(
+        self, rule: Rule, forward: Callable[Params, Result], /, *args: Params.args, **kwargs: Params.kwargs
+    ) -> Result:
         if self.inside_module_rule or not any(True for _ in tensors_in((args, kwargs))):
             return forward(*args, **kwargs)
         self.inside_module_rule = True
@@ -147,7 +151,7 @@ class Relevance(Recording):
         finally:
             self.inside_module_rule = False
 
-    def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def run(self, operation: Operation, args: tuple[Argument, ...], kwargs: dict[str, Argument]) -> Argument:
         if self.inside_module_rule:
             return operation(*args, **kwargs)
         rule = FUNCTION_RULES.get(operation)

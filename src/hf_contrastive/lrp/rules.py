@@ -6,7 +6,7 @@ argument depends on the text. `method` is "lrp" (Ali et al. 2022) or "attnlrp" (
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Concatenate
 
 import torch
 from torch import Tensor
@@ -14,6 +14,7 @@ from torch import Tensor
 from hf_contrastive.lrp.at_zero import AtZero, evaluate_at_zero
 from hf_contrastive.lrp.attention import constant_attention
 from hf_contrastive.lrp.graph import (
+    Params,
     Result,
     held,
     is_live,
@@ -86,16 +87,20 @@ def normalize(
 def cosine(method: str, operation: Operation, x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The lengths are constant. Neither vector only weighs the other, so each takes half under every method."""
     first, second = (x / held(x).norm(2, dim, keepdim=True).clamp_min(eps) for x in (x1, x2))
-    return _halved(torch.mul, (first, second), {}).sum(dim)
+    return _halved(torch.mul, first, second).sum(dim)
 
 
-def activation(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+def activation(method: str, operation: Callable[Params, Tensor], *args: Params.args, **kwargs: Params.kwargs) -> Tensor:
     """The slope is `(f(x) - f(0)) / x`, and `f'(0)` at zero. `f(0)` counts as a bias."""
     return apply_activation(_with_slope, operation, *args, **kwargs)
 
 
 def apply_activation(
-    apply: Callable[[Operation, Tensor, AtZero], Tensor], operation: Operation, /, *args: Any, **kwargs: Any
+    apply: Callable[[Operation, Tensor, AtZero], Tensor],
+    operation: Callable[Params, Tensor],
+    /,
+    *args: Params.args,
+    **kwargs: Params.kwargs,
 ) -> Tensor:
     """An activation, whose value and backward pass `apply(function, x, at_zero)` makes."""
     inputs = list(tensors_in((args, kwargs)))
@@ -104,7 +109,7 @@ def apply_activation(
     x = inputs[0]
 
     def function(value: Tensor) -> Tensor:
-        return _call_with(operation, args, kwargs, {id(x): value})
+        return _call_with({id(x): value}, operation, *args, **kwargs)
 
     at_zero = evaluate_at_zero(function, x)
     result = apply(function, x, at_zero)
@@ -124,7 +129,7 @@ def _with_slope(function: Operation, x: Tensor, at_zero: AtZero) -> Tensor:
     return with_backward(x, value, torch.mul, slope)
 
 
-def clamp(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+def clamp(method: str, operation: Callable[Params, Tensor], *args: Params.args, **kwargs: Params.kwargs) -> Tensor:
     """An activation, but one that does not turn a signal into a gate."""
     return without_role(activation(method, operation, *args, **kwargs))
 
@@ -136,7 +141,7 @@ def without_role(result: Tensor) -> Tensor:
     return result
 
 
-def softmax(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+def softmax(method: str, operation: Callable[Params, Tensor], *args: Params.args, **kwargs: Params.kwargs) -> Tensor:
     """Attention and routing weights are constant in `lrp`, and keep their gradient in `attnlrp`."""
     if WEIGHTS_ARE_CONSTANT[method]:
         return constant(method, operation, *args, **kwargs)
@@ -150,8 +155,8 @@ def attention(
     key: Tensor,
     value: Tensor,
     attn_mask: Tensor | None = None,
-    *args: Any,
-    **kwargs: Any,
+    *args: float | bool,
+    **kwargs: float | bool | None,
 ) -> Tensor:
     """Fused attention gets what `softmax` and `product` make of attention that is written out."""
     if WEIGHTS_ARE_CONSTANT[method]:
@@ -163,7 +168,7 @@ def attention(
     return linear(method, operation, *inputs, *args, **kwargs)
 
 
-def product(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Tensor:
+def product(method: str, operation: Callable[Params, Tensor], *args: Params.args, **kwargs: Params.kwargs) -> Tensor:
     """A norm's scale is constant. A gate is constant in `lrp`; in `attnlrp` each factor takes half."""
     factors = list(tensors_in((args, kwargs)))
     if len(factors) != 2:
@@ -172,17 +177,17 @@ def product(method: str, operation: Operation, *args: Any, **kwargs: Any) -> Ten
     written_out = low < high < Role.SCALE and gates_itself(gate, signal)
     known_gate = gate is not signal and (high > low or high >= Role.WEIGHT)
     if written_out or (known_gate and (WEIGHTS_ARE_CONSTANT[method] or high == Role.SCALE)):
-        result = _call_with(operation, args, kwargs, {id(gate): held(gate)})
+        result = _call_with({id(gate): held(gate)}, operation, *args, **kwargs)
         if written_out:
             _set_role(result, Role.ACTIVATION)
         return result
     if WEIGHTS_ARE_CONSTANT[method]:
         # Queries times keys never reach the logit. Any other such product does, and the audit refuses it.
         return operation(*args, **kwargs)
-    return _halved(operation, args, kwargs)
+    return _halved(operation, *args, **kwargs)
 
 
-def added_product(method: str, operation: Operation, input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+def added_product(method: str, operation: Operation, input: Tensor, *args: Tensor, **kwargs: Tensor | float) -> Tensor:
     """`input + a @ b` and the like, of which only `a` and `b` are factors."""
     if is_live(input) and len(list(tensors_in((args, kwargs)))) == 2:
         rest = product(method, lambda *a, **k: operation(held(input), *a, **k), *args, **kwargs)
@@ -199,12 +204,12 @@ def quotient(
     return operation(input, other, **kwargs)
 
 
-def constant(method: str, operation: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+def constant(method: str, operation: Callable[Params, Result], *args: Params.args, **kwargs: Params.kwargs) -> Result:
     """No relevance passes."""
-    return _call_with(operation, args, kwargs, {id(x): held(x) for x in tensors_in((args, kwargs))})
+    return _call_with({id(x): held(x) for x in tensors_in((args, kwargs))}, operation, *args, **kwargs)
 
 
-def linear(method: str, operation: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+def linear(method: str, operation: Callable[Params, Result], *args: Params.args, **kwargs: Params.kwargs) -> Result:
     """The operation's own gradient is right."""
     inputs = nodes_of((args, kwargs))
     return mark_audited(operation(*args, **kwargs), inputs)
@@ -217,15 +222,22 @@ class InPlace:
     rule: Rule
     operation: Operation
 
-    def __call__(self, method: str, original: Operation, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    def __call__(
+        self,
+        method: str,
+        original: Callable[Concatenate[Tensor, Params], Tensor],
+        x: Tensor,
+        *args: Params.args,
+        **kwargs: Params.kwargs,
+    ) -> Tensor:
         return x.copy_(self.rule(method, self.operation, x.clone(), *args, **kwargs))
 
 
-def _halved(operation: Operation, args: Sequence[Any], kwargs: dict[str, Any]) -> Tensor:
+def _halved(operation: Callable[Params, Tensor], /, *args: Params.args, **kwargs: Params.kwargs) -> Tensor:
     """A product whose factors share its relevance equally."""
     factors = list(tensors_in((args, kwargs)))
     shares = {id(x): scale_gradient(x, 1 / len(factors)) for x in factors}
-    return mark_audited(_call_with(operation, args, kwargs, shares), nodes_of(shares))
+    return mark_audited(_call_with(shares, operation, *args, **kwargs), nodes_of(shares))
 
 
 def _set_role(result: Tensor, role: Role | None) -> None:
@@ -233,10 +245,10 @@ def _set_role(result: Tensor, role: Role | None) -> None:
 
 
 def _call_with(
-    operation: Callable[..., Result], args: Sequence[Any], kwargs: dict[str, Any], swaps: dict[int, Tensor]
+    swaps: dict[int, Tensor], operation: Callable[Params, Result], /, *args: Params.args, **kwargs: Params.kwargs
 ) -> Result:
     """Call the operation with some of its tensors, known by `id`, swapped for others."""
-    return operation(*_swapped(tuple(args), swaps), **{name: _swapped(value, swaps) for name, value in kwargs.items()})
+    return operation(*_swapped(args, swaps), **{name: _swapped(value, swaps) for name, value in kwargs.items()})
 
 
 def _swapped(value: Any, swaps: dict[int, Tensor]) -> Any:

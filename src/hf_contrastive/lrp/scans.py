@@ -13,7 +13,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from hf_contrastive.lrp.graph import Result, held, nodes_of, notes
+from hf_contrastive.lrp.graph import Params, Result, held, nodes_of, notes
 from hf_contrastive.lrp.roles import Role
 from hf_contrastive.lrp.rules import Operation
 from hf_contrastive.private_api.accelerate import HOOKED_FORWARD
@@ -86,7 +86,9 @@ def _rebound(function: Operation, namespace: dict[str, Any]) -> FunctionType:
     return copy
 
 
-def _with_constants(function: Callable[..., Result], names: Sequence[str], /, *args: Any, **kwargs: Any) -> Result:
+def _with_constants(
+    function: Callable[Params, Result], names: Sequence[str], /, *args: Params.args, **kwargs: Params.kwargs
+) -> Result:
     call = inspect.signature(function).bind(*args, **kwargs)
     for name in names:
         if isinstance(value := call.arguments.get(name), Tensor):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
@@ -51,7 +52,7 @@ class Batch:
         def pick(states: Tensor) -> Tensor:
             return states[torch.arange(len(states), device=states.device)[:, None], positions.to(states.device)]
 
-        def narrow(module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        def narrow(module: nn.Module, args: tuple[Tensor, ...]) -> tuple[Tensor, ...] | None:
             if not args or args[0].ndim != 3 or args[0].shape[:2] != shape:
                 return None
             narrowed.append(True)
@@ -68,7 +69,7 @@ class Batch:
         padded[np.arange(lengths.max()) < lengths[:, None]] = np.fromiter(chain.from_iterable(sequences), np.int64)
         return self._placed(padded)
 
-    def _placed(self, values: Any) -> Tensor:
+    def _placed(self, values: NDArray[np.int64] | NDArray[np.bool_]) -> Tensor:
         device = self.shadow.device  # "meta" when offloaded, and Accelerate's hooks then place the inputs
         return torch.from_numpy(values).to("cpu" if device.type == "meta" else device, torch.long)
 
@@ -82,7 +83,7 @@ class Batch:
         return pad
 
 
-def logits_in(output: Any) -> Tensor:
+def logits_in(output: Mapping[str, Tensor] | Sequence[Tensor] | Tensor) -> Tensor:
     if isinstance(output, Mapping):
         return output["logits"]
     return output if isinstance(output, Tensor) else output[0]

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
+from transformers import PreTrainedModel
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.runtime import memory
@@ -19,7 +20,7 @@ PADDING_SHARE = 1 / 24  # of the budget: about what one more pass over the weigh
 MOST_PADDING = 1024
 
 
-def token_budget(model: Any) -> int:
+def token_budget(model: PreTrainedModel) -> int:
     """As many tokens as half the device's free memory holds a recorded pass of, up to what still gains speed."""
     most = CPU_TOKEN_BUDGET if model.device.type in ("cpu", "meta") else ACCELERATOR_TOKEN_BUDGET
     return most if memory.is_small(model, most) else max(min(most, memory.tokens_that_fit(model) // 2), 1)

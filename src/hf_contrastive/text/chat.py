@@ -4,18 +4,22 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options, checked_chat_argument, checked_date
 from hf_contrastive.text.chat_template import DATE, Render, prints_date, renderer, source_of, up_to_answer
-from hf_contrastive.text.documents import Document, around, preamble, read_documents
+from hf_contrastive.text.documents import ContextDocument, around, preamble, read_documents
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
 from hf_contrastive.text.outline import MARK, Outline, RewrittenError
 from hf_contrastive.text.prompts import Place, Prompt
 from hf_contrastive.text.reasoning import REASONING_KEYS, between_tags
 from hf_contrastive.text.spans import Span, Spans
 from hf_contrastive.text.tools import Message, tool_places
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 Write = Callable[[str, int], str]  # what stands in a message for a text of some segment
 WriteText = Callable[[str], str]
@@ -24,37 +28,37 @@ _NOT_FOR_THE_TEMPLATE = ("tools", "add_generation_prompt", "continue_final_messa
 _MEDIA_KEYS = ("image", "images", "audio", "video", "videos")  # of a message
 
 
-def is_chat(given: Any) -> bool:
+def is_chat(raw_input: Any) -> bool:
     """A dict with `messages`, or a bare list of messages, as transformers' own pipelines take."""
-    if isinstance(given, Mapping):
-        messages = given.get("messages")
+    if isinstance(raw_input, Mapping):
+        messages = raw_input.get("messages")
         return messages is not None and (
-            given.get("text") is None or (isinstance(messages, list) and is_chat(messages))
+            raw_input.get("text") is None or (isinstance(messages, list) and is_chat(messages))
         )
-    is_list = isinstance(given, (list, tuple)) and bool(given)
-    return is_list and all(isinstance(item, Mapping) and "role" in item and "text" not in item for item in given)
+    is_list = isinstance(raw_input, (list, tuple)) and bool(raw_input)
+    return is_list and all(isinstance(item, Mapping) and "role" in item and "text" not in item for item in raw_input)
 
 
-def as_input(given: Any) -> Input:
+def as_input(raw_input: Any) -> Input:
     """A bare text or a bare list of messages, as the dict that it stands for."""
-    return given if isinstance(given, Mapping) else {"messages" if is_chat(given) else "text": given}
+    return raw_input if isinstance(raw_input, Mapping) else {"messages" if is_chat(raw_input) else "text": raw_input}
 
 
-def read_chat(given: Input, options: Options, tokenizer: Any, generates: bool) -> Example:
+def read_chat(raw_input: Input, options: Options, tokenizer: "PreTrainedTokenizerBase", generates: bool) -> Example:
     """A plain text is sent as a user's message. With no tools it stays the first text; else that is the prompt."""
     if not tokenizer.chat_template:
         raise InputError("This tokenizer has no chat template, so it cannot read messages or tools. Pass a text.")
-    if has(given, "text_pair") or (options.template and is_chat(given)):
+    if has(raw_input, "text_pair") or (options.template and is_chat(raw_input)):
         raise InputError("Messages go through the tokenizer's chat template. Leave template and text_pair out.")
-    (listed, documents), arguments = read_documents(given, options), _arguments(given, options)
+    (listed, documents), arguments = read_documents(raw_input, options), _arguments(raw_input, options)
     if options.chat_date and prints_date(tokenizer):
         arguments.setdefault(DATE, str(options.chat_date))
-    text = None if is_chat(given) else checked_text("text", given.get("text"))
-    messages = _messages(given["messages"]) if text is None else [{"role": "user", "content": text}]
+    text = None if is_chat(raw_input) else checked_text("text", raw_input.get("text"))
+    messages = _messages(raw_input["messages"]) if text is None else [{"role": "user", "content": text}]
     ending, source = _ending(messages, arguments, generates), source_of(tokenizer, arguments)
     _warn_of_ignored(messages, arguments, source)
     render = renderer(tokenizer, ending | arguments)
-    answers = [*(options.labels or ()), *(value_of(side, given, options) for side in ("target", "foil"))]
+    answers = [*(options.labels or ()), *(value_of(side, raw_input, options) for side in ("target", "foil"))]
     answers = [str(answer) for answer in answers if answer is not None]
     if answers and ending["add_generation_prompt"] and "add_generation_prompt" not in arguments:
         render = up_to_answer(render, messages, answers)
@@ -67,10 +71,10 @@ def read_chat(given: Input, options: Options, tokenizer: Any, generates: bool) -
         prompt, dropped = chat.located_in(string, tags_of=source)
     texts = [document.text for document in documents]
     if text is not None and listed is not None and not arguments.get("tools"):
-        example = replace(example_of((text, *texts), given, options), rendered=prompt)
+        example = replace(example_of((text, *texts), raw_input, options), rendered=prompt)
     else:
         tools = tool_places(render_plain, string, plain, arguments.get("tools") or (), prompt.places)
-        example = _of_whole_prompt(string, [*prompt.places, *tools], texts, given, options)
+        example = _of_whole_prompt(string, [*prompt.places, *tools], texts, raw_input, options)
         example = replace(example, messages=_written(messages, partial(around, template=options.template), str, str))
         example = replace(example, dropped="\n\n".join(dropped) or None)
     return replace(example, documents=listed, chat_template_kwargs=arguments or None)
@@ -79,7 +83,7 @@ def read_chat(given: Input, options: Options, tokenizer: Any, generates: bool) -
 @dataclass(frozen=True)
 class _Chat:
     messages: Sequence[Message]
-    documents: Sequence[Document]
+    documents: Sequence[ContextDocument]
     template: str | None  # the option, which goes round a plain text
     render: Render
     takes_documents: bool  # the chat template places them itself
@@ -114,11 +118,11 @@ class _Chat:
 
 
 def _of_whole_prompt(
-    string: str, places: Sequence[Place], documents: Sequence[str], given: Input, options: Options
+    string: str, places: Sequence[Place], documents: Sequence[str], raw_input: Input, options: Options
 ) -> Example:
     """Its first text is the prompt, of which only the places outside the documents hold units."""
     said = sorted(Place(0, place.start, place.end, 0, 0) for place in places if place.segment == 0)
-    example = example_of((*(string[place.start : place.end] for place in said), *documents), given, options)
+    example = example_of((*(string[place.start : place.end] for place in said), *documents), raw_input, options)
     units = [
         Span(0, said[part].start + start, said[part].start + end)
         if part < len(said)
@@ -129,15 +133,15 @@ def _of_whole_prompt(
     return replace(example, texts=(string, *documents), units=Spans.of(units), rendered=prompt)
 
 
-def _messages(given: Any) -> list[Message]:
-    if not isinstance(given, (list, tuple)) or not is_chat(given):
+def _messages(raw_messages: Any) -> list[Message]:
+    if not isinstance(raw_messages, (list, tuple)) or not is_chat(raw_messages):
         raise InputError('`messages` must be a list of dicts such as {"role": "user", "content": "Hello"}.')
     # A table gives every message the keys of all the others, as nulls.
-    messages = [{key: value for key, value in message.items() if value is not None} for message in given]
+    messages = [{key: value for key, value in message.items() if value is not None} for message in raw_messages]
     return checked_chat_argument("messages", messages)
 
 
-def _warn_of_ignored(messages: Sequence[Message], arguments: Mapping[str, Any], template: str) -> None:
+def _warn_of_ignored(messages: Sequence[Message], arguments: Mapping[str, JsonValue], template: str) -> None:
     """A template passes over a variable or a key that it does not know."""
     ignored = [name for name in arguments if name not in _NOT_FOR_THE_TEMPLATE and name not in template]
     for message in messages:
@@ -153,21 +157,21 @@ def _warn_of_ignored(messages: Sequence[Message], arguments: Mapping[str, Any], 
         )
 
 
-def _ending(messages: Sequence[Message], arguments: Mapping[str, Any], generates: bool) -> dict[str, Any]:
+def _ending(messages: Sequence[Message], arguments: Mapping[str, JsonValue], generates: bool) -> dict[str, JsonValue]:
     last = messages[-1]
     goes_on = generates and last["role"] == "assistant" and bool(last.get("content")) and not last.get("tool_calls")
     goes_on = arguments.get("continue_final_message", goes_on and not arguments.get("add_generation_prompt"))
     return {"add_generation_prompt": generates and not goes_on, "continue_final_message": goes_on}
 
 
-def _arguments(row: Mapping[str, Any], options: Options) -> dict[str, Any]:
+def _arguments(raw_input: Input, options: Options) -> dict[str, Any]:
     """All that goes to the template beside the messages. The input's own values win over the options."""
     arguments = {**(options.chat_template_kwargs or {}), **({"tools": options.tools} if options.tools else {})}
-    if row.get("chat_template_kwargs") is not None:
-        arguments |= checked_chat_argument("chat_template_kwargs", row["chat_template_kwargs"])
-    if has(row, "tools"):
-        arguments["tools"] = checked_chat_argument("tools", row["tools"])
-    if (thinks := row.get("enable_thinking")) is not None:
+    if raw_input.get("chat_template_kwargs") is not None:
+        arguments |= checked_chat_argument("chat_template_kwargs", raw_input["chat_template_kwargs"])
+    if has(raw_input, "tools"):
+        arguments["tools"] = checked_chat_argument("tools", raw_input["tools"])
+    if (thinks := raw_input.get("enable_thinking")) is not None:
         if not isinstance(thinks, bool):
             raise InputError(f"enable_thinking must be True or False, not {thinks!r}.")
         arguments["enable_thinking"] = thinks
@@ -181,7 +185,7 @@ def _written(
 ) -> list[Message]:
     """The messages with each text rewritten: an assistant's by the last two functions, and any other by the first."""
 
-    def changed(index: int, text: Any) -> Any:
+    def changed(index: int, text: JsonValue) -> str:
         if isinstance(text, str) and not text.strip():
             return text
         text = checked_text(f"content of message {index}", text)
@@ -207,7 +211,7 @@ def _takes_documents(render: Render, messages: Sequence[Message]) -> bool:
     return MARK.format("") in render(messages, documents=[{"title": "", "text": MARK.format("")}])
 
 
-def _after_documents(messages: list[Message], documents: Sequence[Document], write: Write) -> list[Message]:
+def _after_documents(messages: list[Message], documents: Sequence[ContextDocument], write: Write) -> list[Message]:
     """They go at the start of the user's last message."""
     if not documents:
         return messages

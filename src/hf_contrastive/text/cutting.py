@@ -52,7 +52,7 @@ def windows(encoding: Encoding, limit: Limit) -> list[Encoding]:
     """
     if limit.tokens is None or len(encoding.ids) <= limit.tokens:
         return [encoding]
-    first, second = ([i for i, found in enumerate(encoding.parts) if found == part] for part in (0, 1))
+    first, second = ([i for i, token_part in enumerate(encoding.parts) if token_part == part] for part in (0, 1))
     room = _room_for([first, second], encoding, limit.tokens)
     size = max(room - len(first), min(len(second), (room + 1) // 2))
     if len(first) > room - size:

@@ -2,26 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options, checked_chat_argument
 from hf_contrastive.text.examples import Example, Input, checked_text, example_of, value_of
 from hf_contrastive.text.outline import Outline
 
 
-class Document(NamedTuple):
+class ContextDocument(NamedTuple):
     text: str
-    fields: dict[str, Any]  # its title, and whatever else a chat template may show
+    fields: dict[str, JsonValue]  # its title, and whatever else a chat template may show
 
     @property
     def heading(self) -> str:
         return f"{self.fields['title']}\n" if self.fields["title"] else ""
 
 
-def read_documents(given: Input, options: Options) -> tuple[list[Any] | None, list[Document]]:
+def read_documents(raw_input: Input, options: Options) -> tuple[list[JsonValue] | None, list[ContextDocument]]:
     """As plain values, and checked."""
-    if (listed := value_of("documents", given, options)) is None:
+    if (listed := value_of("documents", raw_input, options)) is None:
         return None, []
     listed, documents = checked_chat_argument("documents", listed), []
     for index, entry in enumerate(listed):
@@ -31,11 +32,11 @@ def read_documents(given: Input, options: Options) -> tuple[list[Any] | None, li
         fields = {"title": ""} | {key: value for key, value in fields.items() if value is not None}
         if str(fields["title"]).strip():
             checked_text(f"title of document {index}", str(fields["title"]))
-        documents.append(Document(checked_text(f"document {index}", fields["text"]), fields))
+        documents.append(ContextDocument(checked_text(f"document {index}", fields["text"]), fields))
     return listed, documents
 
 
-def preamble(documents: Sequence[Document], write: Callable[[str, int], str]) -> str:
+def preamble(documents: Sequence[ContextDocument], write: Callable[[str, int], str]) -> str:
     """The documents as they stand before a text. `write` gives what stands for each one's text and segment."""
     return "".join(f"{x.heading}{write(x.text, segment)}\n\n" for segment, x in enumerate(documents, 1))
 
@@ -46,13 +47,11 @@ def around(text: str, template: str | None) -> str:
     return (template or "{text}").replace("{text}", text)
 
 
-def read_with_documents(given: Input, options: Options) -> Example:
+def read_with_documents(raw_input: Input, options: Options) -> Example:
     """For a model without a chat template."""
-    (listed, documents), text, outline = (
-        read_documents(given, options),
-        checked_text("text", given.get("text")),
-        Outline(),
-    )
+    listed, documents = read_documents(raw_input, options)
+    text = checked_text("text", raw_input.get("text"))
+    outline = Outline()
     frame = preamble(documents, outline.mark) + around(outline.mark(text, 0), options.template)
-    example = example_of((text, *(document.text for document in documents)), given, options)
+    example = example_of((text, *(document.text for document in documents)), raw_input, options)
     return replace(example, documents=listed, rendered=outline.prompt(frame, outline.filled(frame), is_chat=False))

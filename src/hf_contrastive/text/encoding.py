@@ -11,7 +11,7 @@ import numpy as np
 from hf_contrastive.errors import InputError
 from hf_contrastive.text.examples import Example
 from hf_contrastive.text.prompts import Prompt
-from hf_contrastive.text.spans import Span, Table, table_of
+from hf_contrastive.text.spans import IntArray, Span, table_of
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -24,7 +24,7 @@ class Tokens(NamedTuple):
 
     ids: list[int]
     type_ids: list[int] | None
-    offsets: Table  # [tokens, 2]
+    offsets: IntArray  # [tokens, 2]
     sequences: list[int | None]  # which of the prompt's strings each is from
     is_rendered: bool  # the prompt brought its own start token
 
@@ -34,7 +34,7 @@ class Encoding:
     ids: tuple[int, ...]
     type_ids: tuple[int, ...] | None
     units: tuple[range, ...]  # per token; none for a special or template token
-    places: Table  # per token: its segment, start and end, and the number of its text if it may be cut off; else -1
+    places: IntArray  # per token: its segment, start and end, and the number of its text if it may be cut off; else -1
     unseen: frozenset[int] = frozenset()  # the units of the tokens that were cut off
     truncated: bool = False
 
@@ -75,7 +75,7 @@ def tokenize(tokenizer: "PreTrainedTokenizerBase", prompts: Sequence[Prompt], co
     for index, prompt in enumerate(prompts):
         is_rendered = bool(start and len(prompt.strings) == 1 and prompt.strings[0].startswith(start))
         alike.setdefault((len(prompt.strings), is_rendered, prompt.is_chat), []).append(index)
-    found = {}
+    by_index = {}
     for (_, is_rendered, is_chat), indices in alike.items():
         encoded = tokenizer(
             *map(list, zip(*(prompts[index].strings for index in indices), strict=True)),
@@ -85,8 +85,8 @@ def tokenize(tokenizer: "PreTrainedTokenizerBase", prompts: Sequence[Prompt], co
         )
         types = encoded.get("token_type_ids") or [None] * len(indices)
         for index, ids, type_ids, read in zip(indices, encoded["input_ids"], types, encoded.encodings, strict=True):
-            found[index] = Tokens(ids, type_ids, table_of(read.offsets, 2), read.sequence_ids, is_rendered)
-    return [found[index] for index in range(len(prompts))]
+            by_index[index] = Tokens(ids, type_ids, table_of(read.offsets, 2), read.sequence_ids, is_rendered)
+    return [by_index[index] for index in range(len(prompts))]
 
 
 def encode(tokenizer: "PreTrainedTokenizerBase", example: Example, prompt: Prompt) -> Encoding:
@@ -106,10 +106,10 @@ def aligned(example: Example, prompt: Prompt, tokens: Tokens) -> Encoding:
             continue
         inside, offsets = slice(first + low, first + high), place.in_text(tokens.offsets[first + low : first + high])
         whole = Span(place.segment, place.start - place.origin, place.end - place.origin - len(place.escapes))
-        found = units_at(example, whole, offsets)
+        text_bounds = units_at(example, whole, offsets)
         if part:  # a token that reaches into two texts stays with the first
-            found = np.where(bounds[inside, 1:] > 0, bounds[inside], found)
-        bounds[inside], places[inside, 0], places[inside, 1:3] = found, place.segment, offsets
+            text_bounds = np.where(bounds[inside, 1:] > 0, bounds[inside], text_bounds)
+        bounds[inside], places[inside, 0], places[inside, 1:3] = text_bounds, place.segment, offsets
         # A token that holds some of the template is never cut off.
         while low < high and (string[starts[low] : place.start].strip() or (tokens.is_rendered and not first + low)):
             low += 1
@@ -120,23 +120,26 @@ def aligned(example: Example, prompt: Prompt, tokens: Tokens) -> Encoding:
     return Encoding(tuple(tokens.ids), tuple(tokens.type_ids) if tokens.type_ids else None, ranges(bounds), places)
 
 
-def units_at(example: Example, within: Span, offsets: Table) -> Table:
+def units_at(example: Example, within: Span, offsets: IntArray) -> IntArray:
     """Per token, the first unit that it touches and the one after the last, among those `within`; else two zeros.
 
     Blank space goes to the next unit, or the last, so no relevance is lost.
     """
     among, text = example.units.starting_in(within), example.texts[within.segment]
-    units, found = example.units.table[among.start : among.stop], np.empty_like(offsets)
-    found[:, 0], found[:, 1] = units[:, 2].searchsorted(offsets[:, 0], "right"), units[:, 1].searchsorted(offsets[:, 1])
-    found += among.start
-    for token in (found[:, 0] >= found[:, 1]).nonzero()[0].tolist():
+    units, bounds = example.units.table[among.start : among.stop], np.empty_like(offsets)
+    bounds[:, 0], bounds[:, 1] = (
+        units[:, 2].searchsorted(offsets[:, 0], "right"),
+        units[:, 1].searchsorted(offsets[:, 1]),
+    )
+    bounds += among.start
+    for token in (bounds[:, 0] >= bounds[:, 1]).nonzero()[0].tolist():
         is_blank = among and not any(c.isprintable() and c != " " for c in text[slice(*offsets[token])])
-        unit = min(found[token, 0], among.stop - 1)
-        found[token] = (unit, unit + 1) if is_blank else 0
-    return found
+        unit = min(bounds[token, 0], among.stop - 1)
+        bounds[token] = (unit, unit + 1) if is_blank else 0
+    return bounds
 
 
-def ranges(bounds: Table) -> tuple[range, ...]:
+def ranges(bounds: IntArray) -> tuple[range, ...]:
     return tuple(map(range, *bounds.T.tolist()))
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Given, Options, checked_label
 from hf_contrastive.text.prompts import Prompt, filled
 from hf_contrastive.text.spans import Span, Spans
+from hf_contrastive.text.tools import Message
 from hf_contrastive.text.units import split_units
 from hf_contrastive.text.words import locate_words
 
@@ -22,9 +24,9 @@ class Example:
     units: Spans
     target: Given
     foil: Given
-    messages: list[dict[str, Any]] | None = None  # of a chat, whose first text is the whole prompt
-    chat_template_kwargs: dict[str, Any] | None = None
-    documents: list[Any] | None = None  # as they were given
+    messages: list[Message] | None = None  # of a chat, whose first text is the whole prompt
+    chat_template_kwargs: dict[str, JsonValue] | None = None
+    documents: list[JsonValue] | None = None  # as they were given
     rendered: Prompt | None = None  # for a chat, or a text with documents
     dropped: str | None = None  # the reasoning in a chat that its template leaves out of the prompt
 
@@ -36,40 +38,40 @@ class Example:
         return self.texts[span.segment][span.start : span.end]
 
 
-def read_example(given: Input, options: Options) -> Example:
-    if "text" not in given:
+def read_example(raw_input: Input, options: Options) -> Example:
+    if "text" not in raw_input:
         raise InputError(
-            f'An input given as a dict needs the key "text" or "messages", and this one has {list(given)}.'
+            f'An input given as a dict needs the key "text" or "messages", and this one has {list(raw_input)}.'
         )
-    keys = ["text", "text_pair"] if has(given, "text_pair") else ["text"]
-    return example_of(tuple(checked_text(key, given[key]) for key in keys), given, options)
+    keys = ["text", "text_pair"] if has(raw_input, "text_pair") else ["text"]
+    return example_of(tuple(checked_text(key, raw_input[key]) for key in keys), raw_input, options)
 
 
-def example_of(texts: tuple[str, ...], given: Input, options: Options) -> Example:
+def example_of(texts: tuple[str, ...], raw_input: Input, options: Options) -> Example:
     units: Sequence[Span]
-    if has(given, "words") and options.unit == "word":
-        units = locate_words(texts, _checked_words(given["words"]))
+    if has(raw_input, "words") and options.unit == "word":
+        units = locate_words(texts, _checked_words(raw_input["words"]))
     else:
         units = split_units(texts, options.unit, options.language)
     if not units:
         raise InputError("The text has no visible character, so there is nothing to explain. Pass at least one word.")
-    target, foil = (checked_label(key, value_of(key, given, options)) for key in ("target", "foil"))
+    target, foil = (checked_label(key, value_of(key, raw_input, options)) for key in ("target", "foil"))
     return Example(texts, Spans.of(units), target, foil)
 
 
-def has(given: Input, key: str) -> bool:
-    return given.get(key) is not None
+def has(raw_input: Input, key: str) -> bool:
+    return raw_input.get(key) is not None
 
 
-def value_of(key: str, given: Input, options: Options) -> Any:
+def value_of(key: str, raw_input: Input, options: Options) -> Any:
     """The input's own value, or else the option's."""
-    return given[key] if has(given, key) else getattr(options, key, None)
+    return raw_input[key] if has(raw_input, key) else getattr(options, key, None)
 
 
 def checked_text(key: str, text: Any) -> str:
     if not isinstance(text, str):
-        found = "None" if text is None else f"of type {type(text).__name__}"
-        raise InputError(f'The {key} is {found}. Pass a string, or a dict such as {{"text": ..., "text_pair": ...}}.')
+        kind = "None" if text is None else f"of type {type(text).__name__}"
+        raise InputError(f'The {key} is {kind}. Pass a string, or a dict such as {{"text": ..., "text_pair": ...}}.')
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The {key} has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Split it.")
     if not text.strip():
@@ -83,8 +85,8 @@ def checked_text(key: str, text: Any) -> str:
     return str(text)
 
 
-def _checked_words(given: Any) -> list[str]:
-    words = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
+def _checked_words(raw_words: Iterable[str]) -> list[str]:
+    words = list(raw_words) if isinstance(raw_words, Iterable) and not isinstance(raw_words, str) else []
     if not words or not all(isinstance(word, str) and word for word in words):
-        raise InputError(f"`words` must be a list of non-empty strings, not {given!r:.80}.")
+        raise InputError(f"`words` must be a list of non-empty strings, not {raw_words!r:.80}.")
     return words

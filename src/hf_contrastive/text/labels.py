@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import Given, check_choice
 from hf_contrastive.text.tokenizers import check_embedded
 from hf_contrastive.text.words import folded
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 Label = tuple[int, ...]
 
@@ -22,7 +25,7 @@ class Labels:
     names: dict[Label, str]
 
 
-def class_names(config: Any) -> list[str]:
+def class_names(config: "PreTrainedConfig") -> list[str]:
     """By id. A config that was filled from JSON has its ids as text."""
     return [str(name) for _, name in sorted((config.id2label or {}).items(), key=lambda item: int(item[0]))]
 
@@ -47,7 +50,7 @@ def entailment_id(names: Sequence[str]) -> int | None:
 class Vocabulary:
     """Labels that a model generates: as a text of their own, or as the continuation of the prompt."""
 
-    def __init__(self, tokenizer: Any, config: Any, continues: bool) -> None:
+    def __init__(self, tokenizer: "PreTrainedTokenizerBase", config: "PreTrainedConfig", continues: bool) -> None:
         self.tokenizer, self.config = tokenizer, config.get_text_config(decoder=True)
         # Many tokenizers put a space before whatever starts a text, so a continuation is read after something else.
         self.anchor = "\n" if continues else ""
@@ -55,20 +58,17 @@ class Vocabulary:
 
     def labels(self, candidates: Sequence[str] | None, target: Given, foil: Given) -> Labels:
         if candidates:
-            labels = self._told_apart(candidates)
+            labels = self._distinct_labels(candidates)
             names = dict(zip(labels, candidates, strict=True))
             return Labels(*chosen(candidates, labels, target, foil), tuple(labels), names)
-        given = [named(value) for value in (target, foil) if value is not None]
+        values = [named(value) for value in (target, foil) if value is not None]
         check_different(target, foil, target)
-        labels = self._told_apart(given)
-        names = {label: value for label, value in zip(labels, given, strict=True) if isinstance(value, str)}
+        labels = self._distinct_labels(values)
+        names = {label: value for label, value in zip(labels, values, strict=True) if isinstance(value, str)}
         return Labels(None if target is None else labels[0], None if foil is None else labels[-1], None, names)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        before = self.tokenizer.decode(self.anchor_ids, clean_up_tokenization_spaces=False)
-        return self.tokenizer.decode([*self.anchor_ids, *tokens], clean_up_tokenization_spaces=False).removeprefix(
-            before
-        )
+        return self._text([*self.anchor_ids, *tokens]).removeprefix(self._text(self.anchor_ids))
 
     def offsets(self, text: str, tokens: Label) -> list[tuple[int, int]] | None:
         """Where in the text each of the tokens lies, if those are what it is read as."""
@@ -81,15 +81,15 @@ class Vocabulary:
     def name(self, token: int) -> str:
         text = self.decode([token])
         readable = text and "\ufffd" not in text
-        return text if readable else self.tokenizer.convert_ids_to_tokens(token) or f"<{token}>"
+        return text if readable else str(self.tokenizer.convert_ids_to_tokens(token) or f"<{token}>")
 
-    def _told_apart(self, given: Sequence[str | int]) -> list[Label]:
-        labels = [self.encode(value) for value in given]
+    def _distinct_labels(self, values: Sequence[str | int]) -> list[Label]:
+        labels = [self.encode(value) for value in values]
         firsts: dict[Label, int] = {}
         for index, label in enumerate(labels):
             if firsts.setdefault(label, index) != index:
                 raise InputError(
-                    f"The tokenizer reads {given[labels.index(label)]!r} and {given[index]!r} as the same tokens, so "
+                    f"The tokenizer reads {values[labels.index(label)]!r} and {values[index]!r} as the same tokens, so "
                     "the model cannot tell them apart. Use other labels."
                 )
         starts = {label[:n] for label in labels for n in range(1, len(label))}
@@ -98,7 +98,7 @@ class Vocabulary:
             return labels
         if end is None or not starts.union(labels).isdisjoint((*label, end) for label in labels):
             raise InputError(
-                f"One of {list(given)} is the start of another, and no end-of-sequence token can close it. "
+                f"One of {list(values)} is the start of another, and no end-of-sequence token can close it. "
                 "End it with a full stop or a line break."
             )
         return [(*label, end) if label in starts else label for label in labels]
@@ -121,6 +121,9 @@ class Vocabulary:
 
     def _ids(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)
+
+    def _text(self, ids: list[int]) -> str:
+        return str(self.tokenizer.decode(ids, clean_up_tokenization_spaces=False))
 
 
 def chosen(

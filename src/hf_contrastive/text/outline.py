@@ -71,5 +71,5 @@ def _forms(text: str, segment: int, start: int) -> Iterator[tuple[str, Place]]:
     for form, lost in ((text, 0), (text.rstrip(), 0), (text.lstrip(), blank), (text.strip(), blank)):
         yield form, Place(0, start, start + len(form), segment, start - lost)
     form = json.dumps(text, ensure_ascii=False)[1:-1]
-    escapes = (range(start + found.start() + 1, start + found.end()) for found in re.finditer(r"\\(u....|.)", form))
+    escapes = (range(start + match.start() + 1, start + match.end()) for match in re.finditer(r"\\(u....|.)", form))
     yield form, Place(0, start, start + len(form), segment, start, tuple(i for extra in escapes for i in extra))

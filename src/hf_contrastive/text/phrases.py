@@ -24,19 +24,19 @@ class Phrases:
 
     def among(self, words: Sequence[str], segments: Sequence[int]) -> list[tuple[Phrase, range]]:
         """Each occurrence, with the numbers of its words. The words are as `compared` gives them."""
-        found = []
+        occurrences = []
         for first, word in enumerate(words):
             for phrase in self._by_first.get(word, ()):
                 end = first + len(phrase)
                 if tuple(words[first:end]) == phrase and segments[first] == segments[end - 1]:
-                    found.append((phrase, range(first, end)))
-        return found
+                    occurrences.append((phrase, range(first, end)))
+        return occurrences
 
     def inside(self, texts: Sequence[str]) -> list[tuple[Phrase, Span]]:
         spans = list(split_words(texts))
         words = [compared(texts[segment][start:end]) for segment, start, end in spans]
-        found = self.among(words, [span.segment for span in spans])
-        return [(phrase, spans[where[0]]._replace(end=spans[where[-1]].end)) for phrase, where in found]
+        occurrences = self.among(words, [span.segment for span in spans])
+        return [(phrase, spans[where[0]]._replace(end=spans[where[-1]].end)) for phrase, where in occurrences]
 
 
 def without(texts: Sequence[str], spans: Iterable[Span]) -> list[str]:

@@ -16,8 +16,8 @@ def places_of(pointer: Pointer, text: str, name: str, where: str, in_words: bool
     """Each place that is meant: whole words, or failing that and if allowed, `in_words`. The names are for errors."""
     if not isinstance(pointer, tuple):
         wording = str(pointer).strip()  # a workbook gives a year as a number
-        if found := _occurrences(wording, text, in_words):
-            return found
+        if matches := _occurrences(wording, text, in_words):
+            return matches
         typed = _TYPED_SPAN.fullmatch(wording)
         if not typed:
             raise InputError(
@@ -47,9 +47,9 @@ def _occurrences(wording: str, text: str, in_words: bool) -> list[tuple[int, int
     """An apostrophe or hyphen may end it, as in "Jordan's", but it does not begin or end between two letters."""
     if not wording:
         return []
-    found = [match.span() for match in regex.finditer(regex.escape(wording), text, overlapped=True)]
-    whole = [(start, end) for start, end in found if _is_edge(text, start) and _is_edge(text, end)]
-    return whole or (found if in_words else [])
+    matches = [match.span() for match in regex.finditer(regex.escape(wording), text, overlapped=True)]
+    whole = [(start, end) for start, end in matches if _is_edge(text, start) and _is_edge(text, end)]
+    return whole or (matches if in_words else [])
 
 
 def _is_edge(text: str, index: int) -> bool:

@@ -2,16 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-
-Values = NDArray[np.float64]
+from numpy.typing import ArrayLike, NDArray
 
 
 def pool(
-    scores: Any, token_units: Sequence[range], units: int, unseen: Collection[int], pooling: str
+    scores: ArrayLike, token_units: Sequence[range], units: int, unseen: Collection[int], pooling: str
 ) -> list[list[float | None]]:
     """[views, tokens] as [views, units].
 
@@ -24,18 +21,18 @@ def pool(
     if len(tokens) > np.count_nonzero(sizes):
         owners += np.arange(len(tokens)) - (sizes.cumsum() - sizes)[tokens]
         shares /= sizes[tokens]
-    found = [_pooled(view, owners, units, pooling).tolist() for view in shares]
-    for view in found:
+    pooled = [_pooled(view, owners, units, pooling).tolist() for view in shares]
+    for view in pooled:
         for unit in unseen:
             view[unit] = None
-    return found
+    return pooled
 
 
-def _pooled(shares: Values, owners: NDArray[np.int64], units: int, pooling: str) -> Any:
+def _pooled(shares: NDArray[np.float64], owners: NDArray[np.int64], units: int, pooling: str) -> NDArray[np.float64]:
     if pooling in ("sum", "mean"):
         sums = np.bincount(owners, shares, units).astype(float, copy=False)
         return sums if pooling == "sum" else sums / np.bincount(owners, minlength=units).clip(1)
     order = np.argsort(-(shares if pooling == "max" else np.abs(shares)), kind="stable")
-    found, (scored, best) = np.zeros(units), np.unique(owners[order], return_index=True)
-    found[scored] = shares[order][best]
-    return found
+    pooled, (scored, best) = np.zeros(units), np.unique(owners[order], return_index=True)
+    pooled[scored] = shares[order][best]
+    return pooled

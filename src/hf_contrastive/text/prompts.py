@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.text.spans import Table
+from hf_contrastive.text.spans import IntArray
 
 
 class Place(NamedTuple):
@@ -21,7 +21,7 @@ class Place(NamedTuple):
     origin: int  # where the whole text starts
     escapes: tuple[int, ...] = ()  # where the string has characters that the text has not, as JSON adds them
 
-    def in_text(self, offsets: Table) -> Table:
+    def in_text(self, offsets: IntArray) -> IntArray:
         inside = np.minimum(np.maximum(offsets, self.start), self.end)
         return inside - self.origin - (np.searchsorted(self.escapes, inside, "right") if self.escapes else 0)
 

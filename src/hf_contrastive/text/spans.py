@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, starmap
-from typing import Any, NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-Table = NDArray[np.int64]
+IntArray = NDArray[np.int64]
 
 
 class Span(NamedTuple):
@@ -21,7 +21,7 @@ class Span(NamedTuple):
 class Spans(Sequence[Span]):
     """In order. An object for each word would take longer to make than a small model takes to read it."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: IntArray) -> None:
         self.table = table  # [spans, 3]
 
     @classmethod
@@ -31,7 +31,13 @@ class Spans(Sequence[Span]):
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Span: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Spans": ...
+
+    def __getitem__(self, index: int | slice) -> "Span | Spans":
         return Spans(self.table[index]) if isinstance(index, slice) else Span(*self.table[index].tolist())
 
     def __iter__(self) -> Iterator[Span]:
@@ -46,5 +52,5 @@ class Spans(Sequence[Span]):
         return range(first + low, first + high)
 
 
-def table_of(rows: Iterable[Iterable[int]], width: int) -> Table:
+def table_of(rows: Iterable[Iterable[int]], width: int) -> IntArray:
     return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, width)

@@ -1,14 +1,18 @@
 """What must be known of the user's tokenizer."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 _SHORT = 64  # a longer collection is a vocabulary, and known by its identity and size
 
 
-def settings_of(tokenizer: Any) -> list[Any]:
+def settings_of(tokenizer: "PreTrainedTokenizerBase") -> list[JsonValue]:
     """A value that changes whenever the tokenizer would come to read a text in another way."""
     backend = tokenizer.backend_tokenizer
     steps = (backend.normalizer, backend.pre_tokenizer, backend.post_processor, backend.decoder)
@@ -21,7 +25,7 @@ def settings_of(tokenizer: Any) -> list[Any]:
     ]
 
 
-def _summary(value: Any) -> Any:
+def _summary(value: Any) -> JsonValue:
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, (list, tuple, set, dict)):
@@ -29,7 +33,7 @@ def _summary(value: Any) -> Any:
     return id(value)
 
 
-def check_embedded(tokenizer: Any, ids: Sequence[int], size: int | None) -> None:
+def check_embedded(tokenizer: "PreTrainedTokenizerBase", ids: Sequence[int], size: int | None) -> None:
     """`size` is the number of tokens that the model has."""
     if size is not None and (last := max(ids)) >= size:
         raise InputError(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.text.outline import MARK
 from hf_contrastive.text.prompts import Place
 
@@ -15,7 +16,11 @@ _STRUCTURE = ("type", "id")  # templates act on these
 
 
 def tool_places(
-    render: Callable[..., str], prompt: str, messages: Sequence[Message], tools: Sequence[Any], taken: Sequence[Place]
+    render: Callable[..., str],
+    prompt: str,
+    messages: Sequence[Message],
+    tools: Sequence[JsonValue],
+    taken: Sequence[Place],
 ) -> list[Place]:
     """Each is the stretch of the prompt that changes when all its names and values do."""
     places = list(taken)
@@ -40,7 +45,9 @@ def shared_length(one: str, other: str) -> int:
     return bisect_left(range(len(one)), True, key=lambda size: not other.startswith(one[: size + 1]))
 
 
-def _variants(messages: Sequence[Message], tools: Sequence[Any]) -> Iterator[tuple[str, Sequence[Message], list[Any]]]:
+def _variants(
+    messages: Sequence[Message], tools: Sequence[JsonValue]
+) -> Iterator[tuple[str, Sequence[Message], list[JsonValue]]]:
     for index in range(len(tools)):
         yield "tools", messages, _with_one_changed(tools, index)
     for at, message in enumerate(messages):
@@ -49,11 +56,11 @@ def _variants(messages: Sequence[Message], tools: Sequence[Any]) -> Iterator[tup
             yield "tool_calls", [*messages[:at], changed, *messages[at + 1 :]], list(tools)
 
 
-def _with_one_changed(items: Sequence[Any], index: int) -> list[Any]:
+def _with_one_changed(items: Sequence[JsonValue], index: int) -> list[JsonValue]:
     return [*items[:index], _changed(items[index]), *items[index + 1 :]]
 
 
-def _changed(value: Any, key: str = "") -> Any:
+def _changed(value: JsonValue, key: str = "") -> JsonValue:
     if isinstance(value, Mapping):
         rename = key == "properties"  # whose keys are the names of parameters
         return {MARK.format(name) if rename else name: _changed(inner, name) for name, inner in value.items()}

@@ -5,33 +5,32 @@ import random
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from hf_contrastive.data.labelled import Labelled, Rows
 from hf_contrastive.data.labels import spelled_as
 from hf_contrastive.data.rationales import read_rationales
-from hf_contrastive.data.sources import name_of
-from hf_contrastive.data.table import Reading
+from hf_contrastive.data.sources import DataSource, name_of
+from hf_contrastive.data.table import DataRow, Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.names import DATASETS
 from hf_contrastive.training.data import text_key
 from hf_contrastive.training.settings import RATIONALE_KINDS, Settings
 
-JUDGED = ("validation", "test")
+EVALUATION_SPLITS = ("validation", "test")
 
 
-def read_annotated(source: Any, reading: Reading, data: Labelled, settings: Settings) -> tuple[Rows, Rows]:
+def read_annotated(source: DataSource, reading: Reading, data: Labelled, settings: Settings) -> tuple[Rows, Rows]:
     """The annotated rows to learn from, with the labels of `data`, and those of the fold that is held out."""
     name, read = name_of(source), read_rationales(source, reading, optional=True)
     marked = [(split, row) for split, rows in read.splits.items() for row in rows if row["votes"]]
     if not marked:
         raise InputError(f"{name} holds no rationales. help(hf_contrastive.load_rationales) lists the formats.")
-    for_training = [(split, row) for split, row in marked if split not in JUDGED]
+    for_training = [(split, row) for split, row in marked if split not in EVALUATION_SPLITS]
     if settings.fold is None and 0 < len(for_training) < len(marked):  # as in ERASER, where every split has them
         warnings.warn(f"The rationales in the validation and test splits of {name} are not used.", stacklevel=2)
         marked = for_training
-    judged = {text_key(row) for split in JUDGED for row in data.splits.get(split, ())}
-    leaking = [row for split, row in marked if split in JUDGED or text_key(row) in judged]
+    evaluated = {text_key(row) for split in EVALUATION_SPLITS for row in data.splits.get(split, ())}
+    leaking = [row for split, row in marked if split in EVALUATION_SPLITS or text_key(row) in evaluated]
     if leaking and settings.fold is None:
         raise InputError(
             f"{len(leaking)} of the {len(marked)} annotated texts, such as {leaking[0]['row']}, are validation or test "
@@ -40,19 +39,21 @@ def read_annotated(source: Any, reading: Reading, data: Labelled, settings: Sett
         )
     known = {text_key(row): row["label"] for rows in data.splits.values() for row in rows}
     rows = [_with_labels(row, known, data.labels) for _, row in marked]
-    held = set(_fold(rows, *settings.fold_and_folds)) if settings.fold else set()
-    taught = _of_kind([row for row in rows if text_key(row) not in held], settings.rationale_kind, name)
-    return taught, [row for row in rows if text_key(row) in held]
+    held_out = set(_fold(rows, *settings.fold_and_folds)) if settings.fold else set()
+    to_learn = _of_kind([row for row in rows if text_key(row) not in held_out], settings.rationale_kind, name)
+    return to_learn, [row for row in rows if text_key(row) in held_out]
 
 
-def without_fold(data: Labelled, held: Rows) -> Labelled:
+def without_fold(data: Labelled, held_out: Rows) -> Labelled:
     """A fold that is held out is not trained on even with its labels alone."""
-    keys = set(map(text_key, held))
+    keys = set(map(text_key, held_out))
     kept = {split: [row for row in rows if text_key(row) not in keys] for split, rows in data.splits.items()}
-    return replace(data, splits=kept | {split: data.splits[split] for split in JUDGED if split in data.splits})
+    return replace(
+        data, splits=kept | {split: data.splits[split] for split in EVALUATION_SPLITS if split in data.splits}
+    )
 
 
-def reading_for(source: Any, dataset: Any, reading: Reading) -> Reading:
+def reading_for(source: DataSource, dataset: DataSource, reading: Reading) -> Reading:
     """The flags describe the dataset, so all but the encoding hold for the rationales only if those are in it."""
     name = name_of(source)
     if name in DATASETS:
@@ -61,7 +62,7 @@ def reading_for(source: Any, dataset: Any, reading: Reading) -> Reading:
     return reading if is_same else Reading(encoding=reading.encoding)
 
 
-def _with_labels(row: dict[str, Any], known: Mapping[str, str], labels: Sequence[str]) -> dict[str, Any]:
+def _with_labels(row: DataRow, known: Mapping[str, str], labels: Sequence[str]) -> DataRow:
     names = {"label": row["label"] or known.get(text_key(row)), "foil": row.get("foil")}
     if names["label"] is None:
         raise InputError(f"{row['row']} has no label, and its text is not in the dataset. Give it one.")
@@ -84,14 +85,14 @@ def _fold(rows: Rows, fold: int, folds: int) -> list[str]:
 
 def _of_kind(rows: Rows, kind: str, name: str) -> Rows:
     """Each row with only those of its settings that are wanted, and in which somebody marked a word."""
-    found, blank = [], 0
+    selected, blank = [], 0
     for row in rows:
         wanted = {setting: votes for setting, votes in row["votes"].items() if setting in RATIONALE_KINDS[kind]}
         used = {setting: votes for setting, votes in wanted.items() if any(map(any, votes))}
         blank += len(wanted) - len(used)
-        found += [row | {"votes": used}] if used else []
-    if not found:
+        selected += [row | {"votes": used}] if used else []
+    if not selected:
         raise InputError(f"{name} marks no word in a rationale of the kind {kind!r}. Check it, and --rationale-kind.")
     if blank:
         warnings.warn(f"{blank} rationales of {name} mark no word, and teach nothing.", stacklevel=2)
-    return found
+    return selected

@@ -4,15 +4,14 @@ import random
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
 from hf_contrastive.data.exports import in_own_columns
 from hf_contrastive.data.grid import names_a_text
 from hf_contrastive.data.labelled import Labelled, Rows, texts_of
-from hf_contrastive.data.sources import name_of, open_splits
+from hf_contrastive.data.sources import DataSource, name_of, open_splits
 from hf_contrastive.data.splits import WHOLE
-from hf_contrastive.data.table import Fields, Reading, Table, checked_row
+from hf_contrastive.data.table import DataRow, Fields, Reading, Table, checked_row
 from hf_contrastive.errors import InputError
 
 HELD_OUT = 0.1
@@ -38,11 +37,13 @@ def training_splits(
     for split in {"train", "validation"}.intersection(splits):
         splits[split] = without_texts(splits[split], unwanted)
     left_out = before - sum(map(len, splits.values()))
-    taught = {text_key(row): row for row in annotated or ()}
-    if taught:
+    annotated_texts = {text_key(row): row for row in annotated or ()}
+    if annotated_texts:
         present = set(map(text_key, splits["train"]))
-        others = {split: [row for row in rows if text_key(row) not in taught] for split, rows in splits.items()}
-        new = [row for key, row in taught.items() if key not in present]
+        others = {
+            split: [row for row in rows if text_key(row) not in annotated_texts] for split, rows in splits.items()
+        }
+        new = [row for key, row in annotated_texts.items() if key not in present]
         splits = {split: rows for split, rows in others.items() if rows} | {"train": splits["train"] + new}
     if len({row["label"] for row in splits["train"]}) < 2:
         raise InputError(
@@ -50,20 +51,24 @@ def training_splits(
             f"{len(splits['train'])} such rows; the splits are {[split or 'unnamed' for split in data.splits]}."
         )
     if not splits.get("validation"):
-        splits["train"], splits["validation"] = _hold_out(splits["train"], seed, taught)
+        splits["train"], splits["validation"] = _hold_out(splits["train"], seed, annotated_texts)
     return splits, left_out
 
 
-def texts_to_leave_out(dataset: Any, reading: Reading, leave_out: Any) -> list[str]:
-    name = name_of(dataset)
+def texts_to_leave_out(dataset: DataSource | None, reading: Reading, leave_out: DataSource | None) -> list[str]:
+    name = "" if dataset is None else name_of(dataset)
     config = ANNOTATED.get(str(reading.config) if name in ("glue", "nyu-mll/glue") else name)
-    sources = [("sentiment_rationales", Reading(config=config))] if config else []
+    sources: list[tuple[DataSource, Reading]] = [("sentiment_rationales", Reading(config=config))] if config else []
     if leave_out is not None:
         configs = ("sst2", "dynasent") if name_of(leave_out) == "sentiment_rationales" else (None,)
         sources += [(leave_out, Reading(config=name, encoding=reading.encoding)) for name in configs]
     texts = []
-    for source, how in sources:
-        for table in (table for whole in open_splits(source, how).values() for table in _readable(whole, how)):
+    for source, source_reading in sources:
+        for table in (
+            table
+            for whole in open_splits(source, source_reading).values()
+            for table in _readable(whole, source_reading)
+        ):
             fields = Fields(table, Reading(text_column=table.column(reading.text_column or "text")), lists=())
             rows = (checked_row(row, number, table) for number, row in enumerate(table.rows(), 1))
             texts += [str(fields(row)["text"]) for row in rows]
@@ -91,7 +96,7 @@ def without_texts(rows: Rows, unwanted: list[str]) -> Rows:
     return [row for row in rows if not is_unwanted(str(row["text"]))] if whole else rows
 
 
-def text_key(row: Mapping[str, Any]) -> str:
+def text_key(row: DataRow) -> str:
     """The same for copies of a text that differ in case, spaces or punctuation."""
     return "\n".join(_letters(text) or text for text in texts_of(row))
 
@@ -100,16 +105,16 @@ def _letters(text: str) -> str:
     return re.sub(r"\W+", "", text.casefold())
 
 
-def _hold_out(rows: Rows, seed: int, taught: Collection[str]) -> tuple[Rows, Rows]:
-    """A share of each label's texts. Copies of one text stay on one side. `taught` ones stay if they can."""
+def _hold_out(rows: Rows, seed: int, annotated_texts: Collection[str]) -> tuple[Rows, Rows]:
+    """A share of each label's texts. Copies of one text stay on one side. Annotated ones stay if they can."""
     texts: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    rest = [row for row in rows if text_key(row) not in taught] if taught else rows
+    rest = [row for row in rows if text_key(row) not in annotated_texts] if annotated_texts else rows
     for row in rest if len(rest) >= 2 * HELD_OUT * len(rows) else rows:
         texts[row["label"]][str(row["text"])] = None
     draw, held = random.Random(seed), set()
-    for own in texts.values():
-        if len(own) > 1:
-            held.update(draw.sample(list(own), max(1, round(HELD_OUT * len(own)))))
+    for label_texts in texts.values():
+        if len(label_texts) > 1:
+            held.update(draw.sample(list(label_texts), max(1, round(HELD_OUT * len(label_texts)))))
     if not held:
         raise InputError("No label has two different texts, so none can be held out for validation. Add more rows.")
     return [row for row in rows if row["text"] not in held], [row for row in rows if row["text"] in held]

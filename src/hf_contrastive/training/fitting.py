@@ -1,21 +1,25 @@
 """One training run at one learning rate, which can be killed and resumed."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import transformers
 from accelerate import Accelerator
+from transformers import TrainerControl, TrainerState, TrainingArguments
+from transformers.trainer_utils import PredictionOutput
 
+from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
 from hf_contrastive.runtime.distributed import on_main
-from hf_contrastive.scoring.classification import classification_scores
-from hf_contrastive.training.guidance import Guidance, Teacher
-from hf_contrastive.training.progress import Progress
+from hf_contrastive.scoring.classification import ClassificationScores, classification_scores
+from hf_contrastive.training.guidance import ExplanationLoss, Guidance
+from hf_contrastive.training.progress import ProgressBar
+from hf_contrastive.training.report import KeptEpoch, TrialResult
 from hf_contrastive.training.settings import WARMUP
 from hf_contrastive.training.tasks import Classification
-from hf_contrastive.training.trainer import NUMBER
 
 SAVE_SECONDS = 300
 # A multimodal config may not list the cache of its text model, whose name depends on the version of transformers.
@@ -28,37 +32,39 @@ class _SaveNowAndThen(transformers.TrainerCallback):
     def __init__(self, accelerator: Accelerator) -> None:
         self.accelerator, self.last = accelerator, time.monotonic()
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         due = on_main(self.accelerator, lambda: time.monotonic() - self.last > SAVE_SECONDS)
         # At an epoch's end the Trainer evaluates and then saves. A save before that would resume past the evaluation.
         control.should_save |= due and not float(state.epoch).is_integer()
 
-    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         self.last = time.monotonic()
 
 
 def fit(
     task: Classification,
-    splits: Mapping[str, Sequence[Mapping[str, Any]]],
+    splits: Mapping[str, Rows],
     guidance: Guidance,
     rate: float,
     folder: Path,
     resume: Path | None,
     accelerator: Accelerator,
-) -> dict[str, Any]:
+) -> TrialResult:
     """Leave `task.model` at its best epoch, or with guidance its last, and return its scores."""
     settings = task.settings
     if settings.batch_size % accelerator.num_processes:
         raise InputError(f"Choose a batch size that {accelerator.num_processes} processes can share equally.")
-    read = {**splits, "train": guidance.without_words(splits["train"])} if guidance.words else splits
-    encoded = {split: task.examples(rows) for split, rows in read.items()}
-    teacher = Teacher(guidance, task, splits["train"]) if guidance.words or guidance.annotated else None
-    for number, example in enumerate(encoded["train"][0] if teacher else ()):
-        example[NUMBER] = number
+    model_splits = {**splits, "train": guidance.without_words(splits["train"])} if guidance.words else splits
+    encoded = {split: task.examples(rows) for split, rows in model_splits.items()}
+    is_guided = guidance.words or guidance.annotated
+    explanation_loss = ExplanationLoss(guidance, task, splits["train"]) if is_guided else None
+    for number, example in enumerate(encoded["train"].rows if explanation_loss else ()):
+        example["row_number"] = number
 
-    def scores(output: Any) -> dict[str, Any]:
-        named = ([task.labels[index] for index in ids] for ids in (output.predictions, output.label_ids))
-        return dict(classification_scores(next(named), next(named), task.labels))
+    def scores(output: transformers.EvalPrediction | PredictionOutput) -> ClassificationScores:
+        predictions = [task.labels[index] for index in np.asarray(output.predictions)]
+        truths = [task.labels[index] for index in np.asarray(output.label_ids)]
+        return classification_scores(predictions, truths, task.labels)
 
     trainer = task.trainer(
         args=task.arguments_class(
@@ -85,22 +91,23 @@ def fit(
             logging_nan_inf_filter=False,
             report_to="none",
         ),
-        further_loss=teacher and teacher.loss,
-        train_dataset=encoded["train"][0],
-        eval_dataset=encoded["validation"][0],
+        auxiliary_loss=explanation_loss and explanation_loss.at_step,
+        train_dataset=encoded["train"],
+        eval_dataset=encoded["validation"],
         compute_metrics=lambda output: {"micro_f1": scores(output)["micro_f1"]},
         preprocess_logits_for_metrics=lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits).argmax(-1),
-        callbacks=[transformers.EarlyStoppingCallback(settings.patience), _SaveNowAndThen(accelerator), Progress()],
+        callbacks=[transformers.EarlyStoppingCallback(settings.patience), _SaveNowAndThen(accelerator), ProgressBar()],
     )
-    trainer.train(resume_from_checkpoint=resume and str(resume), ignore_keys_for_eval=NOT_PREDICTIONS)
+    trainer.train(resume_from_checkpoint=str(resume) if resume else None, ignore_keys_for_eval=NOT_PREDICTIONS)
     history = [entry["eval_micro_f1"] for entry in trainer.state.log_history if "eval_micro_f1" in entry]
-    judged = "test" if "test" in splits else "validation"
+    evaluation_split = "test" if "test" in splits else "validation"
+    kept: KeptEpoch = {"kept_epoch": len(history)} if explanation_loss else {}
     return {
         "learning_rate": rate,
         "validation_micro_f1_by_epoch": history,
-        **({"kept_epoch": len(history)} if teacher else {}),
+        **kept,
         "processes": accelerator.num_processes,
-        "split": judged,
-        **scores(trainer.predict(encoded[judged][0], ignore_keys=NOT_PREDICTIONS)),
-        "truncated": {split: cut for split, (_, cut) in encoded.items()},
+        "split": evaluation_split,
+        **scores(trainer.predict(encoded[evaluation_split], ignore_keys=NOT_PREDICTIONS)),
+        "truncated": {name: split.truncated for name, split in encoded.items()},
     }

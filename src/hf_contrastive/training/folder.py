@@ -4,12 +4,12 @@ import shutil
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import filelock
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.storage import differences, read_json, write_json
+from hf_contrastive.training.report import GridEntry, RunRecord, RunSummary, TrainingReport, TrialResult
 from hf_contrastive.training.saves import writing_errors
 from hf_contrastive.training.tasks import Classification
 
@@ -25,7 +25,7 @@ class OutputFolder:
         self.path, self.work = path, path / "unfinished"
         self.lock = filelock.FileLock(self.work / "lock", blocking=False)
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> TrainingReport:
         return read_json(self.path / REPORT)
 
     def checkpoints(self, rate: float) -> Path:
@@ -37,7 +37,7 @@ class OutputFolder:
     def _trial(self, rate: float) -> Path:
         return self.work / f"rate-{rate}"
 
-    def open(self, record: dict[str, Any], overwrite: bool) -> bool:
+    def open(self, record: RunRecord, overwrite: bool) -> bool:
         """Take the folder for this run, unless this very run has already finished. Returns whether it has."""
         if Path(record["model"]).resolve() == self.path.resolve():
             raise InputError(
@@ -49,7 +49,7 @@ class OutputFolder:
             raise InputError(f"{self.path} holds files that no training run wrote. Choose a new or empty folder.")
         changed = differences(earlier, record) if earlier else []
         if started:
-            self._take()  # a run that is going on is the first thing to tell of
+            self._acquire()  # a run that is going on is the first thing to tell of
         if changed and not overwrite and (not started or finished or self._has_saved_work()):
             raise InputError(
                 f"{self.path} holds {'an unfinished' if started else 'a'} run with another {', '.join(changed)}. "
@@ -57,7 +57,7 @@ class OutputFolder:
             )
         if finished and not started and not overwrite:
             return True
-        self._take()
+        self._acquire()
         if changed or not started:
             for trial in self.work.glob("rate-*"):
                 shutil.rmtree(trial)
@@ -68,7 +68,7 @@ class OutputFolder:
     def _has_saved_work(self) -> bool:
         return any(path.is_file() for path in self.work.glob("rate-*/**/*"))
 
-    def _take(self) -> None:
+    def _acquire(self) -> None:
         if self.lock.is_locked:
             return
         with writing_errors(self.path):
@@ -80,7 +80,7 @@ class OutputFolder:
                 f"Another run is training in {self.path}. Wait for it, or choose another folder."
             ) from None
 
-    def keep(self, rate: float, result: dict[str, Any], task: Classification) -> None:
+    def keep(self, rate: float, result: TrialResult, task: Classification) -> None:
         """Note one learning rate's result, with its model unless it failed."""
         trial = self._trial(rate)
         with writing_errors(self.path):
@@ -91,19 +91,20 @@ class OutputFolder:
             write_json(trial / REPORT, result)
         shutil.rmtree(self.checkpoints(rate), ignore_errors=True)
 
-    def finish(self, rates: Sequence[float], summary: dict[str, Any]) -> None:
+    def finish(self, rates: Sequence[float], summary: RunSummary) -> None:
         """Can be repeated after a kill at any point: files move one by one, and the record of the run goes last."""
-        results = {rate: read_json(self._trial(rate) / REPORT) for rate in rates}
+        results: dict[float, TrialResult] = {rate: read_json(self._trial(rate) / REPORT) for rate in rates}
         failures = " ".join(result["failure"] for result in results.values() if "failure" in result)
-        sound = [rate for rate in rates if "failure" not in results[rate]]
-        if not sound:
+        converged = [rate for rate in rates if "failure" not in results[rate]]
+        if not converged:
             self._remove_work()
             raise InputError(f"{failures} No model was saved. Pass a lower --learning-rate.")
         if failures:
             warnings.warn(f"{failures} The best of the other learning rates is kept.", stacklevel=2)
-        best = max(sound, key=lambda rate: _validation_score(results[rate]))
-        kept = ("learning_rate", "validation_micro_f1_by_epoch", "failure")
-        grid = [{key: result[key] for key in kept if key in result} for result in results.values()]
+        best = max(converged, key=lambda rate: _validation_score(results[rate]))
+        grid = [
+            {key: x for key, x in result.items() if key in GridEntry.__annotations__} for result in results.values()
+        ]
         with writing_errors(self.path):
             files = list((self._trial(best) / "model").iterdir())
             if files and self.report():
@@ -127,6 +128,6 @@ class OutputFolder:
         self.lock.release()
 
 
-def _validation_score(result: dict[str, Any]) -> float:
+def _validation_score(result: TrialResult) -> float:
     by_epoch = result["validation_micro_f1_by_epoch"]
     return by_epoch[result["kept_epoch"] - 1] if "kept_epoch" in result else max(by_epoch)

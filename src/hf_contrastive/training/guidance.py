@@ -5,19 +5,21 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from hf_contrastive.data.labelled import Rows, texts_of
+from hf_contrastive.data.table import DataRow
 from hf_contrastive.errors import InputError
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.differentiable import relevance
 from hf_contrastive.storage import digest
 from hf_contrastive.text.phrases import Phrases, phrase_of, without
 from hf_contrastive.text.words import split_words
+from hf_contrastive.training.report import GuidanceRecord
 from hf_contrastive.training.tasks import Classification
 
 ANNOTATED_SHARE = 1 / 2  # of a batch, the least that is drawn from the rationales for each step
@@ -30,34 +32,38 @@ class Guidance:
     words: Sequence[str] = ()
     annotated: Rows = field(default_factory=list)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> GuidanceRecord:
         """For `training.json`. It is empty for a plain run."""
-        keys = ("text", "text_pair", "label", "foil", "words", "votes")
-        rationales = digest([row.get(key) for key in keys] for row in self.annotated) if self.annotated else None
-        return {key: x for key, x in {"ignore_words": sorted(set(self.words)), "rationales": rationales}.items() if x}
+        record: GuidanceRecord = {}
+        if self.words:
+            record["ignore_words"] = sorted(set(self.words))
+        if self.annotated:
+            keys = ("text", "text_pair", "label", "foil", "words", "votes")
+            record["rationales"] = digest([row.get(key) for key in keys] for row in self.annotated)
+        return record
 
     @property
     def phrases(self) -> Phrases:
         return Phrases(map(phrase_of, self.words))
 
-    def without_words(self, rows: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
+    def without_words(self, rows: Rows) -> Rows:
         """What the loss on the labels reads. If the words helped there, a model would use them out of LRP's sight."""
-        phrases, found = self.phrases, []
+        phrases, edited = self.phrases, []
         for row in rows:
             texts = texts_of(row)
             rest = without(texts, [span for _, span in phrases.inside(texts)])
             kept = (left if split_words([left]) else whole for left, whole in zip(rest, texts, strict=True))
-            found.append({**row, **dict(zip(("text", "text_pair"), kept, strict=False))})
-        return found
+            edited.append({**row, **dict(zip(("text", "text_pair"), kept, strict=False))})
+        return edited
 
     def rows_with_words(self, rows: Rows, may_lack: bool) -> int:
         """How many rows have a word to ignore. Unless the list `may_lack` them, words that none has get a warning."""
         phrases, count = self.phrases, 0
         absent = {phrase_of(word): word for word in self.words}
         for row in rows:
-            found = phrases.inside(texts_of(row))
-            count += bool(found)
-            for phrase, _ in found:
+            occurrences = phrases.inside(texts_of(row))
+            count += bool(occurrences)
+            for phrase, _ in occurrences:
                 absent.pop(phrase, None)
         listed = ", ".join(f"{word!r:.40}" for word in list(absent.values())[:10])
         if not count:
@@ -67,20 +73,20 @@ class Guidance:
         return count
 
 
-class _Lesson(NamedTuple):
+class _LossItem(NamedTuple):
     row: Row
     logits: Mapping[int, float]  # what is explained: the weight of each of the model's logits
-    wanted: Tensor  # [tokens], which to ignore; or [words], how many people marked each
+    marks: Tensor  # [tokens], which to ignore; or [words], how many people marked each
     pooling: Tensor | None = None  # [tokens, words]
 
 
-class Teacher:
+class ExplanationLoss:
     """Adds to the loss of each training step. It keeps no state, so a resumed run goes on as an unbroken one."""
 
-    def __init__(self, guidance: Guidance, task: Classification, rows: Sequence[Mapping[str, Any]]) -> None:
+    def __init__(self, guidance: Guidance, task: Classification, rows: Rows) -> None:
         self.task, self.rows, self.phrases = task, rows, guidance.phrases if guidance.words else None
         self.rationales = [(row, setting) for row in guidance.annotated for setting in row["votes"]]
-        seen = [rationale for rationale in self.rationales if self._following(*rationale)]
+        seen = [rationale for rationale in self.rationales if self._rationale_item(*rationale)]
         if lost := len(self.rationales) - len(seen):
             message = (
                 f"{lost} rationales teach nothing, as they mark all words alike or only words that are cut off. "
@@ -91,30 +97,30 @@ class Teacher:
             warnings.warn(message, stacklevel=2)
         self.rationales = seen
 
-    def loss(self, numbers: Sequence[int], step: int, rank: int, processes: int) -> Tensor | float:
+    def at_step(self, numbers: Sequence[int], step: int, rank: int, processes: int) -> Tensor | float:
         """For this process's share of a step, which holds the rows with these numbers."""
         settings = self.task.settings
         total: Tensor | float = 0.0
-        if self.phrases and (lessons := list(filter(None, (self._ignoring(self.rows[i]) for i in numbers)))):
-            total += settings.ignore_weight * sum(map(_ignored_share, lessons, self._scores(lessons))) / len(numbers)
+        if self.phrases and (items := list(filter(None, (self._ignored_words_item(self.rows[i]) for i in numbers)))):
+            total += settings.ignore_weight * sum(map(_ignored_share, items, self._scores(items))) / len(numbers)
         if self.rationales:
             count = ceil(settings.batch_size * max(ANNOTATED_SHARE, min(len(self.rationales) / len(self.rows), 1)))
             drawn = random.Random(f"{settings.seed} {step}").sample(self.rationales, min(count, len(self.rationales)))
-            if lessons := list(filter(None, (self._following(*x) for x in drawn[rank::processes]))):
+            if items := list(filter(None, (self._rationale_item(*x) for x in drawn[rank::processes]))):
                 share = processes / len(drawn)  # the processes' gradients are averaged
-                total += settings.rationale_weight * share * sum(map(_disagreement, lessons, self._scores(lessons)))
+                total += settings.rationale_weight * share * sum(map(_disagreement, items, self._scores(items)))
         return total
 
-    def _ignoring(self, row: Mapping[str, Any]) -> _Lesson | None:
+    def _ignored_words_item(self, row: DataRow) -> _LossItem | None:
         assert self.phrases
-        if not (found := self.phrases.inside(texts_of(row))):
+        if not (occurrences := self.phrases.inside(texts_of(row))):
             return None
         encoding = self.task.encoding(row)
         ignored = torch.zeros(len(encoding.ids))
-        ignored[[position for _, span in found for position in encoding.tokens_of(span)]] = 1
-        return _Lesson(*self.task.contrast(Row.of(encoding), row["label"], None), ignored) if ignored.any() else None
+        ignored[[position for _, span in occurrences for position in encoding.tokens_of(span)]] = 1
+        return _LossItem(*self.task.contrast(Row.of(encoding), row["label"], None), ignored) if ignored.any() else None
 
-    def _following(self, row: Mapping[str, Any], setting: str) -> _Lesson | None:
+    def _rationale_item(self, row: DataRow, setting: str) -> _LossItem | None:
         encoding = self.task.encoding(row, row["words"])
         pooling = torch.zeros(len(encoding.ids), len(row["words"]))
         for position, words in enumerate(encoding.units):
@@ -124,32 +130,32 @@ class Teacher:
         if len(marks.unique()) < 2:
             return None
         foil = row["foil"] if setting == "contrastive" else None
-        return _Lesson(*self.task.contrast(Row.of(encoding), row["label"], foil), marks, pooling[:, seen])
+        return _LossItem(*self.task.contrast(Row.of(encoding), row["label"], foil), marks, pooling[:, seen])
 
-    def _scores(self, lessons: Sequence[_Lesson]) -> list[Tensor]:
+    def _scores(self, items: Sequence[_LossItem]) -> list[Tensor]:
         def read(logits: Tensor) -> Tensor:
-            terms = [(row, *term) for row, lesson in enumerate(lessons) for term in lesson.logits.items()]
+            terms = [(row, *term) for row, item in enumerate(items) for term in item.logits.items()]
             rows, columns, weights = (torch.tensor(x, device=logits.device) for x in zip(*terms, strict=True))
-            return logits.new_zeros(len(lessons)).index_add(0, rows, logits[rows, columns] * weights.to(logits))
+            return logits.new_zeros(len(items)).index_add(0, rows, logits[rows, columns] * weights.to(logits))
 
-        scores = relevance(self.task.model, self.task.logits, [lesson.row for lesson in lessons], read)
-        return [found[: len(lesson.row.ids)] for found, lesson in zip(scores, lessons, strict=True)]
+        scores = relevance(self.task.model, self.task.logits, [item.row for item in items], read)
+        return [row_scores[: len(item.row.ids)] for row_scores, item in zip(scores, items, strict=True)]
 
 
-def _ignored_share(lesson: _Lesson, scores: Tensor) -> Tensor:
+def _ignored_share(item: _LossItem, scores: Tensor) -> Tensor:
     """Of all the absolute relevance on the text's own tokens."""
-    sizes = scores.abs() * scores.new_tensor(list(map(bool, lesson.row.units)))
-    return sizes @ lesson.wanted.to(scores) / (sizes.sum() + TINY)
+    sizes = scores.abs() * scores.new_tensor(list(map(bool, item.row.units)))
+    return sizes @ item.marks.to(scores) / (sizes.sum() + TINY)
 
 
-def _disagreement(lesson: _Lesson, scores: Tensor) -> Tensor:
+def _disagreement(item: _LossItem, scores: Tensor) -> Tensor:
     """A logistic loss on each pair of words that people marked unequally, as agreement is a matter of rank.
 
     The scores are taken relative to their mean size, so that scaling them is no way out, and through asinh, so that the
     one or two words that hold most of the relevance do not drown the rest.
     """
-    assert lesson.pooling is not None
-    words, marks = scores @ lesson.pooling.to(scores), lesson.wanted.to(scores)
+    assert item.pooling is not None
+    words, marks = scores @ item.pooling.to(scores), item.marks.to(scores)
     levels = torch.asinh(words / (words.abs().mean() + TINY))
     leads = (marks[:, None] - marks).relu()
     return (leads * softplus(SHARPNESS * (levels - levels[:, None]))).sum() / leads.sum()

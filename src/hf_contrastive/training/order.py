@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from accelerate.utils import broadcast
-from transformers import TrainerCallback, TrainerState
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from hf_contrastive.storage import read_json, write_json
@@ -47,16 +47,18 @@ class RestoreOrder(TrainerCallback):
     def __init__(self, sampler: ResumableSampler, load_rng_state: Callable[[str], None]) -> None:
         self.sampler, self.load_rng_state = sampler, load_rng_state
 
-    def on_train_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         steps_per_epoch = math.ceil(state.max_steps / args.num_train_epochs)
         epochs_done, steps_done = divmod(state.global_step, steps_per_epoch)
         if not steps_done:
             return
-        self.sampler.resumed_order = read_json(Path(args.output_dir, f"checkpoint-{state.global_step}", ORDER))
+        self.sampler.resumed_order = read_json(Path(str(args.output_dir), f"checkpoint-{state.global_step}", ORDER))
         if self.sampler.resumed_order or not epochs_done:
             return
         # Releases 1 and 2 saved no order. It follows from the random state at the end of the epoch before.
-        epoch_start = Path(args.output_dir, f"checkpoint-{state.global_step - steps_done}")
+        epoch_start = Path(str(args.output_dir), f"checkpoint-{state.global_step - steps_done}")
         if epoch_start.is_dir():
             self.load_rng_state(str(epoch_start))
         else:

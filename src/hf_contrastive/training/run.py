@@ -8,7 +8,7 @@ from typing import Any
 
 from hf_contrastive.data.labelled import Rows, read_labelled
 from hf_contrastive.data.lexicons import read_ignored
-from hf_contrastive.data.sources import name_of
+from hf_contrastive.data.sources import DataSource, name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import loading_errors
@@ -21,9 +21,10 @@ from hf_contrastive.training.data import text_key, texts_to_leave_out, training_
 from hf_contrastive.training.fitting import fit
 from hf_contrastive.training.folder import OutputFolder
 from hf_contrastive.training.guidance import Guidance
-from hf_contrastive.training.saves import last_whole
+from hf_contrastive.training.report import DataSummary, RunRecord, RunSummary, TrainingReport
+from hf_contrastive.training.saves import last_complete_checkpoint
 from hf_contrastive.training.settings import SHORT_NAMES, Settings
-from hf_contrastive.training.source import Source
+from hf_contrastive.training.source import Pretrained
 from hf_contrastive.training.tasks import task_class
 from hf_contrastive.training.trainer import DivergedError
 
@@ -33,17 +34,17 @@ _NEEDS = {"ignore_words": {"ignore_weight"}, "rationales": {"rationale_weight", 
 
 def train(
     model: str | os.PathLike[str],
-    dataset: Any,
+    dataset: DataSource,
     output: str | os.PathLike[str],
     *,
     learning_rate: float | Sequence[float] = (),
-    leave_out: Any = None,
-    ignore_words: Any = None,
-    rationales: Any = None,
+    leave_out: DataSource | None = None,
+    ignore_words: DataSource | None = None,
+    rationales: DataSource | None = None,
     overwrite: bool = False,
     trust_remote_code: bool = False,
     **options: Any,
-) -> dict[str, Any]:
+) -> TrainingReport:
     """Fine-tune a model on labelled texts, and if wanted guide it by its own explanations.
 
     A run that was killed resumes when it is called again, and one that has finished returns its report at once.
@@ -76,36 +77,44 @@ def train(
         >>> pipeline("contrastive-attribution", "trained")("A dull plot.")["words"]
         ['A', 'dull', 'plot', '.']
     """
-    reading, given = split_options(options, Reading, Settings)
+    reading_options, training_options = split_options(options, Reading, Settings)
     rates = [learning_rate] if isinstance(learning_rate, (int, float)) else learning_rate
-    settings, how = Settings(tuple(dict.fromkeys(rates)), **given), Reading(**reading)
-    name, accelerator = SHORT_NAMES.get(str(model), str(model)), get_accelerator()
-    for needed, names in _NEEDS.items():
-        if {"ignore_words": ignore_words, "rationales": rationales}[needed] is None and (idle := names & given.keys()):
+    settings = Settings(tuple(dict.fromkeys(rates)), **training_options)
+    reading = Reading(**reading_options)
+    name = SHORT_NAMES.get(str(model), str(model))
+    accelerator = get_accelerator()
+    for needed, value in {"ignore_words": ignore_words, "rationales": rationales}.items():
+        if value is None and (idle := _NEEDS[needed] & training_options.keys()):
             raise InputError(f"{idle.pop()} has no effect without {needed}. Pass that too, or leave it out.")
     with accelerator.main_process_first():
-        words = () if ignore_words is None else read_ignored(ignore_words, how.encoding)
-        splits, labels, guidance, about = _read(dataset, how, settings, leave_out, rationales, words)
+        words = () if ignore_words is None else read_ignored(ignore_words, reading.encoding)
+        splits, labels, guidance, data_summary = _read(dataset, reading, settings, leave_out, rationales, words)
     if words:
-        about["rows"]["with_ignored_words"] = guidance.rows_with_words(splits["train"], ignore_words == "gender")
-    source = Source(name, settings.revision, trust_remote_code)
+        data_summary["rows"]["with_ignored_words"] = guidance.rows_with_words(splits["train"], ignore_words == "gender")
+    source = Pretrained(name, settings.revision, trust_remote_code)
     content = ([split, r["text"], r.get("text_pair"), r["label"]] for split in sorted(splits) for r in splits[split])
-    taught = guidance.record()
-    used = settings.recorded(setting for loss in taught for setting in _NEEDS[loss])
-    record = {"model": name, "checkpoint": source.identity, "data": digest(content), "settings": used, **taught}
-    summary = {"format_version": FORMAT_VERSION, "run": record, "dataset": name_of(dataset), **about}
-    kind, folder = task_class(source.config), OutputFolder(Path(output))
+    guidance_record = guidance.record()
+    used = settings.recorded(setting for loss in guidance_record for setting in _NEEDS[loss])
+    record: RunRecord = {
+        "model": name,
+        "checkpoint": source.identity,
+        "data": digest(content),
+        "settings": used,
+        **guidance_record,
+    }
+    summary: RunSummary = {"format_version": FORMAT_VERSION, "run": record, **data_summary}
+    task_type, folder = task_class(source.config), OutputFolder(Path(output))
     try:
         if on_main(accelerator, partial(folder.open, record, overwrite)):
             return folder.report()
-        rates = settings.learning_rate or kind.rates
+        rates = settings.learning_rate or task_type.rates
         for rate in rates:
             if not on_main(accelerator, partial(folder.has_trial, rate)):
-                last = on_main(accelerator, partial(last_whole, folder.checkpoints(rate)))
+                last = on_main(accelerator, partial(last_complete_checkpoint, folder.checkpoints(rate)))
                 resume = folder.checkpoints(rate) / last if last else None
-                order = _begun_with(resume) if resume else kind.ordered(labels, source)
+                order = _saved_label_order(resume) if resume else task_type.ordered(labels, source)
                 with loading_errors(source.name):
-                    task = kind(source, order, settings)
+                    task = task_type(source, order, settings)
                 try:
                     result = fit(task, splits, guidance, rate, folder.checkpoints(rate), resume, accelerator)
                 except DivergedError as error:
@@ -118,27 +127,33 @@ def train(
 
 
 def _read(
-    dataset: Any, reading: Reading, settings: Settings, leave_out: Any, rationales: Any, words: Sequence[str]
-) -> tuple[dict[str, Rows], list[str], Guidance, dict[str, Any]]:
+    dataset: DataSource,
+    reading: Reading,
+    settings: Settings,
+    leave_out: DataSource | None,
+    rationales: DataSource | None,
+    words: Sequence[str],
+) -> tuple[dict[str, Rows], list[str], Guidance, DataSummary]:
     """The splits, their labels, what is taught beside those, and what `training.json` says of it all."""
     data, unwanted = read_labelled(dataset, reading), texts_to_leave_out(dataset, reading, leave_out)
     annotated: Rows = []
-    held: Rows = []
+    held_rows: Rows = []
     if rationales is not None:
-        annotated, held = read_annotated(rationales, reading_for(rationales, dataset, reading), data, settings)
+        annotated, held_rows = read_annotated(rationales, reading_for(rationales, dataset, reading), data, settings)
         if len(without_texts(annotated, texts_to_leave_out(None, reading, leave_out))) < len(annotated):
             raise InputError("Some annotated texts are among those to leave out. Remove them from one of the two.")
-        data = without_fold(data, held)
+        data = without_fold(data, held_rows)
     splits, left_out = training_splits(data, settings.seed, unwanted, annotated)
     trained = set(map(text_key, splits["train"])) if annotated else set()
     annotated = [row for row in annotated if text_key(row) in trained]
-    about: dict[str, Any] = {"rows": {split: len(rows) for split, rows in splits.items()} | {"left_out": left_out}}
+    counts = {split: len(rows) for split, rows in splits.items()} | {"left_out": left_out}
+    data_summary: DataSummary = {"dataset": name_of(dataset), "rows": counts}
     if rationales is not None:
-        held_out = list(dict.fromkeys(row["text"] for row in held))
-        about["rationales"] = {"name": name_of(rationales), "texts": len(annotated), "held_out": held_out}
-    return splits, data.labels, Guidance(words, annotated), about
+        held_out = list(dict.fromkeys(row["text"] for row in held_rows))
+        data_summary["rationales"] = {"name": name_of(rationales), "texts": len(annotated), "held_out": held_out}
+    return splits, data.labels, Guidance(words, annotated), data_summary
 
 
-def _begun_with(checkpoint: Path) -> list[str]:
+def _saved_label_order(checkpoint: Path) -> list[str]:
     """The order of the labels in a run that is under way."""
     return read_json(checkpoint / "config.json")[SAVED_OPTIONS]["labels"]

@@ -28,7 +28,7 @@ def writing_errors(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def last_whole(folder: Path) -> str | None:
+def last_complete_checkpoint(folder: Path) -> str | None:
     """The name of the checkpoint to resume from. Any that a kill or a full disk has spoiled is removed."""
     usable: dict[int, str] = {}
     for path in sorted(folder.glob("checkpoint-*"), key=_step):

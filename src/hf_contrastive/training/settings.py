@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import check_choice, checked_options
 from hf_contrastive.storage import recorded
 
@@ -66,9 +66,9 @@ class Settings:
 
     @property
     def fold_and_folds(self) -> tuple[int, int]:
-        found = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", str(self.fold))
-        return (int(found[1]), int(found[2])) if found else (0, 0)
+        match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", str(self.fold))
+        return (int(match[1]), int(match[2])) if match else (0, 0)
 
-    def recorded(self, in_use: Iterable[str] = ()) -> dict[str, Any]:
+    def recorded(self, in_use: Iterable[str] = ()) -> dict[str, JsonValue]:
         """Later settings are left out while at their defaults, unless they are `in_use`."""
         return recorded(self, always={*_IN_FORMAT_1, *in_use})

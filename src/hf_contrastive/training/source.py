@@ -1,17 +1,23 @@
 """The checkpoint that a training run starts from."""
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import transformers
+from transformers import PreTrainedModel
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import checkpoint_identity, loading_errors
 from hf_contrastive.runtime.weights import LoadingInfo, quietly, random_weights
 
+if TYPE_CHECKING:
+    from hf_contrastive.private_api.transformers import AutoClass
 
-class Source:
+
+class Pretrained:
+    """Its config and identity are read at once, and its weights for each learning rate anew."""
+
     def __init__(self, name: str, revision: str | None, trust_remote_code: bool) -> None:
         self.name = name
         self.loading: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
@@ -19,7 +25,7 @@ class Source:
             self.config = transformers.AutoConfig.from_pretrained(name, **self.loading)
             self.identity = checkpoint_identity(name, revision)
 
-    def load(self, auto_class: Any, **arguments: Any) -> tuple[Any, LoadingInfo]:
+    def load(self, auto_class: "AutoClass", **arguments: Any) -> tuple[PreTrainedModel, LoadingInfo]:
         """The model, and transformers' report on its weights."""
         model, report = read_model(auto_class, self.name, **self.loading, **arguments)
         if broken := first_non_finite(model):
@@ -32,12 +38,12 @@ class Source:
         return model, report
 
 
-def read_model(model_class: Any, name: str, **arguments: Any) -> tuple[Any, LoadingInfo]:
+def read_model(model_class: Any, name: str, **arguments: Any) -> tuple[PreTrainedModel, LoadingInfo]:
     with quietly():
         return model_class.from_pretrained(
             name, dtype=torch.float32, use_safetensors=True, output_loading_info=True, **arguments
         )
 
 
-def first_non_finite(model: Any) -> str | None:
+def first_non_finite(model: torch.nn.Module) -> str | None:
     return next((name for name, weight in model.named_parameters() if not weight.isfinite().all()), None)

@@ -4,16 +4,19 @@ import copy
 import inspect
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import transformers
 from accelerate.utils import send_to_device
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+from transformers import PreTrainedConfig, PreTrainedModel
 
+from hf_contrastive.data.labelled import Rows
+from hf_contrastive.data.table import DataRow
 from hf_contrastive.errors import InputError
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Options
@@ -27,20 +30,22 @@ from hf_contrastive.text.labels import Vocabulary, class_names
 from hf_contrastive.text.tokenizers import check_embedded
 from hf_contrastive.text.words import folded
 from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, Settings
-from hf_contrastive.training.source import Source
-from hf_contrastive.training.trainer import NUMBER, CarefulTrainer
+from hf_contrastive.training.source import Pretrained
+from hf_contrastive.training.trainer import EncodedRow, EncodedSplit, ResumableTrainer
+
+if TYPE_CHECKING:
+    from hf_contrastive.private_api.transformers import AutoClass
 
 
 class Classification:
     """A classification head on the checkpoint, trained with AdamW."""
 
-    auto_class: Any = transformers.AutoModelForSequenceClassification
-    arguments_class: Any = transformers.TrainingArguments
-    trainer_class: Any = CarefulTrainer
+    auto_class: "AutoClass" = transformers.AutoModelForSequenceClassification
+    arguments_class = transformers.TrainingArguments
     optimizer = "adamw_torch_fused"
     rates = ADAMW_RATES
 
-    def __init__(self, source: Source, labels: Sequence[str], settings: Settings) -> None:
+    def __init__(self, source: Pretrained, labels: Sequence[str], settings: Settings) -> None:
         self.source, self.labels, self.settings = source, list(labels), settings
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(source.name, **source.loading)
         transformers.set_seed(settings.seed)
@@ -54,17 +59,17 @@ class Classification:
         setattr(self.model.config, SAVED_OPTIONS, {"labels": self.labels, "template": settings.template})
 
     @classmethod
-    def ordered(cls, labels: Sequence[str], source: Source) -> list[str]:
+    def ordered(cls, labels: Sequence[str], source: Pretrained) -> list[str]:
         """The labels in the order of the checkpoint's head, if it has these very labels."""
         spelled, known = {folded(label): label for label in labels}, list(map(folded, class_names(source.config)))
         return [spelled[name] for name in known] if sorted(known) == sorted(map(folded, labels)) else list(labels)
 
-    def _load(self) -> Any:
+    def _load(self) -> PreTrainedModel:
         config = copy.deepcopy(self.source.config)
-        for own in (config, config.get_text_config()):
-            own.id2label = dict(enumerate(self.labels))
-            own.label2id = {label: index for index, label in enumerate(self.labels)}
-            own.problem_type = "single_label_classification"
+        for part in (config, config.get_text_config()):
+            part.id2label = dict(enumerate(self.labels))
+            part.label2id = {label: index for index, label in enumerate(self.labels)}
+            part.problem_type = "single_label_classification"
         model, report = self.source.load(self.auto_class, config=config, ignore_mismatched_sizes=True)
         body = set(model.base_model.modules())
         outputs = [
@@ -86,7 +91,7 @@ class Classification:
                 torch.nn.init.zeros_(layer.bias)
         return model
 
-    def encoding(self, row: Mapping[str, Any], words: Sequence[str] | None = None) -> Encoding:
+    def encoding(self, row: DataRow, words: Sequence[str] | None = None) -> Encoding:
         """The row as the pipeline would encode it."""
         limit = min(self.settings.max_length, self._position_limit or self.settings.max_length)
         try:
@@ -98,16 +103,18 @@ class Classification:
             raise InputError(f"{row['row']}: {error}") from None
         return encoding
 
-    def examples(self, rows: Sequence[Mapping[str, Any]]) -> tuple[list[dict[str, Any]], int]:
-        """What the model reads of each row, and how many were cut."""
+    def examples(self, rows: Rows) -> EncodedSplit:
+        """What the model reads of each row."""
         typed = "token_type_ids" in inspect.signature(self.model.forward).parameters
         examples, cut = [], 0
         for row in rows:
             encoding = self.encoding(row)
-            types = {"token_type_ids": encoding.type_ids} if typed and encoding.type_ids else {}
-            examples.append({"input_ids": encoding.ids, "label": self.labels.index(row["label"]), **types})
+            example: EncodedRow = {"input_ids": encoding.ids, "label": self.labels.index(row["label"])}
+            if typed and encoding.type_ids:
+                example["token_type_ids"] = encoding.type_ids
+            examples.append(example)
             cut += encoding.truncated
-        return examples, cut
+        return EncodedSplit(examples, cut)
 
     def contrast(self, row: Row, label: str, foil: str | None) -> tuple[Row, dict[int, float]]:
         """The label minus the foil, or minus the mean of all labels: the row to read, and a weight for some logits."""
@@ -118,7 +125,7 @@ class Classification:
         """[rows, logits], for the rows of `contrast`."""
         return batch.logits()
 
-    def collate(self, examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+    def collate(self, examples: Sequence[EncodedRow]) -> dict[str, Tensor]:
         batch = {
             "input_ids": _padded([example["input_ids"] for example in examples], self.tokenizer.pad_token_id),
             "attention_mask": _padded([[1] * len(example["input_ids"]) for example in examples], 0),
@@ -126,30 +133,30 @@ class Classification:
         }
         if "token_type_ids" in examples[0]:
             batch["token_type_ids"] = _padded([example["token_type_ids"] for example in examples], 0)
-        if NUMBER in examples[0]:
-            batch[NUMBER] = torch.tensor([example[NUMBER] for example in examples])
+        if "row_number" in examples[0]:
+            batch["row_number"] = torch.tensor([example["row_number"] for example in examples])
         return batch
 
-    def trainer(self, **arguments: Any) -> Any:
-        return self.trainer_class(self.model, data_collator=self.collate, **arguments)
+    def trainer(self, **arguments: Any) -> ResumableTrainer:
+        return ResumableTrainer(self.model, data_collator=self.collate, **arguments)
 
 
-class _RankingTrainer(CarefulTrainer, transformers.Seq2SeqTrainer):
+class _RankingTrainer(ResumableTrainer, transformers.Seq2SeqTrainer):
     """Predicts as the pipeline does, by each label's log-probability, so no prediction falls outside the labels."""
 
     task: "Generation"
 
     @torch.no_grad()
-    def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    def prediction_step(self, model: torch.nn.Module, inputs: dict[str, Tensor], *args: Any, **kwargs: Any) -> Any:
         inputs = send_to_device(inputs, self.args.device)
         task = self.task
         mask, start = inputs["attention_mask"], decoder_start(task.model)
         encoded = task.model.get_encoder()(input_ids=inputs["input_ids"], attention_mask=mask)
         tables = {}
-        for given in dict.fromkeys(label[:-1] for label in task.candidates):
-            decoder = torch.tensor([start + given], device=mask.device).expand(len(mask), -1)
+        for prefix in dict.fromkeys(label[:-1] for label in task.candidates):
+            decoder = torch.tensor([start + prefix], device=mask.device).expand(len(mask), -1)
             logits = task.model(encoder_outputs=encoded, attention_mask=mask, decoder_input_ids=decoder).logits
-            tables[given] = logits[:, len(start) - 1 :].log_softmax(-1)
+            tables[prefix] = logits[:, len(start) - 1 :].log_softmax(-1)
         scores = torch.stack([tables[x[:-1]][:, range(len(x)), list(x)].sum(1) for x in task.candidates], dim=1)
         classes = (inputs["labels"][:, None] == task.targets.to(mask.device)).all(-1).int().argmax(1)
         return -scores.gather(1, classes[:, None]).mean(), scores, classes
@@ -160,11 +167,10 @@ class Generation(Classification):
 
     auto_class = transformers.AutoModelForSeq2SeqLM
     arguments_class = transformers.Seq2SeqTrainingArguments
-    trainer_class = _RankingTrainer
     optimizer = "adafactor"
     rates = ADAFACTOR_RATES
 
-    def __init__(self, source: Source, labels: Sequence[str], settings: Settings) -> None:
+    def __init__(self, source: Pretrained, labels: Sequence[str], settings: Settings) -> None:
         super().__init__(source, labels, settings)
         vocabulary = Vocabulary(self.tokenizer, self.model.config, continues=False)
         self.candidates = vocabulary.labels(self.labels, None, None).candidates or ()
@@ -172,7 +178,7 @@ class Generation(Classification):
         self.closed = [label if label[-1] == end else (*label, end) for label in self.candidates]
         self.targets = _padded([forced + label for label in self.closed], -100)
 
-    def _load(self) -> Any:
+    def _load(self) -> PreTrainedModel:
         return self.source.load(self.auto_class)[0]
 
     def contrast(self, row: Row, label: str, foil: str | None) -> tuple[Row, dict[int, float]]:
@@ -180,23 +186,23 @@ class Generation(Classification):
         tokens = self.closed[self.labels.index(label)]
         rivals = self.closed if foil is None else [self.closed[self.labels.index(foil)]]
         step = next(i for i, column in enumerate(zip(tokens, *rivals, strict=False)) if len(set(column)) > 1)
-        asked = replace(row, type_ids=None, decoder=decoder_start(self.model) + tokens[:step])
-        return asked, _difference(tokens[step], [rival[step] for rival in rivals])
+        with_prefix = replace(row, type_ids=None, decoder=decoder_start(self.model) + tokens[:step])
+        return with_prefix, _difference(tokens[step], [rival[step] for rival in rivals])
 
     def logits(self, batch: Batch) -> Tensor:
         return batch.logits_at(torch.tensor([[len(row.decoder) - 1] for row in batch.rows]))[:, 0]
 
-    def collate(self, examples: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+    def collate(self, examples: Sequence[EncodedRow]) -> dict[str, Tensor]:
         batch = super().collate(examples)
         return {**batch, "labels": self.targets[batch["labels"]]}
 
-    def trainer(self, **arguments: Any) -> Any:
-        trainer = super().trainer(**arguments)
+    def trainer(self, **arguments: Any) -> ResumableTrainer:
+        trainer = _RankingTrainer(self.model, data_collator=self.collate, **arguments)
         trainer.task = self
         return trainer
 
 
-def task_class(config: Any) -> type[Classification]:
+def task_class(config: PreTrainedConfig) -> type[Classification]:
     has_head = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
     return Generation if config.is_encoder_decoder and not has_head else Classification
 
