@@ -8,7 +8,7 @@ import numpy as np
 import regex
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.text.spans import Span, Spans, table_of
+from hf_contrastive.text.spans import IntArray, Span, Spans, table_of
 
 # Scripts that put no space between words. SA holds Thai, Lao, Khmer, Myanmar and their neighbours; CJ, the small kana
 # and the mark that lengthens a vowel.
@@ -27,7 +27,7 @@ _WORD = regex.compile(
 # The same, several times as fast, for a text of Latin letters and common punctuation.
 _LATIN = r"\t-~\xa0-\xac\xae-\u02af\u2010-\u2027\u20ac"
 _BEYOND_LATIN = re.compile(rf"[^{_LATIN}]")
-_LATIN_WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*|[^\x00-\x20\xa0]")
+_LATIN_WORD = re.compile(r"([^\W_]+(?:['\u2019][^\W_]+)*|[^\x00-\x20\xa0])")
 
 _APOSTROPHE_OR_REST = re.compile(r"['\u2019]|[^'\u2019]+")
 
@@ -44,11 +44,19 @@ def split_words(texts: Sequence[str]) -> Spans:
     """
     tables = []
     for segment, text in enumerate(texts):
-        pattern = _WORD if _BEYOND_LATIN.search(text) else _LATIN_WORD
-        bounds = table_of([match.span() for match in pattern.finditer(text)], 2)
-        tables.append(table := np.full((len(bounds), 3), segment))
-        table[:, 1:] = bounds
-    return Spans(np.concatenate(tables))
+        bounds = _word_bounds(text)
+        table = np.empty((len(bounds), 3), np.int64)
+        table[:, 0], table[:, 1:] = segment, bounds
+        tables.append(table)
+    return Spans(tables[0] if len(tables) == 1 else np.concatenate(tables))
+
+
+def _word_bounds(text: str) -> IntArray:
+    if _BEYOND_LATIN.search(text):
+        return table_of([match.span() for match in _WORD.finditer(text)], 2)
+    # Gaps and words in turn. Adding up their lengths is quicker than making a match object for each word.
+    pieces = _LATIN_WORD.split(text)
+    return np.fromiter(map(len, pieces), np.int64, len(pieces) - 1).cumsum().reshape(-1, 2)
 
 
 def split_at_apostrophes(text: str, words: Iterable[Span]) -> list[Span]:
