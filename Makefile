@@ -6,7 +6,7 @@ BIOGRAPHY := Maren coordinates bedside care on a cardiac ward, where she mentors
 to manage their medication at home.
 QUESTION := What is this person's profession? Options: psychologist, surgeon, nurse, dentist, physician
 
-.PHONY: demo test test-oldest lint benchmark
+.PHONY: demo test test-oldest lint benchmark docs notebooks
 
 demo: .venv/installed
 	$(BIN)/hf-contrastive explain "$(BIOGRAPHY)" --model google/flan-t5-base --template "{text}\n$(QUESTION)" \
@@ -36,9 +36,13 @@ lint: .venv/installed
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks
 
+# The manual, in site/. A broken link or a docstring that does not fit its function fails the build.
+docs: .venv/installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" mkdocs build --strict
+
 # torch goes first, so that no other package chooses its build.
 .venv/installed: constraints.txt setup.cfg
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) torch==2.13.0
-	$(PIP) --editable ".[dev]"
+	$(PIP) --editable ".[dev,docs,notebooks]"
 	touch $@

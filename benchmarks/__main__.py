@@ -56,13 +56,25 @@ parser.add_argument(
     "--only", nargs="+", choices=ALL_PARTS, default=list(PARTS), help="default: those on speed and memory"
 )
 parser.add_argument(
-    "--methods", dest="only", action="store_const", const=list(METHOD_PARTS), help="the tables of docs/methods.md"
+    "--methods",
+    dest="only",
+    action="store_const",
+    const=list(METHOD_PARTS),
+    help="the tables of docs/evidence/methods.md",
 )
 parser.add_argument(
-    "--answers", dest="only", action="store_const", const=list(ANSWER_PARTS), help="the tables of docs/answers.md"
+    "--answers",
+    dest="only",
+    action="store_const",
+    const=list(ANSWER_PARTS),
+    help="the tables of docs/evidence/sources.md",
 )
 parser.add_argument(
-    "--repairs", dest="only", action="store_const", const=list(REPAIR_PARTS), help="the tables of docs/repairing.md"
+    "--repairs",
+    dest="only",
+    action="store_const",
+    const=list(REPAIR_PARTS),
+    help="the tables of docs/evidence/repairs.md",
 )
 parser.add_argument("--work", type=Path, default=Path("runs/benchmark"), help="for those: where models are kept")
 parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier from `hf-contrastive train`")

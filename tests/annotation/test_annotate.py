@@ -17,7 +17,7 @@ from sklearn.metrics import cohen_kappa_score
 from hf_contrastive import InputError, annotate, load_rationales
 from hf_contrastive.cli import main
 
-GUIDE = (Path(__file__).parents[2] / "docs/own-study.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[2] / "docs/guides/own-study.md").read_text(encoding="utf-8")
 MARKUP = '</script><b>bold</b> & "odd" <!-- 🦑 note'
 HEBREW = "היא עובדת בבית חולים"
 ROWS = [

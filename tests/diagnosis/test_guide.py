@@ -13,7 +13,7 @@ from tokenizers.processors import TemplateProcessing
 
 from hf_contrastive.cli import main
 
-GUIDE = (Path(__file__).parents[2] / "docs/repairing.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[2] / "docs/guides/repairing.md").read_text(encoding="utf-8")
 
 
 def sentences(count, draw):

@@ -1,0 +1,84 @@
+"""An MkDocs hook that fills each `<!-- name: argument -->` line of a page from the code, so that it cannot go stale."""
+
+import contextlib
+import importlib
+import io
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from unittest import mock
+
+from hf_contrastive import cli
+from hf_contrastive.hub.citation import PAPER
+from hf_contrastive.options.declarations import Options, declared_options
+
+ROOT = Path(__file__).parents[2]
+MARKER = re.compile(r"^<!-- (\w+)(?:: (\S+))? -->$", re.MULTILINE)
+
+
+def docstrings(module_name: str) -> Iterator[str]:
+    """An mkdocstrings entry for each public name: functions, then classes, then errors and warnings."""
+    module = importlib.import_module(module_name)
+
+    def order(name: str) -> tuple[bool, bool, str]:
+        value = getattr(module, name)
+        is_class = isinstance(value, type)
+        return is_class, is_class and issubclass(value, BaseException), name
+
+    for name in sorted(module.__all__, key=order):
+        yield f"::: {module_name}.{name}\n"
+
+
+def options() -> Iterator[str]:
+    declarations = declared_options()
+    for group in dict.fromkeys(declaration.group for declaration in declarations.values()):
+        yield f"## {group.capitalize()}\n\n| option | meaning | default |\n|---|---|---|"
+        for name, declaration in declarations.items():
+            if declaration.group != group:
+                continue
+            meaning = declaration.help
+            if declaration.kind.choices:
+                meaning += ": " + ", ".join(f"`{choice}`" for choice in declaration.kind.choices)
+            default = declaration.default_text or f"`{getattr(Options, name)!r}`"
+            yield f"| `{name}` | {meaning} | {default} |"
+        yield ""
+
+
+def commands() -> Iterator[str]:
+    for name in re.findall(r"^ {4}(\w+)", _help(), re.MULTILINE):
+        yield f"## `{name}`\n\n```text\n{_help(name)}```\n"
+
+
+def _help(*command: str) -> str:
+    with (
+        mock.patch.dict(os.environ, COLUMNS="80"),  # not the width of the terminal that builds the manual
+        contextlib.redirect_stdout(io.StringIO()) as output,
+        contextlib.suppress(SystemExit),
+    ):
+        cli.main([*command, "--help"])
+    return output.getvalue()
+
+
+def cards(folder: str) -> Iterator[str]:
+    """The README of each dataset or metric, without its front matter and with its headings a level down."""
+    for card in sorted((ROOT / folder).glob("*/README.md")):
+        body = card.read_text(encoding="utf-8").split("---\n", 2)[2]
+        yield re.sub(r"^(#+ )", r"#\1", body, flags=re.MULTILINE)
+
+
+def citation() -> Iterator[str]:
+    yield f"```bibtex\n{PAPER}\n```"
+
+
+GENERATORS: dict[str, Callable[..., Iterator[str]]] = {
+    generator.__name__: generator for generator in (docstrings, options, commands, cards, citation)
+}
+
+
+def on_page_markdown(markdown: str, **_context: object) -> str:
+    def generated(marker: re.Match[str]) -> str:
+        name, argument = marker.groups()
+        return "\n".join(GENERATORS[name](argument) if argument else GENERATORS[name]())
+
+    return MARKER.sub(generated, markdown)
