@@ -40,6 +40,11 @@ benchmark: .venv/installed
 docs: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" mkdocs build --strict
 
+# Runs each notebook from top to bottom, and leaves its file as it is. They download three small models and Medical BIOS.
+NOTEBOOKS ?= classifier language_model paper_study
+notebooks: .venv/installed
+	$(BIN)/jupyter-execute $(NOTEBOOKS:%=notebooks/%.ipynb)
+
 # torch goes first, so that no other package chooses its build.
 .venv/installed: constraints.txt setup.cfg
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""An MkDocs hook that fills each `<!-- name: argument -->` line of a page from the code, so that it cannot go stale."""
+"""MkDocs hooks that add the notebooks to the site, and fill each `<!-- name: argument -->` line from the code."""
 
 import contextlib
 import importlib
@@ -8,6 +8,9 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from unittest import mock
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
 
 from hf_contrastive import cli
 from hf_contrastive.hub.citation import PAPER
@@ -76,9 +79,17 @@ GENERATORS: dict[str, Callable[..., Iterator[str]]] = {
 }
 
 
+def on_files(files: Files, *, config: MkDocsConfig) -> Files:
+    for notebook in sorted(ROOT.glob("notebooks/*.ipynb")):
+        files.append(File.generated(config, f"notebooks/{notebook.name}", abs_src_path=str(notebook)))
+    return files
+
+
 def on_page_markdown(markdown: str, **_context: object) -> str:
     def generated(marker: re.Match[str]) -> str:
         name, argument = marker.groups()
         return "\n".join(GENERATORS[name](argument) if argument else GENERATORS[name]())
 
+    # The notebooks lie beside docs/ in the repository, and inside it in the site.
+    markdown = markdown.replace("../notebooks/", "notebooks/")
     return MARKER.sub(generated, markdown)
