@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 from benchmarks.methods import shown
 from benchmarks.speed import MODELS
 from hf_contrastive import scoring
-from hf_contrastive.loading import Loading, as_pipeline
+from hf_contrastive.loading import Loading, load_pipeline
 
 PARADIGMS = (
     "anaphor_gender_agreement",
@@ -45,7 +45,7 @@ def blimp(settings: Namespace) -> Iterator[dict[str, Any]]:
     folder = Path(os.environ.get("HF_CONTRASTIVE_DATA", "."), "blimp")
     if not all((folder / f"{name}.jsonl").is_file() for name in PARADIGMS):
         raise SystemExit(f"Put {', '.join(PARADIGMS)} as .jsonl files from GitHub alexwarstadt/blimp in {folder}.")
-    explain = as_pipeline(MODELS["gpt2"], Loading(device=settings.device))
+    explain = load_pipeline(MODELS["gpt2"], Loading(device=settings.device))
     # GPT-2 treats its first position unlike any other, so that goes to the start token and not to a word.
     options = {"template": explain.tokenizer.bos_token + "{text}", "views": ["target", "contrastive"]}
     for paradigm in PARADIGMS:

@@ -17,7 +17,7 @@ from benchmarks import sources
 from benchmarks.memory import MODEL
 from benchmarks.methods import shown
 from hf_contrastive import scoring
-from hf_contrastive.loading import Loading, as_pipeline
+from hf_contrastive.loading import Loading, load_pipeline
 from hf_contrastive.names import TASK
 from hf_contrastive.text.units import split_units
 
@@ -171,7 +171,7 @@ def _conflicts(count: int, patterns: Sequence[Any] = CONFLICTS) -> Iterator[tupl
 
 
 def _pipeline(settings: Namespace, dtype: str = "auto") -> Any:
-    return as_pipeline(MODEL, Loading(dtype=dtype, device=settings.device))
+    return load_pipeline(MODEL, Loading(dtype=dtype, device=settings.device))
 
 
 def _mean(values: Sequence[float]) -> str:

@@ -11,8 +11,8 @@ from torch import Tensor
 from benchmarks import sources
 from benchmarks.methods import TUNED, captum_scores, class_gap, shown
 from hf_contrastive import scoring
-from hf_contrastive.loading import Loading, as_pipeline
-from hf_contrastive.pipeline.deletion import Deletions
+from hf_contrastive.explainer.deletion import Deletions
+from hf_contrastive.loading import Loading, load_pipeline
 
 LONGEST_CONTEXT = 100  # words; the cost of shapley grows with the square
 
@@ -40,7 +40,7 @@ def _table(
     model: str | None, rows: Sequence[Any], gap: Gap, orders: int, settings: Namespace
 ) -> Iterator[dict[str, Any]]:
     inputs = random.Random(0).sample(rows, settings.texts or 50)
-    explain = as_pipeline(model, Loading(device=settings.device))
+    explain = load_pipeline(model, Loading(device=settings.device))
     found = {
         method: explain(inputs, method=method, views=["contrastive"], samples=orders)
         for method in ("lrp", "erasure", "shapley")

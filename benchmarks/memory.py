@@ -11,7 +11,7 @@ import torch
 
 from benchmarks.baselines import Baseline
 from benchmarks.speed import timed
-from hf_contrastive.loading import Loading, as_pipeline
+from hf_contrastive.loading import Loading, load_pipeline
 from hf_contrastive.options import VIEWS
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -19,7 +19,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 def long_prompt(settings: Namespace) -> Iterator[dict[str, Any]]:
     """Peak tensor memory beyond the weights, on SmolLM2-135M in float32: three `lrp` views, and one plain pass."""
-    explain = as_pipeline(MODEL, Loading(dtype="float32", device=settings.device))
+    explain = load_pipeline(MODEL, Loading(dtype="float32", device=settings.device))
     plain = Baseline(explain)
     for tokens in (250, 500, 1000, 2000):
         text = " word" * tokens
@@ -35,7 +35,7 @@ def long_prompt(settings: Namespace) -> Iterator[dict[str, Any]]:
 
 def recomputing(settings: Namespace) -> Iterator[dict[str, Any]]:
     """`lrp` on a long prompt with and without `recompute`. The last row is calculated from the one before."""
-    explain = as_pipeline(MODEL, Loading(dtype="float32", device=settings.device))
+    explain = load_pipeline(MODEL, Loading(dtype="float32", device=settings.device))
     explain(" word" * 50, recompute=True)
     for tokens, views in {2000: VIEWS, 8000: VIEWS[2:]}.items():
         peaks, seconds = {}, {}

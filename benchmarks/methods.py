@@ -10,10 +10,10 @@ import torch
 from captum.attr import IntegratedGradients, LayerIntegratedGradients
 
 from hf_contrastive import scoring
+from hf_contrastive.explainer.deletion import Deletions
 from hf_contrastive.inputs.rows import MergedTokens
-from hf_contrastive.loading import Loading, as_pipeline
+from hf_contrastive.loading import Loading, load_pipeline
 from hf_contrastive.options import POOLINGS
-from hf_contrastive.pipeline.deletion import Deletions
 from hf_contrastive.text.pooling import pool
 
 DEFAULT, TUNED = "Captum, default", "Captum, tuned"
@@ -37,7 +37,7 @@ def shown(interval: Mapping[str, float]) -> str:
 def _table(model: str | None, dataset: Any, settings: Namespace, size: int) -> Iterator[dict[str, Any]]:
     rows = random.Random(0).sample(list(dataset), min(settings.texts or size, len(dataset)))
     inputs = [{"text": row["text"], "words": row["words"]} for row in rows]
-    explain = as_pipeline(model, Loading(device=settings.device))
+    explain = load_pipeline(model, Loading(device=settings.device))
     found = {method: explain(inputs, method=method, views=["contrastive"]) for method in METHODS}
     deletions = Deletions(explain, found["lrp"])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.speed import MODELS
 from hf_contrastive import scoring
-from hf_contrastive.loading import Loading, as_pipeline
+from hf_contrastive.loading import Loading, load_pipeline
 from hf_contrastive.names import DEFAULT_MODEL
 
 
@@ -25,7 +25,7 @@ def half_precision(settings: Namespace) -> Iterator[dict[str, Any]]:
     for name, question in questions.items():
         scores = {}
         for dtype in ("float32", "bfloat16", "float16"):
-            explain = as_pipeline(name, Loading(dtype=dtype, device=settings.device))
+            explain = load_pipeline(name, Loading(dtype=dtype, device=settings.device))
             scores[dtype] = [e["scores"]["contrastive"] for e in explain(texts, views=["contrastive"], **question)]
         exact = scores.pop("float32")
         for dtype, own in scores.items():

@@ -77,5 +77,5 @@ def snapshot(model):
 
 
 def pads_its_batches(explain):
-    (verdict,) = {runner.ignores_padding for runner in explain._runners.values()} - {None}
+    (verdict,) = {runner.ignores_padding for runner in explain.backend.runners.values()} - {None}
     return verdict

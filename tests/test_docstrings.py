@@ -1,7 +1,7 @@
 """Every public function documents its parameters and its result, and has an example that runs.
 
-An example runs in a temporary folder that holds `reviews.csv`, with `hf_contrastive` and `pipeline` in scope. A tiny
-random classifier stands in for the default model, so an example may print only what holds for any weights.
+An example runs in a temporary folder that holds `reviews.csv`, with `hf_contrastive` and `pipeline` in scope. Tiny
+random models stand in for those of the Hub, so an example may print only what holds for any weights.
 """
 
 import csv
@@ -77,20 +77,28 @@ def examples(name):
 
 
 @pytest.fixture(scope="module")
-def stand_in_model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stand_in")
-    model = tiny.model(id2label=dict(enumerate(REVIEWS)), label2id={label: i for i, label in enumerate(REVIEWS)})
-    tiny.explainer(built=model).save_pretrained(folder)
-    return folder
+def stand_ins(tmp_path_factory):
+    """By a model's name on the Hub, the folder of a tiny random one of its kind."""
+    classifier = tiny.model(id2label=dict(enumerate(REVIEWS)), label2id={label: i for i, label in enumerate(REVIEWS)})
+    explainers = {
+        DEFAULT_MODEL: tiny.explainer(built=classifier),
+        "dslim/bert-base-NER": tiny.explainer("bert", "tokens"),
+        "openai-community/gpt2": tiny.explainer("gpt2", "causal"),
+    }
+    folders = {name: tmp_path_factory.mktemp("stand_in") for name in explainers}
+    for name, explain in explainers.items():
+        explain.save_pretrained(folders[name])
+    return folders
 
 
 @pytest.fixture
-def example_folder(tmp_path, monkeypatch, stand_in_model):
+def example_folder(tmp_path, monkeypatch, stand_ins):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     # A folder is taken before a Hub repository of the same name.
-    Path(DEFAULT_MODEL).parent.mkdir()
-    Path(DEFAULT_MODEL).symlink_to(stand_in_model)
+    for name, folder in stand_ins.items():
+        Path(name).parent.mkdir()
+        Path(name).symlink_to(folder)
     with open("reviews.csv", "w", newline="") as file:
         rows = [
             (text, label)

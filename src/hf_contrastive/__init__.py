@@ -4,20 +4,23 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from hf_contrastive import registration
-from hf_contrastive.errors import InputError, MissingRuleError, TruncationWarning, UnsupportedModelError
+from hf_contrastive.errors import Cancelled, InputError, MissingRuleError, TruncationWarning, UnsupportedModelError
+from hf_contrastive.monitoring import Monitor
 from hf_contrastive.names import VERSION
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 
 if TYPE_CHECKING:
     from hf_contrastive.annotation.page import annotate
+    from hf_contrastive.backends.function import from_function
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.data.rationales import load_rationales
     from hf_contrastive.diagnosis.run import diagnose
+    from hf_contrastive.explainer import Explainer
+    from hf_contrastive.explainer.deletion import faithfulness
     from hf_contrastive.heads.registry import register_head
     from hf_contrastive.lrp.rulebook import register_rule
     from hf_contrastive.methods.registry import register_method
     from hf_contrastive.pipeline import AttributionPipeline
-    from hf_contrastive.pipeline.deletion import faithfulness
     from hf_contrastive.results.stored import load_explanations
     from hf_contrastive.studies.run import study
     from hf_contrastive.training.run import train
@@ -25,17 +28,21 @@ if TYPE_CHECKING:
 __version__ = VERSION
 __all__ = [
     "AttributionPipeline",
+    "Cancelled",
     "Continuation",
     "Entities",
+    "Explainer",
     "Explanation",
     "InputError",
     "MissingRuleError",
+    "Monitor",
     "TruncationWarning",
     "UnsupportedModelError",
     "annotate",
     "diagnose",
     "explain_corpus",
     "faithfulness",
+    "from_function",
     "load_explanations",
     "load_rationales",
     "register_head",
@@ -48,10 +55,12 @@ __all__ = [
 # These import large libraries, so they load on first use.
 _LAZY = {
     "AttributionPipeline": "pipeline",
+    "Explainer": "explainer",
     "annotate": "annotation.page",
     "diagnose": "diagnosis.run",
     "explain_corpus": "corpus.run",
-    "faithfulness": "pipeline.deletion",
+    "faithfulness": "explainer.deletion",
+    "from_function": "backends.function",
     "load_explanations": "results.stored",
     "load_rationales": "data.rationales",
     "register_head": "heads.registry",

@@ -15,3 +15,7 @@ class MissingRuleError(UnsupportedModelError):
 
 class TruncationWarning(UserWarning):
     """A text was cut to fit the model."""
+
+
+class Cancelled(Exception):
+    """`Monitor.cancel` stopped the call."""

@@ -12,8 +12,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hf_contrastive import AttributionPipeline, InputError, explain_corpus, faithfulness, load_explanations
-from hf_contrastive.pipeline import streams
-from hf_contrastive.probes.runner import Runner
+from hf_contrastive.backends.torch_model.runner import Runner
+from hf_contrastive.explainer import streams
 from hf_contrastive.runtime import batching, memory, overlap, shadow
 
 TEXTS = [f"{text} {number}" for number in range(200) for text in invariants.TEXTS]

@@ -139,7 +139,7 @@ def test_a_rerun_costs_only_what_is_new(explain, tmp_path, explained, monkeypatc
     assert one(first["contrast"], measure="spearman")["n"] == 3
     explained.clear()
     with monkeypatch.context() as patch:
-        patch.setattr("hf_contrastive.probes.runner.Runner._run", None)
+        patch.setattr("hf_contrastive.backends.torch_model.runner.Runner._run", None)
         assert study(explain, PLAIN, tmp_path, limit=3, **options) == first
     study(explain, PLAIN, tmp_path, **options)
     assert sum(job.example.target is None for job in explained) == 2

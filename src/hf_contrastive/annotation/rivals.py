@@ -5,9 +5,9 @@ from typing import Any
 
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.naming import label_names
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.options import Options, split_options
-from hf_contrastive.pipeline.naming import label_names
 
 
 def rivals(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, Any]) -> list[str]:

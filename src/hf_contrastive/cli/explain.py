@@ -65,9 +65,9 @@ def _explain_text(arguments: argparse.Namespace) -> int:
     if output and output.exists() and not arguments.overwrite:
         raise InputError(f"{output} exists. Pass --overwrite to replace it, or choose another name.")
     from hf_contrastive.display.terminal import show
-    from hf_contrastive.loading import Loading, as_pipeline
+    from hf_contrastive.loading import Loading, load_pipeline
 
-    explain = as_pipeline(arguments.model, Loading(**models.options(arguments)))
+    explain = load_pipeline(arguments.model, Loading(**models.options(arguments)))
     messages = [{"role": "user", "content": arguments.text}] if arguments.chat else None
     input_ = {"text": arguments.text, "text_pair": arguments.text_pair, "messages": messages}
     explanation: Explanation | Continuation | Entities

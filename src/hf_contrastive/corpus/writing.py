@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from hf_contrastive.data.roles import gold_column
 from hf_contrastive.data.table import Table
 from hf_contrastive.display.html import page
-from hf_contrastive.pipeline.streams import characters_in, windows
+from hf_contrastive.explainer.streams import characters_in, windows
 from hf_contrastive.results.stored import COLUMNS, METADATA_KEY, ROW_GROUP, unpacked
 
 Group = tuple[pa.Table, list[Any]]  # explanations, and the source row of each

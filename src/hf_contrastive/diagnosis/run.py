@@ -26,10 +26,10 @@ from hf_contrastive.diagnosis.subject import Subject
 from hf_contrastive.diagnosis.trials import SHORTCUT, Places, Trials, places_of
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.naming import named_models
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.names import VERSION
 from hf_contrastive.options import split_options
-from hf_contrastive.pipeline.naming import named_models
 from hf_contrastive.runtime.distributed import get_accelerator, on_main
 from hf_contrastive.storage import read_json
 from hf_contrastive.text.phrases import Phrase

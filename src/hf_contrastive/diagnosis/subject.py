@@ -12,9 +12,9 @@ from hf_contrastive.corpus.run import InnerRows, explain_corpus
 from hf_contrastive.data.files import is_whole_parquet
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.naming import label_names
 from hf_contrastive.loading import pipeline_identity
 from hf_contrastive.methods.registry import method_identity
-from hf_contrastive.pipeline.naming import label_names
 from hf_contrastive.results.stored import ROW_GROUP, meta_path, unpacked
 from hf_contrastive.runtime.distributed import on_main
 from hf_contrastive.runtime.shadow import reuse_model_copy

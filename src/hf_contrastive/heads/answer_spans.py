@@ -46,9 +46,9 @@ class AnswerSpans(Head[Reading]):
     def accepts(cls, model: PreTrainedModel) -> bool:
         return is_named(model, "ForQuestionAnswering", "ForQuestionAnsweringSimple")
 
-    def settled(self, options: Options) -> Options:
+    def resolve_options(self, options: Options) -> Options:
         self.refuse(options, "labels", "all_foils", "tools", "chat_template_kwargs")
-        return super().settled(options)
+        return super().resolve_options(options)
 
     def example(self, given: Input, options: Options) -> Example:
         question = given["question"] if has(given, "question") else given.get("text")

@@ -35,7 +35,7 @@ class Choices(Head[PreparedInput]):
     reads = "a text and its `choices`"
     keys = ("question", "choices")
 
-    def settled(self, options: Options) -> Options:
+    def resolve_options(self, options: Options) -> Options:
         self.refuse(options, "labels", "tools", "chat_template_kwargs")
         is_default = options.views is None or isinstance(options.views, DefaultViews)
         return replace(options, views=DefaultViews(VIEWS)) if is_default else options

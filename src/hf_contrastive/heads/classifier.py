@@ -45,7 +45,7 @@ class Classifier(ClassLogits):
     def accepts(cls, model: PreTrainedModel) -> bool:
         return is_named(model, "ForSequenceClassification")
 
-    def settled(self, options: Options) -> Options:
+    def resolve_options(self, options: Options) -> Options:
         names = self.label_names(options)
         if options.labels and sorted(options.labels) != sorted(names):
             raise InputError(
@@ -54,7 +54,7 @@ class Classifier(ClassLogits):
             )
         if len(names) == 1 and options.views is None:
             return replace(options, views=DefaultViews(["target"]))
-        return super().settled(options)
+        return super().resolve_options(options)
 
     def question(self, example: Example, given: Input, options: Options) -> PreparedInput:
         names = self.label_names(options)
@@ -80,6 +80,14 @@ class Classifier(ClassLogits):
         self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
     ) -> Sequence[float | None]:
         return linked(self.link(), outputs[0], [column for (column,) in question.sides])
+
+    def unread_key_warning(self, key: str) -> str | None:
+        if key != "choices" or len(self.class_names()) != 2:
+            return None
+        return (
+            "The input's 'choices' is not read, and the text is classified. To rank the choices by this model's "
+            "second class, pass them to the call as choices=..., with no text_pair and no class as target or foil."
+        )
 
     def label_names(self, options: Options) -> list[str]:
         return self.class_names()

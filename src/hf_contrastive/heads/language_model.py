@@ -41,10 +41,10 @@ class LanguageModel(Head[Q]):
         generates = hasattr(model, "can_generate") and model.can_generate() and model.main_input_name == "input_ids"
         return generates and not is_named(model, "ForSequenceClassification", "ForMaskedLM")
 
-    def settled(self, options: Options) -> Options:
+    def resolve_options(self, options: Options) -> Options:
         if options.all_foils:
             raise InputError("all_foils is for classifiers. With a generative model, ask for one foil at a time.")
-        return super().settled(options)
+        return super().resolve_options(options)
 
     def example(self, given: Input, options: Options) -> Example:
         # An empty list counts, so that the prompt is the same but for its documents or tools.

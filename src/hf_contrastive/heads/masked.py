@@ -32,10 +32,10 @@ class MaskedLanguageModel(Head[PreparedInput]):
     def accepts(cls, model: PreTrainedModel) -> bool:
         return is_named(model, "ForMaskedLM")
 
-    def settled(self, options: Options) -> Options:
+    def resolve_options(self, options: Options) -> Options:
         if options.all_foils and not options.labels:
             raise InputError("With a masked language model, all_foils needs `labels`: the words to choose from.")
-        return super().settled(options)
+        return super().resolve_options(options)
 
     def example(self, given: Input, options: Options) -> Example:
         """The mask is the question, so it is no word and is never deleted."""

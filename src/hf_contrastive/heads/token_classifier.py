@@ -46,9 +46,9 @@ class TokenClassifier(Head[Tagging]):
     def accepts(cls, model: PreTrainedModel) -> bool:
         return is_named(model, "ForTokenClassification")
 
-    def settled(self, options: Options) -> Options:
+    def resolve_options(self, options: Options) -> Options:
         self.refuse(options, "labels")
-        return super().settled(options)
+        return super().resolve_options(options)
 
     def question(self, example: Example, given: Input, options: Options) -> Tagging:
         labels, at = self._labels(example.target, example.foil), checked_label("at", value_of("at", given, options))

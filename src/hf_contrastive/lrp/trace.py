@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from hf_contrastive.errors import MissingRuleError, UnsupportedModelError
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.audit import unruled_operation
-from hf_contrastive.lrp.entries import Entry, Watcher
+from hf_contrastive.lrp.entries import Entrances, Entry, Watcher
 from hf_contrastive.lrp.graph import is_learning, nodes_of, walk, widened
+from hf_contrastive.lrp.places import BlockWatcher
 from hf_contrastive.lrp.recompute import recompute_blocks
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.rulebook import Relevance
@@ -24,11 +25,20 @@ Forward = Callable[[Batch], Tensor]
 class Trace:
     """Runs `forward` on the rows, under the LRP rules of `rules` if given. Its result is `output`.
 
-    `select_output` then says what is explained, and `gradients` pulls that back to the tokens.
+    `select_output` then says what is explained, and `gradients` pulls that back to the tokens: to where they enter the
+    model, or to the output of the `block` of this name.
     """
 
+    keeps_graph = False  # so that another output can be selected later
+
     def __init__(
-        self, model: nn.Module, forward: Forward, rows: Sequence[Row], rules: str | None, recompute: bool = False
+        self,
+        model: nn.Module,
+        forward: Forward,
+        rows: Sequence[Row],
+        rules: str | None,
+        recompute: bool = False,
+        block: str | None = None,
     ) -> None:
         self._model, self._forward, self._rules = model, forward, rules
         shadow, self._mode = self._prepared(model, rules)
@@ -36,11 +46,15 @@ class Trace:
         if recompute:
             recompute_blocks(self.batch.shadow, self._mode)
         watcher = Watcher(self.batch)
+        block_watcher = BlockWatcher(shadow, block) if block else None
         try:
             with self._mode:
                 self.output = forward(self.batch)
         finally:
             self._entrances = watcher.release()
+        if block_watcher:
+            block_output = block_watcher.release(self._entrances.blocks)
+            self._entrances = Entrances(self.batch, [block_output], [block_output])
 
     def _prepared(self, model: nn.Module, rules: str | None) -> tuple[Any, Recording]:
         """A shadow of the model, and the context in which it runs."""
@@ -58,13 +72,15 @@ class Trace:
 
     def gradients(self, weights: Tensor, keep: bool) -> list[Tensor]:
         """The gradient of `sum(weights * selected)` at each entry, in at least float32. `keep` allows another call."""
-        edges: Any = [entry.edge for entry in self.entries]
+        edges, keep = [entry.edge for entry in self.entries], keep or self.keeps_graph
         try:
-            found = torch.autograd.grad(self.selected, edges, weights, retain_graph=keep, create_graph=is_learning())
+            gradients = torch.autograd.grad(
+                self.selected, edges, weights, retain_graph=keep, create_graph=is_learning()
+            )
         except (AssertionError, NotImplementedError) as error:
             name = type(self.batch.shadow).__name__
             raise UnsupportedModelError(f"{name} gives no gradients in evaluation mode. Use another model.") from error
-        return [widened(entry.arrange(gradient)) for entry, gradient in zip(self.entries, found, strict=True)]
+        return [widened(entry.arrange(gradient)) for entry, gradient in zip(self.entries, gradients, strict=True)]
 
     def embeddings(self) -> list[Tensor]:
         return [widened(entry.arrange(entry.value)) for entry in self.entries]

@@ -55,3 +55,8 @@ def has_onednn_linear() -> bool:
 def onednn_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`functional.linear` by oneDNN, without a gradient. The public way would first copy the weights."""
     return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+
+
+def version_of(tensor: Tensor) -> int:
+    """A number that rises with each in-place change. A tensor that was made in inference mode keeps none."""
+    return 0 if tensor.is_inference() else tensor._version

@@ -1,1 +1,1 @@
-"""Running questions through a head in batches, and the view of that which a method gets."""
+"""What a method may ask of a backend about one input."""

@@ -4,19 +4,18 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, islice
-from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from hf_contrastive.errors import InputError
+from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.inputs.rows import Blend, MergedTokens
 from hf_contrastive.inputs.views import View, views_of
-from hf_contrastive.lrp.rules import WEIGHTS_ARE_CONSTANT
+from hf_contrastive.interfaces.backend import EMBEDDINGS, Backend, ForwardResult, Score, Scoring, no_gradients_message
+from hf_contrastive.interfaces.head import BaseHead
 from hf_contrastive.options import VIEWS, Options, check_choice
-from hf_contrastive.probes.runner import ForwardResult, Runner
-from hf_contrastive.probes.scoring import Score, Scoring
 
 EDITS_AT_ONCE = 512  # so that the edited copies of a long text are not all in memory
 MAX_LABELS_FOR_DELETING = 100  # with all_foils, where each has a row of its own
@@ -38,35 +37,40 @@ Asking = Generator[Tensor, Tensor, Tensor | Scores]
 class Group:
     """Inputs that are explained together. The first to ask for a pass has it run for all, in batches."""
 
-    def __init__(self, runner: Runner, questions: Sequence[PreparedInput], options: Options) -> None:
-        self.runner, self.options = runner, options
+    def __init__(self, backend: Backend, head: BaseHead, questions: Sequence[PreparedInput], options: Options) -> None:
+        self.backend, self.head, self.options = backend, head, options
         self.questions = list(questions)
         self._answers: list[ForwardResult] = []
-        self._scored: dict[str | None, tuple[Score, list[ForwardResult]]] = {}
+        self._scored: dict[tuple[str | None, str], tuple[Score, list[ForwardResult]]] = {}
 
     def answer(self, index: int) -> ForwardResult:
-        self._answers = self._answers or self.runner.answer(self.questions, self.options.batch_size)
+        self._answers = self._answers or self.backend.predict(self.head, self.questions, self.options.batch_size)
         return self._answers[index]
 
+    def measure(self, questions: Iterable[PreparedInput], scoring: Scoring | None = None) -> list[ForwardResult]:
+        return self.backend.measure(self.head, list(questions), self.options.batch_size, scoring)
+
     def scored(self, index: int, scoring: Scoring) -> ForwardResult:
-        if scoring.rules not in self._scored:
+        key = scoring.rules, scoring.place
+        if key not in self._scored:
             if self._answers:
-                found = self.runner.measure([x.question for x in self._answers], self.options.batch_size, scoring)
+                results = self.measure((answer.question for answer in self._answers), scoring)
             else:
-                found = self._answers = self.runner.answer(self.questions, self.options.batch_size, scoring)
-            self._scored[scoring.rules] = scoring.score, found
-        score, found = self._scored[scoring.rules]
+                results = self.backend.predict(self.head, self.questions, self.options.batch_size, scoring)
+                self._answers = results
+            self._scored[key] = scoring.score, results
+        score, results = self._scored[key]
         if score == scoring.score:
-            return found[index]
+            return results[index]
         # A function that is made anew for each input may know things of that input alone.
-        return self.runner.measure([self.answer(index).question], None, scoring)[0]
+        return self.measure([self.answer(index).question], scoring)[0]
 
 
 class Probe:
     """What a method may ask of the model about one input. All results are on the CPU."""
 
     def __init__(self, group: Group, index: int) -> None:
-        self._group, self._index, self._head = group, index, group.runner.head
+        self._group, self._index, self._head = group, index, group.head
         self.options = group.options
 
     @property
@@ -86,11 +90,11 @@ class Probe:
     @cached_property
     def positions(self) -> dict[int, list[int]]:
         """For each unit that the model reads, by its number in the input, its tokens in the listing."""
-        found: dict[int, list[int]] = {}
+        positions: dict[int, list[int]] = {}
         for position, units in enumerate(self.listing.units):
             for unit in units:
-                found.setdefault(unit, []).append(position)
-        return dict(sorted(found.items()))
+                positions.setdefault(unit, []).append(position)
+        return dict(sorted(positions.items()))
 
     @property
     def units(self) -> int:
@@ -101,14 +105,14 @@ class Probe:
         """A source of random numbers that starts from the `seed` option, whatever else is explained."""
         return torch.Generator().manual_seed(self.options.seed % 2**64)
 
-    def values(self, masks: Any) -> Tensor:
+    def values(self, masks: Tensor | ArrayLike) -> Tensor:
         """[n, views]: each view's value with only the units that are 1 in each of the [n, units] masks.
 
         A token that spans several units goes when any of them does.
         """
         return values_of([(self, masks)])[0]
 
-    def edits(self, masks: Any) -> Iterator[frozenset[range]]:
+    def edits(self, masks: Tensor | ArrayLike) -> Iterator[frozenset[range]]:
         """For each mask, the tokens to delete, by the units that they stand for."""
         question = self.answer.question
         if question.row_per_label and len(question.sides) > MAX_LABELS_FOR_DELETING:
@@ -125,14 +129,17 @@ class Probe:
         touching = [{self.listing.units[position] for position in tokens} for tokens in self.positions.values()]
         return (frozenset().union(*compress(touching, deleted.tolist())) for deleted in (masks == 0).numpy())
 
-    def gradients(self, score: Score, rules: str | None = None) -> Tensor:
-        """[tokens, views]: `score(embeddings, gradients)`, from two [rows, tokens, features] to [rows, tokens].
+    @property
+    def gradient_places(self) -> Sequence[str]:
+        """Where gradients can be taken: "embeddings", and then the output of each block by its module's name."""
+        return self._group.backend.gradient_places()
 
-        With `rules`, "lrp" or "attnlrp", the gradients follow those rules.
+    def gradients(self, score: Score, rules: str | None = None, at: str = EMBEDDINGS) -> Tensor:
+        """[tokens, views]: `score(activations, gradients)`, from two [rows, tokens, features] to [rows, tokens].
+
+        With `rules`, "lrp" or "attnlrp", the gradients follow those rules. `at` is one of `gradient_places`.
         """
-        if rules is not None:
-            check_choice("set of rules", rules, WEIGHTS_ARE_CONSTANT)
-        scores = self._group.scored(self._index, self._scoring(score, rules)).scores
+        scores = self._group.scored(self._index, self._scoring(score, rules, at)).scores
         assert scores is not None
         return scores
 
@@ -143,7 +150,7 @@ class Probe:
         """
         question, blends = self.answer.question, [Blend(self._head.blank, share) for share in shares]
         points = (replace(question, rows=tuple(replace(row, blend=blend) for row in question.rows)) for blend in blends)
-        answers = self._measure(points, self._scoring(score, None))
+        answers = self._group.measure(points, self._scoring(score, None, EMBEDDINGS))
         scores = [answer.scores for answer in answers if answer.scores is not None]
         return self.in_views([answer.logits for answer in answers]), torch.stack(scores)
 
@@ -159,24 +166,25 @@ class Probe:
         table = torch.tensor(sides, dtype=torch.float64).view(-1, len(self.answer.logits))
         terms = [(column, *term) for column, x in enumerate(self.views) for term in x.weights(self.answer.question)]
         columns, numbers, weights = torch.tensor(terms, dtype=torch.long).view(-1, 3).T
-        found = table.new_zeros(len(table), len(self.views)).index_add(1, columns, table[:, numbers] * weights)
-        return found.to(torch.promote_types(self._head.model.dtype, torch.float32))
+        views = table.new_zeros(len(table), len(self.views)).index_add(1, columns, table[:, numbers] * weights)
+        return views.to(torch.promote_types(self._group.backend.dtype, torch.float32))
 
-    def _scoring(self, score: Score, rules: str | None) -> Scoring:
-        return Scoring(score, rules, self.options.views or VIEWS, self.options.recompute)
+    def _scoring(self, score: Score, rules: str | None, place: str) -> Scoring:
+        if not self._group.backend.has_gradients:
+            raise UnsupportedModelError(no_gradients_message(self.options.method))
+        if place != EMBEDDINGS:
+            check_choice("place", place, self.gradient_places)
+        return Scoring(score, rules, self.options.views or VIEWS, self.options.recompute, place)
 
-    def _measure(self, questions: Iterable[PreparedInput], scoring: Scoring | None = None) -> list[ForwardResult]:
-        return self._group.runner.measure(list(questions), self.options.batch_size, scoring)
 
-
-def values_of(requests: Sequence[tuple[Probe, Any]]) -> list[Tensor]:
+def values_of(requests: Sequence[tuple[Probe, Tensor | ArrayLike]]) -> list[Tensor]:
     """`probe.values(masks)` for probes of one group, whose edits share batches."""
-    found: list[list[Sequence[float]]] = [[] for _ in requests]
+    sides: list[list[Sequence[float]]] = [[] for _ in requests]
     edits = ((index, edit) for index, (probe, masks) in enumerate(requests) for edit in probe.edits(masks))
     while chunk := list(islice(edits, EDITS_AT_ONCE)):
         wanted = [(index, edit) for index, edit in dict.fromkeys(chunk) if edit]
         questions = (requests[i][0]._head.without(requests[i][0].answer.question, edit) for i, edit in wanted)
-        known = dict(zip(wanted, requests[0][0]._measure(questions), strict=True))
+        known = dict(zip(wanted, requests[0][0]._group.measure(questions), strict=True))
         for index, edit in chunk:
-            found[index].append((known[index, edit] if edit else requests[index][0].answer).values)
-    return [probe.in_views(values) for (probe, _), values in zip(requests, found, strict=True)]
+            sides[index].append((known[index, edit] if edit else requests[index][0].answer).values)
+    return [probe.in_views(values) for (probe, _), values in zip(requests, sides, strict=True)]

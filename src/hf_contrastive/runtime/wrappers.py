@@ -15,7 +15,7 @@ from hf_contrastive.private_api.peft import is_adapter_layer, layer_settings, re
 from hf_contrastive.runtime.shadow import plain_forward
 
 
-def unwrapped(model: nn.Module) -> nn.Module:
+def unwrapped(model: Any) -> PreTrainedModel:
     """The model inside `torch.compile` or a data-parallel wrapper. A PEFT wrapper stays, so that it can be saved."""
     if isinstance(model, nn.Module):
         model = extract_model_from_parallel(model, keep_torch_compile=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.data.labelled import Rows
-from hf_contrastive.pipeline.naming import label_names
+from hf_contrastive.explainer.naming import label_names
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.studies.data import Data
 from hf_contrastive.studies.outside import Outside

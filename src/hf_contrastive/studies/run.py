@@ -11,10 +11,10 @@ from hf_contrastive.data.lexicons import read_genders, read_stop_words
 from hf_contrastive.data.sources import name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.naming import label_names, named_models
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.names import VERSION
 from hf_contrastive.options import split_options
-from hf_contrastive.pipeline.naming import label_names, named_models
 from hf_contrastive.runtime.distributed import get_accelerator, on_main
 from hf_contrastive.storage import read_json
 from hf_contrastive.studies import agreement, humans, models, wording

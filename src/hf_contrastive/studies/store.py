@@ -7,9 +7,9 @@ from typing import Any
 from hf_contrastive.corpus.run import InnerRows, explain_corpus
 from hf_contrastive.data.files import is_whole_parquet
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.deletion import Deletions
 from hf_contrastive.loading import pipeline_identity
 from hf_contrastive.methods.registry import method_identity
-from hf_contrastive.pipeline.deletion import Deletions
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.stored import load_explanations, meta_path
 from hf_contrastive.runtime.distributed import get_accelerator

@@ -16,6 +16,7 @@ from hf_contrastive.text.words import locate_words
 MAX_CHARACTERS = 1_000_000
 
 Input = Mapping[str, Any]  # one input, as a dict
+UserInput = str | Input | Sequence[Input]  # a text, a dict, or a chat's messages
 
 
 @dataclass(frozen=True)

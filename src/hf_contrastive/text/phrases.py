@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from hf_contrastive.text.spans import Span
-from hf_contrastive.text.words import folded, split_words
+from hf_contrastive.text.words import folded, run_together, split_words
 
 Phrase = tuple[str, ...]  # its words, each as `compared` gives it
 
@@ -54,10 +54,9 @@ def _closed(pieces: Sequence[str]) -> str:
     for piece in filter(None, pieces[1:]):
         if not text or (text[-1].isspace() and piece[0].isspace()):
             text += piece.lstrip()
-        elif piece[0].isalnum():
-            text += " " * (text[-1].isascii() and text[-1].isalnum()) + piece
         else:
-            text = text.rstrip() + piece
+            text = text if piece[0].isalnum() else text.rstrip()
+            text += " " * run_together(text, piece) + piece
     return text if pieces[-1] else text.rstrip()
 
 

@@ -59,6 +59,12 @@ def _word_bounds(text: str) -> IntArray:
     return np.fromiter(map(len, pieces), np.int64, len(pieces) - 1).cumsum().reshape(-1, 2)
 
 
+def run_together(before: str, after: str) -> bool:
+    """Whether the last word of one text and the first of the next would be read as one, with no space between."""
+    word = _WORD.match(before[-1:] + after[:2]) if before else None
+    return word is not None and word.end() > 1
+
+
 def split_at_apostrophes(text: str, words: Iterable[Span]) -> list[Span]:
     """The words, with `Nokia's` as three: a name or an answer may end or begin at an apostrophe."""
     return [

@@ -7,8 +7,9 @@ import torch
 import transformers
 from transformers import PreTrainedModel
 
+from hf_contrastive.backends.torch_model.identity import checkpoint_identity
 from hf_contrastive.errors import InputError
-from hf_contrastive.loading import checkpoint_identity, loading_errors
+from hf_contrastive.loading import loading_errors
 from hf_contrastive.runtime.weights import LoadingInfo, quietly, random_weights
 
 if TYPE_CHECKING:

@@ -1,8 +1,8 @@
 """Limits on a result that holds many explanations, each with a score for all its words."""
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.inputs.rows import MergedTokens
-from hf_contrastive.pipeline.jobs import Job
 
 MAX_SCORES = 5_000_000  # in one view of one result; each takes about 100 bytes over all views
 

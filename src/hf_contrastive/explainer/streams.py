@@ -1,19 +1,21 @@
-"""Many inputs through the pipeline, a window at a time."""
+"""Many inputs through an explainer, a window at a time."""
 
 import gc
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from hf_contrastive.errors import InputError, TruncationWarning
-from hf_contrastive.pipeline.jobs import Job
+from hf_contrastive.explainer.jobs import Job
+from hf_contrastive.interfaces.backend import Backend
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.results.explanation import Explanation
-from hf_contrastive.runtime.overlap import overlap_host_work
 
 T = TypeVar("T")
 
 WINDOW = 256  # how many inputs are read ahead and sorted by length, at least
+MONITORED_WINDOW = 32
 WINDOW_CHARACTERS = 2_000_000  # a window of long inputs ends here
 CHORE = 16  # inputs; few enough that the device is not left waiting
 
@@ -31,10 +33,10 @@ def windows(items: Iterable[T], size: int, characters: Callable[[T], int], share
         yield window
 
 
-def characters_in(given: Any) -> int:
-    if isinstance(given, (Mapping, list, tuple)):
-        return sum(map(characters_in, given.values() if isinstance(given, Mapping) else given))
-    return len(given) if isinstance(given, str) else 0
+def characters_in(value: JsonValue) -> int:
+    if isinstance(value, (Mapping, list, tuple)):
+        return sum(map(characters_in, value.values() if isinstance(value, Mapping) else value))
+    return len(value) if isinstance(value, str) else 0
 
 
 @contextmanager
@@ -50,6 +52,7 @@ def gc_paused() -> Iterator[None]:
 
 
 def overlapped(
+    backend: Backend,
     inputs: Iterator[Sequence[T]],
     prepare: Callable[[Sequence[T]], list[Job]],
     run: Callable[[Sequence[Job]], list[Job]],
@@ -76,7 +79,7 @@ def overlapped(
     while True:
         results: list[Explanation] = []
         upcoming: list[Job] = []
-        with overlap_host_work(chores(answered, results, upcoming)):
+        with backend.while_busy(chores(answered, results, upcoming)):
             answered = run(warned(jobs))
         yield from results
         jobs = upcoming

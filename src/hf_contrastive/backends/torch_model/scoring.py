@@ -1,7 +1,6 @@
 """From a recorded pass to a score for each token and view."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,18 +10,10 @@ from hf_contrastive.heads.logits import BatchItem
 from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.inputs.rows import MergedTokens, Row, shared_start
 from hf_contrastive.inputs.views import View, views_of
+from hf_contrastive.interfaces.backend import Scoring
 from hf_contrastive.lrp.trace import Trace
 from hf_contrastive.options import VIEWS
 from hf_contrastive.runtime import overlap
-
-Score = Callable[[Tensor, Tensor], Tensor]
-
-
-class Scoring(NamedTuple):
-    score: Score  # from embeddings and their gradients, both [rows, tokens, features], to [rows, tokens]
-    rules: str | None
-    views: Sequence[str]
-    recompute: bool | None
 
 
 def token_scores(trace: Trace, asked: Sequence[BatchItem], scoring: Scoring) -> list[Tensor]:
@@ -39,14 +30,14 @@ def token_scores(trace: Trace, asked: Sequence[BatchItem], scoring: Scoring) -> 
     stacked = torch.stack(list(scores.values()), -1)
     overlap.before_waiting(stacked.device)
     table = stacked.cpu().double().numpy()
-    columns, found = {view: column for column, view in enumerate(scores)}, []
+    columns, tables = {view: column for column, view in enumerate(scores)}, []
     for views, (rows, shared) in zip(wanted, starts, strict=True):
         tokens = table[rows.start, :shared]
         if len(rows) > 1:
             rests = [table[row, shared : trace.batch.lengths[row]] for row in rows]
             tokens = np.concatenate([table[rows.start : rows.stop, :shared].sum(0), *rests])
-        found.append(torch.from_numpy(tokens.take([columns[view] for view in views], 1)))
-    return found
+        tables.append(torch.from_numpy(tokens.take([columns[view] for view in views], 1)))
+    return tables
 
 
 def _shared(question: PreparedInput, rows: Sequence[Row]) -> int:
@@ -71,9 +62,9 @@ def _gradients(
                 weights[passes[view], row, side] = weight
     target: Sequence[Tensor] = ()
     for view, placed in zip(direct, torch.from_numpy(weights).to(trace.selected), strict=True):
-        found = trace.gradients(placed, keep=view != direct[-1])
-        yield view, found
+        gradients = trace.gradients(placed, keep=view != direct[-1])
+        yield view, gradients
         if view.name == "target":
-            target = found
+            target = gradients
         elif derives_foils and view.name == "contrastive":
-            yield View("foil", view.number), [whole - part for whole, part in zip(target, found, strict=True)]
+            yield View("foil", view.number), [whole - part for whole, part in zip(target, gradients, strict=True)]

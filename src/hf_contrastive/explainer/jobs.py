@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hf_contrastive.heads.base import Head
 from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.inputs.views import View
-from hf_contrastive.options import VIEWS, Options
+from hf_contrastive.interfaces.head import BaseHead
+from hf_contrastive.options import VIEWS, Options, method_properties
 from hf_contrastive.probes.probe import Probe, Scores
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.schema import FIELDS, FOIL_FIELDS
@@ -26,7 +26,7 @@ class Job:
     scores: Scores | None = None
 
     @property
-    def head(self) -> Head:
+    def head(self) -> BaseHead:
         return self.question.head
 
     @property
@@ -97,7 +97,7 @@ def explanation_of(job: Job) -> Explanation:
         probabilities=_sides(answer.probabilities),
         words=[example.texts[segment][start:end] for segment, (start, end) in zip(segments, offsets, strict=True)],
         offsets=offsets,
-        tokens=list(map(head.token_name, listing.ids)),
+        tokens=head.token_names(question, listing.ids),
         token_words=owners,
         text_pair=example.texts[1] if len(example.texts) > 1 and not example.documents else None,
         segments=segments,
@@ -106,6 +106,7 @@ def explanation_of(job: Job) -> Explanation:
         foils=[against(side) for side in range(1, len(contrast.sides)) if job.options.all_foils] or None,
         chat_template_kwargs=example.chat_template_kwargs,
         unit=job.options.unit,
+        signed=method_properties(job.options.method).signed,
         documents=example.documents,
         cut_documents=job.cut_documents,
         parts=list(map(part, range(len(question.parts)))) or None,

@@ -1,7 +1,7 @@
 """Faithfulness: does the model change its mind when the words that an explanation ranks first are deleted?"""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.calls import Explainer
+from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.inputs.rows import MergedTokens
+from hf_contrastive.interfaces.backend import ForwardResult
 from hf_contrastive.options import Options
-from hf_contrastive.pipeline.attribution import AttributionPipeline
-from hf_contrastive.pipeline.jobs import Job
-from hf_contrastive.probes.runner import ForwardResult
-from hf_contrastive.runtime.shadow import reuse_model_copy
+from hf_contrastive.text.examples import Input
 from hf_contrastive.text.spans import Span
 
 ERASER_PERCENTS = (1, 5, 10, 20, 50)
@@ -31,48 +31,61 @@ MEASURES = (
 TEXTS_AT_ONCE = 16
 
 Scores = Mapping[str, Sequence[float | None] | None]
+StoredResult = Mapping[str, Any]  # an `Explanation`, or its keys as they were read from a file
 Deleted = frozenset[range]  # tokens, by the units that they stand for
 
 
-@reuse_model_copy()
 def faithfulness(
-    explain: AttributionPipeline,
-    explanations: Iterable[Mapping[str, Any]],
+    explain: Explainer,
+    explanations: Iterable[StoredResult],
     *,
     per_example: bool = False,
     seed: int = 0,
     **options: Any,
-) -> dict[str, Any]:
-    """How true explanations are to the pipeline that gave them. Each key is a mean over the texts.
-
-    - `comprehensiveness` (higher is better) and `sufficiency` (lower is better): the fall in the target's probability
-      without the top words of the target view, and with those alone; over the top 1, 5, 10, 20 and 50%.
-    - `contrastive_comprehensiveness` and `contrastive_sufficiency`: the same for the contrastive view and the gap
-      between the target's probability and the foil's.
-    - `deletion_area` (higher is better): the area between two curves of the gap in logits, as the words are deleted
-      in tenths, from the lowest contrastive score up and from the highest down.
-
-    `<key>_random` is the same for a random ranking. A key whose view was not computed is `None`.
+) -> dict[str, float | list[float] | None]:
+    """Measure how true explanations are to the model that gave them, by deleting the words that they rank first.
 
     Args:
-        options: those of the call that gave the explanations, such as `template` and `labels`.
+        explain: The pipeline or other `Explainer` that gave the explanations.
+        explanations: Its results.
+        per_example: Also give each text's value, as `<key>_per_example`.
+        seed: Of the random ranking.
+        **options: Those of the call that gave the explanations, such as `template` and `labels`.
+
+    Returns:
+        Means over the texts. `<key>_random` is the same for a random ranking. A key whose view was not computed is
+            `None`.
+
+            - `comprehensiveness` (higher is better) and `sufficiency` (lower is better): the fall in the target's
+              probability without the top words of the target view, and with those alone; over the top 1, 5, 10, 20
+              and 50%.
+            - `contrastive_comprehensiveness` and `contrastive_sufficiency`: the same for the contrastive view and the
+              gap between the target's probability and the foil's.
+            - `deletion_area` (higher is better): the area between two curves of the gap in logits, as the words are
+              deleted in tenths, from the lowest contrastive score up and from the highest down.
+
+    Example:
+        >>> explain = pipeline("contrastive-attribution")
+        >>> measures = hf_contrastive.faithfulness(explain, explain(["A dull film.", "Fine and warm."]))
+        >>> gain = measures["deletion_area"] - measures["deletion_area_random"]
     """
-    found: list[Any] = [explanations] if isinstance(explanations, Mapping) else list(explanations)
-    deletions = Deletions(explain, found, **options)
-    result: dict[str, Any] = {}
-    for suffix, scores in (("", [e["scores"] for e in found]), ("_random", deletions.random_scores(seed))):
-        measured = deletions.measure(scores)
-        for name in MEASURES:
-            result[name + suffix] = fmean(measured[name]) if name in measured else None
-            if per_example:
-                result[f"{name}{suffix}_per_example"] = measured.get(name)
+    listed = [explanations] if isinstance(explanations, Mapping) else list(explanations)
+    result: dict[str, float | list[float] | None] = {}
+    with explain.backend.call_scope():
+        deletions = Deletions(explain, listed, **options)
+        for suffix, scores in (("", [e["scores"] for e in listed]), ("_random", deletions.random_scores(seed))):
+            measured = deletions.measure(scores)
+            for name in MEASURES:
+                result[name + suffix] = fmean(measured[name]) if name in measured else None
+                if per_example:
+                    result[f"{name}{suffix}_per_example"] = measured.get(name)
     return result
 
 
 class Deletions:
     """The model's answers for some texts with words deleted. Rankings that delete the same words share the work."""
 
-    def __init__(self, explain: AttributionPipeline, explanations: Sequence[Mapping[str, Any]], **options: Any) -> None:
+    def __init__(self, explain: Explainer, explanations: Sequence[StoredResult], **options: Any) -> None:
         if not explanations or not all(isinstance(e, Mapping) and "scores" in e for e in explanations):
             raise InputError(
                 "Pass one or more results of the pipeline. For a continuation, faithfulness is not defined."
@@ -88,19 +101,13 @@ class Deletions:
             (i, frozenset()): answer for i, answer in answers.items()
         }
 
-    def _asked_again(self, explanations: Mapping[int, Mapping[str, Any]], options: Options) -> dict[int, ForwardResult]:
+    def _asked_again(self, explanations: Mapping[int, StoredResult], options: Options) -> dict[int, ForwardResult]:
         """The question behind each explanation, with its contrast fixed. The logits show that it is the right one."""
-        tolerance = max(1e-3, 16 * torch.finfo(self.explain.model.dtype).eps)
+        tolerance = max(1e-3, 16 * torch.finfo(self.explain.backend.dtype).eps)
         untried = {index: self.explain.head(e, options).asked_again(e) for index, e in explanations.items()}
-        found: dict[int, ForwardResult] = {}
-        while missing := [index for index in explanations if index not in found]:
-            inputs = [next(untried[index], None) for index in missing]
-            if None in inputs:
-                raise InputError(
-                    f"Explanation {missing[inputs.index(None)]} has other logits than this pipeline gives for its "
-                    "text. Pass the pipeline that made it, and the options of that call, such as template, labels and "
-                    "max_length."
-                )
+        confirmed: dict[int, ForwardResult] = {}
+        while missing := [index for index in explanations if index not in confirmed]:
+            inputs = [_next_input(untried[index], index) for index in missing]
             jobs = self.explain.jobs(inputs, options, [_units(explanations[index]) for index in missing])
             questions = {i: job.question for i, job in zip(missing, jobs, strict=True) if isinstance(job, Job)}
             for index, answer in zip(
@@ -109,8 +116,8 @@ class Deletions:
                 stored = [x for side in ("target", "foil") if (x := explanations[index]["logits"][side]) is not None]
                 logits = answer.logits[: len(answer.question.sides)]
                 if len(logits) == len(stored) and np.allclose(logits, stored, tolerance, tolerance):
-                    found[index] = answer
-        return found
+                    confirmed[index] = answer
+        return confirmed
 
     def random_scores(self, seed: int) -> list[Scores]:
         draw = np.random.default_rng(seed)
@@ -119,23 +126,23 @@ class Deletions:
 
     def measure(self, scores: Sequence[Scores]) -> dict[str, list[float]]:
         """Per measure, each text's value. Only the views that every text has scores for are measured."""
-        views = [view for view in ("target", "contrastive") if all(own.get(view) for own in scores)]
-        found: dict[str, list[float]] = {}
+        views = [view for view in ("target", "contrastive") if all(by_view.get(view) for by_view in scores)]
+        measures: dict[str, list[float]] = {}
         for start in range(0, len(scores), TEXTS_AT_ONCE):
             texts = range(start, min(start + TEXTS_AT_ONCE, len(scores)))
             plans = {(i, view): self._plan(i, scores[i][view] or (), view) for i in texts for view in views}
-            self._answer((i, deleted) for (i, _), plan in plans.items() for own in plan.values() for deleted in own)
+            self._answer((i, deleted) for (i, _), plan in plans.items() for edits in plan.values() for deleted in edits)
             for (index, view), plan in plans.items():
                 whole = _probability(self.known[index, frozenset()], view)
-                answers = {name: [self.known[index, deleted] for deleted in own] for name, own in plan.items()}
+                answers = {name: [self.known[index, deleted] for deleted in edits] for name, edits in plan.items()}
                 prefix = "" if view == "target" else "contrastive_"
                 for name in ("comprehensiveness", "sufficiency"):
                     fall = whole - fmean(_probability(answer, view) for answer in answers[name])
-                    found.setdefault(prefix + name, []).append(fall)
+                    measures.setdefault(prefix + name, []).append(fall)
                 if view == "contrastive":
                     least, most = (sum(a.values[0] - a.values[1] for a in answers[name]) for name in ("least", "most"))
-                    found.setdefault("deletion_area", []).append((least - most) * CURVE_PERCENTS.step / 100)
-        return found
+                    measures.setdefault("deletion_area", []).append((least - most) * CURVE_PERCENTS.step / 100)
+        return measures
 
     def _plan(self, index: int, scores: Sequence[float | None], view: str) -> dict[str, list[Deleted]]:
         """What to delete. Words that the model did not see take no part, and ties go to the earlier word."""
@@ -165,11 +172,20 @@ class Deletions:
         self.known.update(zip(missing, self.explain.predict_logits(questions, self.options.batch_size), strict=True))
 
 
-def _settings(explanation: Mapping[str, Any]) -> tuple[str, str | None]:
+def _next_input(untried: Iterator[Input], index: int) -> Input:
+    if (input_ := next(untried, None)) is None:
+        raise InputError(
+            f"Explanation {index} has other logits than this pipeline gives for its text. Pass the pipeline that made "
+            "it, and the options of that call, such as template, labels and max_length."
+        )
+    return input_
+
+
+def _settings(explanation: StoredResult) -> tuple[str, str | None]:
     return explanation.get("unit") or "word", explanation.get("answer")
 
 
-def _units(explanation: Mapping[str, Any]) -> list[Span]:
+def _units(explanation: StoredResult) -> list[Span]:
     return [Span(segment, *ends) for segment, ends in zip(explanation["segments"], explanation["offsets"], strict=True)]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.calls import Explainer
 from hf_contrastive.names import DEFAULT_MODEL
 from hf_contrastive.text.words import folded
 
@@ -14,7 +15,7 @@ def named_models(model: Any) -> Mapping[str, Any]:
     if isinstance(model, Mapping) and model:
         return model
     listed = list(model) if isinstance(model, (list, tuple, Mapping)) else [model]
-    paths = [str(x.model.name_or_path or "model" if hasattr(x, "model") else x or DEFAULT_MODEL) for x in listed]
+    paths = [str(x.backend.name or "model" if isinstance(x, Explainer) else x or DEFAULT_MODEL) for x in listed]
     for names in ([Path(path).name or path for path in paths], paths):
         if names and len(set(names)) == len(names):
             return dict(zip(names, listed, strict=True))
@@ -22,8 +23,8 @@ def named_models(model: Any) -> Mapping[str, Any]:
 
 
 def label_names(
-    name: str, explain: Any, labels: Sequence[str], given: Sequence[str] | None, may_lack: bool = False
-) -> tuple[Mapping[str, str], dict[str, Any]]:
+    name: str, explain: Explainer, labels: Sequence[str], given: Sequence[str] | None, may_lack: bool = False
+) -> tuple[Mapping[str, str], dict[str, list[str]]]:
     """The model's name for each label, and the options that it needs to choose among them.
 
     `given` has those names in order, or for a single label, any candidates among which it is. With `may_lack`, a label
@@ -38,7 +39,7 @@ def label_names(
         raise InputError(f"{name} needs labels to choose among. Pass --labels with {labels[0]!r} and its rivals.")
     options = {"labels": candidates} if candidates else {}
     settled = explain.options(**options)
-    theirs = explain.label_names(settled)
+    theirs = explain.label_names(settled) or []
     known = {folded(label): label for label in theirs} | explain.head({}, settled).aliases(theirs)
     wanted = dict(zip(labels, labels if is_single else given or labels, strict=True))
     names = {label: known[folded(spelled)] for label, spelled in wanted.items() if folded(spelled) in known}

@@ -1,27 +1,27 @@
-"""Answering questions in batches: settle each contrast, read its sides, and if asked score its tokens."""
+"""Running inputs through a head in batches: fix each contrast, read its sides, and if asked score its tokens."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from math import isfinite
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from hf_contrastive import monitoring
+from hf_contrastive.backends.torch_model.foils import foil_pairs, has_many_foil_rows, joined_scores
+from hf_contrastive.backends.torch_model.padding import ignores_padding
+from hf_contrastive.backends.torch_model.scoring import token_scores
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.heads.base import Head
 from hf_contrastive.heads.logits import BatchItem
 from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.inputs.rows import Row
+from hf_contrastive.interfaces.backend import EMBEDDINGS, ForwardResult, Scoring
 from hf_contrastive.lrp.recording import Recording
 from hf_contrastive.lrp.trace import Trace
-from hf_contrastive.probes.foils import foil_pairs, has_many_foil_rows, joined_scores
-from hf_contrastive.probes.padding import ignores_padding
-from hf_contrastive.probes.scoring import Scoring, token_scores
 from hf_contrastive.runtime import batching, memory, overlap
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.shadow import shadow_of
@@ -34,45 +34,41 @@ Work = tuple[PreparedInput, Sequence[Any] | None]  # with the summaries of its t
 LONGEST_PADDED = 2048
 
 
-@dataclass(frozen=True)
-class ForwardResult:
-    question: PreparedInput  # with its contrast settled
-    logits: list[float]  # one per side, and then per part
-    values: list[float]  # what methods that delete text measure; mostly the logits
-    probabilities: Sequence[float | None]
-    scores: Tensor | None = None  # [tokens, views]
-
-    @property
-    def contrast(self) -> SimpleNamespace:
-        """Where programs that were written against release 1 find these."""
-        return SimpleNamespace(sides=self.question.sides, probabilities=tuple(self.probabilities))
-
-
 class Runner:
-    """Its callers have switched gradients on."""
+    """Runs the model for one head. It needs gradients to be switched on."""
 
     def __init__(self, head: Head) -> None:
         self.head = head
         self.ignores_padding: bool | None = None
 
-    def answer(
+    def predict(
         self, questions: Sequence[PreparedInput], batch_size: int | None, scoring: Scoring | None = None
     ) -> list[ForwardResult]:
-        """One answer per question, in order."""
+        """One result per input, in order."""
         work = []
         for question, trials in zip(questions, self._trials(questions, batch_size), strict=True):
-            work.append((self._settled(question, trials) if trials else question, trials))
+            work.append((self._with_contrast(question, trials) if trials else question, trials))
         return self._run(work, batch_size, scoring)
 
     def measure(
         self, questions: Sequence[PreparedInput], batch_size: int | None, scoring: Scoring | None = None
     ) -> list[ForwardResult]:
-        """For questions that are settled, and without probabilities, which may cost passes of their own."""
+        """For inputs whose contrast is fixed, and without probabilities, which may cost passes of their own."""
         return self._run([(question, None) for question in questions], batch_size, scoring)
 
     def outputs(self, rows: Sequence[Row]) -> Tensor:
+        """One pass without gradients."""
         with torch.no_grad(), Recording():
-            return self.head.output(Batch(shadow_of(self.head.model), rows))
+            output = self.head.output(Batch(shadow_of(self.head.model), rows))
+        monitoring.report(evaluations=len(rows))
+        return output
+
+    def trace(self, rows: Sequence[Row], scoring: Scoring) -> Trace:
+        """One recorded pass."""
+        block = None if scoring.place == EMBEDDINGS else scoring.place
+        trace = Trace(self.head.model, self.head.output, rows, scoring.rules, self._recomputes(scoring, rows), block)
+        monitoring.report(evaluations=len(rows))
+        return trace
 
     def row_outputs(self, rows: Sequence[Row], batch_size: int | None) -> list[Tensor]:
         """The output for each of any number of rows, on the CPU."""
@@ -88,12 +84,12 @@ class Runner:
             (i, *trial) for i, question in enumerate(questions) for trial in enumerate(self.head.trials(question))
         ]
         summaries = self._in_batches(summarise, trials, [[row] for _, _, row in trials], batch_size)
-        found: list[list[Any]] = [[] for _ in questions]
+        by_input: list[list[Any]] = [[] for _ in questions]
         for (owner, _, _), summary in zip(trials, summaries, strict=True):
-            found[owner].append(summary)
-        return found
+            by_input[owner].append(summary)
+        return by_input
 
-    def _settled(self, question: PreparedInput, outputs: Sequence[Any]) -> PreparedInput:
+    def _with_contrast(self, question: PreparedInput, outputs: Sequence[Any]) -> PreparedInput:
         return question if question.contrast else self.head.pinned(question, self.head.choose(question, outputs))
 
     def _run(self, work: Sequence[Work], batch_size: int | None, scoring: Scoring | None) -> list[ForwardResult]:
@@ -132,7 +128,7 @@ class Runner:
     def _pass(self, scoring: Scoring | None, work: Sequence[Work]) -> list[ForwardResult]:
         head, owned = self.head, [self.head.rows(question) for question, _ in work]
         rows, firsts = [row for part in owned for row in part], [0, *accumulate(map(len, owned))]
-        trace = scoring and Trace(head.model, head.output, rows, scoring.rules, self._recomputes(scoring, rows))
+        trace = self.trace(rows, scoring) if scoring else None
         if trace:
             output = trace.output.detach()
         elif any(has_many_foil_rows(question) for question, _ in work):  # more than one batch may hold
@@ -141,7 +137,7 @@ class Runner:
             output = self.outputs(rows)
         overlap.before_waiting(output.device)
         outputs = output.cpu().split(list(map(len, owned)))
-        questions = [self._settled(question, found) for (question, _), found in zip(work, outputs, strict=True)]
+        questions = [self._with_contrast(question, output) for (question, _), output in zip(work, outputs, strict=True)]
         asked = [BatchItem(*parts) for parts in zip(questions, owned, firsts, strict=False)]
         sides = trace.select_output(partial(head.sides, asked)) if trace else head.sides(asked, output)
         scores = token_scores(trace, asked, scoring) if trace and scoring else [None] * len(work)
@@ -150,14 +146,14 @@ class Runner:
         all_values = all_logits if values is None else values.tolist()
         answers = []
         for index, (question, (_, trials)) in enumerate(zip(questions, work, strict=True)):
-            logits, found = all_logits[index][: len(question.sides) + len(question.parts)], scores[index]
-            if not all(map(isfinite, logits)) or not (found is None or np.isfinite(found.numpy()).all()):
+            logits, table = all_logits[index][: len(question.sides) + len(question.parts)], scores[index]
+            if not all(map(isfinite, logits)) or not (table is None or np.isfinite(table.numpy()).all()):
                 raise InputError(
                     f"The model's logits or gradients for a text are not finite in {head.model.dtype}. Load it with "
                     'dtype="float32" or "bfloat16"; if it is so already, check its weights for NaN.'
                 )
             probabilities = () if trials is None else head.probabilities(question, logits, outputs[index], trials)
-            answers.append(ForwardResult(question, logits, all_values[index][: len(logits)], probabilities, found))
+            answers.append(ForwardResult(question, logits, all_values[index][: len(logits)], probabilities, table))
         return answers
 
     def _in_batches(
@@ -182,6 +178,7 @@ class Runner:
         groups = [self._group(part[0], may_pad) for part in owned]
         results: dict[int, R] = {}
         for batch in batching.plan(lengths, groups, batching.token_budget(self.head.model), batch_size):
+            monitoring.raise_if_cancelled()
             results.update(zip(batch, batching.run_in_halves(run, [items[i] for i in batch], last_resort), strict=True))
         return [results[index] for index in range(len(items))]
 

@@ -5,11 +5,11 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
-from hf_contrastive.heads.classifier import Classifier
+from hf_contrastive.explainer.jobs import Job
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import CHAT_KEYS, checked_options
-from hf_contrastive.pipeline.jobs import Job
+from hf_contrastive.text.examples import Input, UserInput
 
 _ALWAYS_READ = frozenset(("text", "text_pair", "target", "foil", "words"))
 _KEYS = (*sorted(_ALWAYS_READ), "messages", *CHAT_KEYS, "question", "context", "choices", "at", "focus")
@@ -20,19 +20,19 @@ _OPTIONS = frozenset(
 )
 
 
-def warn_of_unread_keys(inputs: Sequence[Any], jobs: Sequence[Job]) -> None:
+def warn_of_unread_keys(inputs: Sequence[UserInput], jobs: Sequence[Job]) -> None:
     """Any other key is taken for a dataset's own column, and passed over."""
     messages: dict[str, None] = {}
-    for given, job in zip(inputs, jobs, strict=True):
+    for input_, job in zip(inputs, jobs, strict=True):
         # A head of the user's own may read any key.
-        if isinstance(given, Mapping) and type(job.head).__module__.startswith("hf_contrastive."):
-            messages.update(dict.fromkeys(_complaints(given, job)))
+        if isinstance(input_, Mapping) and type(job.head).__module__.startswith("hf_contrastive."):
+            messages.update(dict.fromkeys(_complaints(input_, job)))
     for message in messages:
         warnings.warn(message, stacklevel=4)
 
 
-def _complaints(given: Mapping[str, Any], job: Job) -> Iterator[str]:
-    filled = [key for key, value in given.items() if isinstance(key, str) and not _is_empty(value)]
+def _complaints(input_: Input, job: Job) -> Iterator[str]:
+    filled = [key for key, value in input_.items() if isinstance(key, str) and not _is_empty(value)]
     read = _ALWAYS_READ.union(job.head.keys, _chat_keys(job))
     for key in filled:
         if key in read:
@@ -41,20 +41,17 @@ def _complaints(given: Mapping[str, Any], job: Job) -> Iterator[str]:
             yield f"The input's {key!r} is not read, as only text is explained. The model does not get it. Remove it."
         elif key in CHAT_KEYS and job.head.generates:
             yield f"The input's {key!r} is not read, as it is for the chat template. Pass the text as `messages`."
-        elif key == "choices" and isinstance(job.head, Classifier) and len(job.head.class_names()) == 2:
-            yield (
-                "The input's 'choices' is not read, and the text is classified. To rank the choices by this model's "
-                "second class, pass them to the call as choices=..., with no text_pair and no class as target or foil."
-            )
+        elif warning := job.head.unread_key_warning(key):
+            yield warning
         elif key in _KEYS:
             reads = job.head.reads
             yield f"The input's {key!r} is not read, as this model reads {reads}. Remove it, or use another model."
-        elif key in _OPTIONS and _is_other_option(key, given[key], job):
+        elif key in _OPTIONS and _is_other_option(key, input_[key], job):
             yield f"The input's {key!r} is not read, as it is an option. Pass it to the call, as {key}=..."
         elif (meant := _nearest_key(key)) and meant not in filled:
             yield f"The input's {key!r} is not read. Did you mean {meant!r}? If not, give it another name."
     for one, other in (("question", "text"), ("context", "text_pair")):
-        if one in read and one in filled and other in filled and str(given[one]) != str(given[other]):
+        if one in read and one in filled and other in filled and str(input_[one]) != str(input_[other]):
             yield f"This model takes {one!r} and {other!r} for the same thing, and reads only one. Remove the other."
 
 
@@ -63,11 +60,11 @@ def _chat_keys(job: Job) -> tuple[str, ...]:
     return ("messages", *CHAT_KEYS) if rendered and rendered.is_chat else ()
 
 
-def _is_empty(value: Any) -> bool:
+def _is_empty(value: JsonValue) -> bool:
     return value is None or (isinstance(value, (str, list, tuple, dict)) and not value)
 
 
-def _is_other_option(name: str, value: Any, job: Job) -> bool:
+def _is_other_option(name: str, value: JsonValue, job: Job) -> bool:
     """Whether the value is one that the option takes, and not the one in effect."""
     try:
         return checked_options({name: value})[name] != getattr(job.options, name)

@@ -1,0 +1,80 @@
+"""The head of a classifier that reads strings: each unit is one token, and an edit cuts it out of the string."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.inputs.prepared import PreparedInput
+from hf_contrastive.inputs.rows import Row
+from hf_contrastive.interfaces.head import BaseHead
+from hf_contrastive.options import DefaultViews, Options
+from hf_contrastive.text import phrases
+from hf_contrastive.text.chat import is_chat
+from hf_contrastive.text.encoding import Encoding
+from hf_contrastive.text.examples import Example, Input
+from hf_contrastive.text.labels import class_labels, numbered
+from hf_contrastive.text.prompts import filled
+from hf_contrastive.text.spans import Span
+
+
+@dataclass(frozen=True)
+class TextInput(PreparedInput):
+    """Its row lists all units also after an edit. The model reads `text`."""
+
+    template: str | None = None
+    spans: tuple[Span, ...] = ()  # of the units
+    deleted: frozenset[int] = frozenset()  # their numbers
+
+    @property
+    def text(self) -> str:
+        texts: Sequence[str] = self.example.texts
+        if self.deleted:
+            texts = phrases.without(texts, (self.spans[unit] for unit in self.deleted))
+        return filled(self.template, dict(enumerate(texts))).strings[0]
+
+
+class TextHead(BaseHead[TextInput]):
+    reads = "a plain string"
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = list(labels)
+
+    def takes(self, given: Input, options: Options) -> bool:
+        return not is_chat(given)
+
+    def resolve_options(self, options: Options) -> Options:
+        if options.labels and sorted(options.labels) != sorted(self.labels):
+            raise InputError(f"This classifier has labels of its own, {self.labels}. Leave `labels` out of the call.")
+        if len(self.labels) > 1:
+            return super().resolve_options(options)
+        if options.views not in (None, ("target",)):
+            raise InputError('This classifier has one label, so it has only views=["target"].')
+        return replace(options, views=DefaultViews(["target"]))
+
+    def question(self, example: Example, given: Input, options: Options) -> TextInput:
+        if len(example.prompt(options.template).strings) > 1:
+            raise InputError(
+                "This model reads one string, and the input is a pair. Say how to join them, such as with "
+                'template="{text} {text_pair}".'
+            )
+        tokens = range(len(example.units))
+        places = np.column_stack([example.units.table, example.units.table[:, 0]])
+        row = Row.of(Encoding(tuple(tokens), None, tuple(range(token, token + 1) for token in tokens), places))
+        labels = class_labels(self.labels, example.target, example.foil)
+        return TextInput(
+            example, (row,), labels, options.all_foils, template=options.template, spans=tuple(example.units)
+        )
+
+    def without(self, question: TextInput, deleted: Collection[range]) -> TextInput:
+        return replace(question, deleted=question.deleted.union(*deleted))
+
+    def token_names(self, question: TextInput, ids: Sequence[int]) -> list[str]:
+        return [question.example.slice(question.spans[token]) for token in ids]
+
+    def label_names(self, options: Options) -> list[str]:
+        return list(self.labels)
+
+    def aliases(self, names: Sequence[str]) -> dict[str, str]:
+        return numbered(names)

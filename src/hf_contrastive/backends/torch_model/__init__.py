@@ -1,0 +1,1 @@
+"""The backend for a transformers model in this process."""

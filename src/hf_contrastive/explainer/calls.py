@@ -1,0 +1,116 @@
+"""Calling an explainer: on one input, on many, or again and again on the same."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from hf_contrastive import monitoring
+from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.jobs import Job
+from hf_contrastive.explainer.keys import warn_of_unread_keys
+from hf_contrastive.explainer.steps import ExplainerSteps
+from hf_contrastive.explainer.streams import characters_in, overlapped, warned, windows
+from hf_contrastive.options import Options, checked_options
+from hf_contrastive.results.explanation import Explanation
+from hf_contrastive.text.chat import as_input, is_chat
+from hf_contrastive.text.examples import UserInput
+
+
+class Explainer(ExplainerSteps):
+    """Explains why a model gives `target` rather than `foil`, with a score on each word.
+
+    `pipeline("contrastive-attribution")` and `from_function` each give one. Make one yourself for a backend of your
+    own.
+
+    Args:
+        backend: What runs the model: an instance of `interfaces.backend.Backend`.
+        **options: Defaults for its calls: any field of `options.Options`.
+    """
+
+    def __call__(self, inputs: Any, **options: Any) -> Any:
+        """Explain one input or many.
+
+        Args:
+            inputs: A string, or a dict with `text` or `messages` and optionally `text_pair`, `target`, `foil` and
+                `words`. Some kinds of model also take `at`, `question` and `context`, or `choices`. Or a list or any
+                other iterable of such inputs.
+            **options: Any field of `options.Options`, such as `target`, `foil`, `method` and `unit`.
+
+        Returns:
+            An `Explanation` for one input, a list of them for a list or tuple, and else a lazy iterator.
+
+        Raises:
+            InputError: An input or an option cannot be used. The message names the cure.
+
+        Example:
+            >>> explain = pipeline("contrastive-attribution")
+            >>> explanation = explain("A dull film.", target="NEGATIVE", foil="POSITIVE")
+            >>> explanation["words"], len(explanation["scores"]["contrastive"])
+            (['A', 'dull', 'film', '.'], 4)
+        """
+        options.pop("num_workers", None)
+        resolved = self.options(**options)
+        if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):  # a DataFrame would yield its column names
+            raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
+        if isinstance(inputs, (list, tuple)) and not is_chat(inputs):
+            monitoring.report(total=len(inputs))
+            with self.backend.call_scope():
+                return list(self._stream(inputs, resolved))
+        is_iterable = isinstance(inputs, Iterable) or (hasattr(inputs, "__getitem__") and hasattr(inputs, "__len__"))
+        if isinstance(inputs, (str, bytes, Mapping, list, tuple)) or not is_iterable:
+            monitoring.report(total=1)
+            with self.backend.call_scope():
+                return self.explain_jobs(warned([self.preprocess(inputs, resolved)]))[0]
+        return self._stream(inputs, resolved)
+
+    def session(self, input_: UserInput, **options: Any) -> "Session":
+        """Start asking about one input, so that a new target, foil or view needs no new forward pass.
+
+        Args:
+            input_: One input, as for a call.
+            **options: Defaults for the session's calls.
+
+        Returns:
+            A function that takes options and gives an `Explanation`. It holds the recorded passes until it is dropped.
+
+        Example:
+            >>> ask = pipeline("contrastive-attribution").session("A dull film.")
+            >>> first = ask(target="NEGATIVE")
+            >>> with hf_contrastive.Monitor() as monitor:
+            ...     second = ask(target="POSITIVE")
+            >>> monitor.progress.evaluations
+            0
+        """
+        self.preprocess(input_, **options)  # a mistake shows now, and not at the first question
+        explainer = Explainer(self.backend.with_memory())
+        explainer._defaults = {**self._defaults, **checked_options(options)}
+        explainer._lock = self._lock  # the two backends have the same heads
+        return Session(explainer, input_)
+
+    def _stream(self, inputs: Iterable[UserInput], options: Options) -> Iterator[Explanation]:
+        def prepare(numbered: Sequence[tuple[int, UserInput]]) -> list[Job]:
+            window, jobs = [input_ for _, input_ in numbered], []
+            for (index, _), job in zip(numbered, self.jobs(window, options), strict=True):
+                if isinstance(job, InputError):
+                    raise InputError(f"Input {index}: {job}")
+                jobs.append(job)
+            warn_of_unread_keys(window, jobs)
+            return jobs
+
+        chunks = windows(enumerate(inputs), self.window(options), characters_in)
+        if self.backend.is_async:
+            yield from overlapped(self.backend, chunks, prepare, self.answered, self.postprocess)
+        else:
+            for chunk in chunks:
+                yield from self.explain_jobs(warned(prepare(chunk)))
+
+
+class Session:
+    """One input, explained again under other options. `Explainer.session` makes it."""
+
+    def __init__(self, explainer: Explainer, input_: UserInput) -> None:
+        self._explainer, self._input = explainer, as_input(input_)
+
+    def __call__(self, **options: Any) -> Explanation:
+        """Here an option, such as `foil`, goes before the input's key of the same name."""
+        input_ = {key: value for key, value in self._input.items() if options.get(key) is None}
+        return self._explainer(input_, **options)
