@@ -13,8 +13,10 @@ import tiny
 from hf_contrastive import AttributionPipeline, InputError, diagnose
 from hf_contrastive.cli import main
 from hf_contrastive.data.lexicons import read_ignored
-from hf_contrastive.diagnosis import cards, report, subject, tables
+from hf_contrastive.diagnosis import report, selection
 from hf_contrastive.diagnosis.rates import paired, rate
+from hf_contrastive.evaluation import report as shared_report
+from hf_contrastive.evaluation.model import CachedModel
 
 ZORP = {"zorp": (0, 3, 0)}
 
@@ -34,6 +36,7 @@ def test_a_planted_word_is_the_first_cue_and_passes_its_test(tmp_path):
     assert cue["changed_low"] < 2 / 3 < cue["changed_high"] and cue["changed_by_random"] < 0.1
     assert read_ignored(tmp_path / "cues.txt") == ["zorp"]
     assert "“zorp” is a shortcut to good" in results["findings"][1]
+    assert "Of its 40 errors, 20 are texts labelled bad and predicted as good" in results["findings"][0]
     assert [error["index"] for error in sorted(results["errors"], key=lambda x: x["index"])] == [
         number for number in range(0, 300, 5) if number % 3 != 1
     ]
@@ -133,7 +136,7 @@ def test_the_report_in_a_browser(compared, open_page):
     results, page = compared[0], open_page(compared[1] / "report.html")
     assert page.locator("#findings li").all_inner_texts() == results["findings"]
     page.locator("#m0-errors .matrix a").first.click()
-    assert page.locator(".pane:visible h3").inner_text() == "bad taken for good"
+    assert page.locator(".pane:visible h3").inner_text() == "bad predicted as good"
     assert page.locator(".pane:visible article").count() == 20
     page.locator("#m0-cues").get_by_role("link", name="zorp").click()
     assert page.locator(".pane:visible .marked").all_inner_texts() == ["zorp"] * report.EXAMPLES
@@ -166,14 +169,15 @@ def test_users_text_stays_text(tmp_path, open_page):
 
 
 def test_the_report_does_not_grow_with_the_data(tmp_path, monkeypatch, open_page):
-    for module, name, limit in [(report, "MOST_ERRORS", 6), (cards, "CONTEXT", 20), (tables, "MOST_LABELS", 2)]:
+    limits = [(selection, "MOST_ERRORS", 6), (shared_report, "EXCERPT_WORDS", 20), (selection, "MOST_LABELS", 2)]
+    for module, name, limit in limits:
         monkeypatch.setattr(module, name, limit)
     long = {"text": "w0 " * 40 + "zorp" + " w1" * 30, "text_pair": "w2 " * 20 + "w3", "label": "odd"}
     results = diagnose(known.model(zorp=(0, 300, 0)), [long, *known.rows(30, every=1)], tmp_path)
     page = open_page(tmp_path / "report.html")
     assert (len(results["errors"]), page.locator("#m0-errors article").count()) == (21, 6)
     assert page.locator(".matrix tbody tr").count() == 2 and page.locator("#m0-errors details a").count() == 2
-    monkeypatch.setattr(report, "MOST_ERRORS", 100)
+    monkeypatch.setattr(selection, "MOST_ERRORS", 100)
     diagnose(known.model(zorp=(0, 300, 0)), [long, *known.rows(30, every=1)], tmp_path)
     card = open_page(tmp_path / "report.html").locator("#m0-errors article", has_text="20 of its 92 words")
     assert card.locator("[data-score]").all_text_contents() == ["w0"] * 5 + ["zorp"] + ["w1"] * 4 + ["w2"] * 10
@@ -190,7 +194,7 @@ def test_the_reports_limit_counts_pairs_scripts_without_spaces_and_long_words(tm
 
 
 def test_a_rerun_repeats_no_pass_and_keeps_an_edited_cue_file(tmp_path, monkeypatch):
-    explain, predict, calls = known.model(**ZORP), subject.Subject._predict, iter(range(2))
+    explain, predict, calls = known.model(**ZORP), CachedModel._predict, iter(range(2))
 
     def dying(*arguments):
         if next(calls, None) is None:
@@ -199,12 +203,12 @@ def test_a_rerun_repeats_no_pass_and_keeps_an_edited_cue_file(tmp_path, monkeypa
 
     whole = diagnose(explain, known.rows(), tmp_path / "whole")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(subject.Subject, "_predict", dying)
+        patch.setattr(CachedModel, "_predict", dying)
         diagnose(explain, known.rows(), tmp_path)
     with monkeypatch.context() as patch:
-        patch.delattr(AttributionPipeline, "answered")
+        patch.setattr(AttributionPipeline, "answered", None)
         assert diagnose(explain, known.rows(), tmp_path) == whole
-        patch.delattr(AttributionPipeline, "predict_logits")
+        patch.setattr(AttributionPipeline, "predict_logits", None)
         (tmp_path / "cues.txt").write_text("mine\n")
         assert diagnose(explain, known.rows(), tmp_path) == whole
     with pytest.warns(UserWarning, match="was edited, so it is kept"):
@@ -236,7 +240,7 @@ def test_a_generative_model_chooses_among_the_labels(tmp_path, family, kind):
 
 def test_rows_that_cannot_be_explained_are_named(tmp_path, open_page):
     rows = [{"text": " ", "label": "bad"}, {"text": "a" * 1_000_001, "label": "bad"}, *known.rows(3, planted="w0")]
-    with pytest.warns(UserWarning, match="1 texts could not be explained.*Row 2 of the list"):
+    with pytest.warns(UserWarning, match="1 text that could not be explained.*Row 2 of the list"):
         results = diagnose(known.model(), rows, tmp_path)
     assert (results["accuracy"][0]["n"], results["errors"], len(results["left_out"])) == (3, [], 2)
     assert "Row 1 of the list" in open_page(tmp_path / "report.html").inner_text("body")

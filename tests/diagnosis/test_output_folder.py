@@ -79,7 +79,7 @@ def test_an_edited_report_is_kept_and_unedited_files_are_replaced(folder):
 
 @pytest.mark.parametrize("pattern", ["*.parquet", "*.meta.json", "predictions-*.json"])
 def test_answers_that_were_cut_off(finished, folder, pattern):
-    paths = list(folder.glob(f"answers/*/{pattern}"))
+    paths = list(folder.glob(f"answers/**/{pattern}"))
     assert paths
     for path in paths:
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])

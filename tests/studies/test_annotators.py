@@ -14,8 +14,8 @@ from hf_contrastive import scoring, study
 from hf_contrastive.cli import main
 from hf_contrastive.data.votes import with_rationales
 from hf_contrastive.studies import humans, wording
-from hf_contrastive.studies.data import Data
-from hf_contrastive.studies.report import answer
+from hf_contrastive.studies.answer import answer
+from hf_contrastive.studies.data import StudyData
 
 WORDS = ["dull", "film", "dog", "ward", "animal", "plot"]
 QUICK = {"methods": ["lrp"], "faithfulness_texts": 0}
@@ -28,7 +28,7 @@ def marked(text, name, indices, prefix=""):
 
 
 def data_of(rows):
-    return Data(["nurse"], [], {"marks": with_rationales(rows)}, {})
+    return StudyData(["nurse"], [], annotated={"marks": with_rationales(rows)}, training_support={})
 
 
 def overall(records):
@@ -140,7 +140,7 @@ def test_words_of_any_script_count_in_agreement(text):
 def test_a_gendered_word_is_found_within_the_punctuation_of_any_script():
     scores = dict.fromkeys(("target", "contrastive"), (2.0, 1.0))
     explained = SimpleNamespace(keys={}, test=[{"words": ["«Она»…", "врач"], "scores": scores}])
-    data = Data(["nurse"], [{"label": "nurse"}], {}, {})
+    data = StudyData(["nurse"], [{"label": "nurse"}], annotated={}, training_support={})
     assert overall(wording.gendered(data, explained, {"она": "female"}))["estimate"] == 0.5
 
 

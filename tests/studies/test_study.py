@@ -13,10 +13,11 @@ from scipy import stats
 from hf_contrastive import AttributionPipeline, InputError, faithfulness, scoring, study
 from hf_contrastive.cli import main
 from hf_contrastive.data.votes import with_rationales
+from hf_contrastive.display.templating import macro
 from hf_contrastive.scoring.estimates import kappa_by_chance, kappa_of
-from hf_contrastive.studies.report import answer
+from hf_contrastive.studies.answer import answer
 from hf_contrastive.studies.sections import SECTIONS
-from hf_contrastive.studies.tables import html_table
+from hf_contrastive.studies.tables import table_of
 
 LABELS = ["psychologist", "surgeon", "nurse", "dentist", "physician"]
 PLAIN = [{"text": text, "label": label} for label, text in upstream.BIOS.items()]
@@ -263,7 +264,7 @@ def test_the_answer(lows, verdict):
 def test_a_table_gives_each_figure_its_own_number_of_texts():
     sizes = [("lrp", "deletion area", 50), ("lrp", "kappa", 736), ("random", "deletion area", 40)]
     records = [{"model": "m", "method": method, "measure": name, "n": n, "estimate": 1} for method, name, n in sizes]
-    table = html_table(SECTIONS["methods"], records)
+    table = macro("studies/templates/sections.html", "records_table")(table_of(SECTIONS["methods"], records))
     assert "<td>1.000<small>50 texts</small></td><td>1.000<small>736 texts</small></td>" in table
     assert "<th>random<small>40 texts</small></th><td>1.000</td>" in table
 

@@ -6,10 +6,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from hf_contrastive.data.labelled import Rows, read_labelled, texts_of
-from hf_contrastive.data.table import Reading
+from hf_contrastive.data.sources import DataSource
+from hf_contrastive.data.table import DataRow, Reading
 from hf_contrastive.display import html, layout
 from hf_contrastive.display.templating import render
 from hf_contrastive.errors import InputError
@@ -18,6 +19,9 @@ from hf_contrastive.result_types import JsonObject
 from hf_contrastive.storage import digest, write_text
 from hf_contrastive.text.spans import Span
 from hf_contrastive.text.words import folded, locate_words, split_words
+
+if TYPE_CHECKING:
+    from hf_contrastive.evaluation.run import ModelSource
 
 INSTRUCTIONS = """Each text below already has a label. You are not asked whether that label is right.
 
@@ -38,11 +42,11 @@ class AnnotationTask(TypedDict):
 
 
 def annotate(
-    input: Any,
+    input: DataSource,
     output: str | os.PathLike[str],
     *,
     contrastive: bool = False,
-    model: Any = None,
+    model: "ModelSource" = None,
     instructions: str | None = None,
     label: str | None = None,
     overwrite: bool = False,
@@ -129,7 +133,7 @@ def _warn_of_numbers(tasks: Sequence[AnnotationTask], instructions: str) -> None
             return
 
 
-def _foils(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, Any]) -> list[str | None]:
+def _foils(rows: Rows, labels: Sequence[str], model: "ModelSource", options: Mapping[str, Any]) -> list[str | None]:
     foil: str | None
     foils = [None if "foil" not in row else str(row["foil"]).strip() for row in rows]
     lacking = [index for index, foil in enumerate(foils) if foil is None]
@@ -147,7 +151,7 @@ def _foils(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, 
     return foils
 
 
-def _task(row: Mapping[str, Any], foil: str | None) -> AnnotationTask:
+def _task(row: DataRow, foil: str | None) -> AnnotationTask:
     texts = [str(row[key]) for key in ("text", "text_pair") if key in row]
     try:
         spans: Sequence[Span] = locate_words(texts, row["words"]) if "words" in row else split_words(texts)

@@ -5,12 +5,13 @@ from typing import Any
 
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
+from hf_contrastive.evaluation.run import ModelSource
 from hf_contrastive.explainer.naming import label_names
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.options import Options, split_options
 
 
-def rivals(rows: Rows, labels: Sequence[str], model: Any, options: Mapping[str, Any]) -> list[str]:
+def rivals(rows: Rows, labels: Sequence[str], model: ModelSource, options: Mapping[str, Any]) -> list[str]:
     loading, call_options = split_options(options, Loading, Options)
     explain = as_pipeline(model, Loading(**loading))
     names, needed = label_names("The model", explain, labels, call_options.pop("labels", None))

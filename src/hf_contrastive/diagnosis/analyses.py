@@ -1,39 +1,49 @@
 """The records that need no further pass of a model: accuracy, errors, groups, and differences between models."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from statistics import fmean
 
 from hf_contrastive.diagnosis.cues import Cues
 from hf_contrastive.diagnosis.outcomes import Outcomes
-from hf_contrastive.diagnosis.rates import Record, paired, rate
+from hf_contrastive.diagnosis.rates import paired, rate
+from hf_contrastive.diagnosis.records import (
+    AccuracyRecord,
+    ChangeRecord,
+    ComparisonRecord,
+    ConfusionRecord,
+    ErrorRecord,
+    GroupCueRecord,
+    Subset,
+    TextKeys,
+)
 
 CUES_OF_A_GROUP = 5
 LEAST_SURE = 0.75  # of a model that is never sure, no error casts doubt on a label
 
 
-def accuracy(outcomes: Outcomes) -> Iterator[Record]:
-    for keys, texts in _slices(outcomes):
+def accuracy(outcomes: Outcomes) -> Iterator[AccuracyRecord]:
+    for keys, texts in _subsets(outcomes):
         yield {"model": outcomes.name, **keys, "n": len(texts), **rate(list(map(outcomes.is_right, texts)))}
 
 
-def confusions(outcomes: Outcomes) -> Iterator[Record]:
+def confusions(outcomes: Outcomes) -> Iterator[ConfusionRecord]:
     counts = Counter((outcomes.rows[text]["label"], label) for text, label in outcomes.predictions.items())
     for (label, prediction), count in counts.most_common():
         yield {"model": outcomes.name, "label": label, "prediction": prediction, "n": count}
 
 
-def errors(cues: Cues, everyone: Sequence[Outcomes], misled: Collection[int]) -> Iterator[Record]:
+def errors(cues: Cues, everyone: Sequence[Outcomes], misled: Collection[int]) -> Iterator[ErrorRecord]:
     """A label is in doubt if the model is as sure as it is on average when right, and no other model disagrees.
 
     That is the threshold of confident learning (Northcutt et al. 2021), taken over the correct texts. The `misled`
     errors hold a shortcut, which is explanation enough.
     """
-    outcomes, sureness = cues.outcomes, defaultdict(list)
+    outcomes, confidences = cues.outcomes, defaultdict(list)
     for text, label in outcomes.predictions.items():
         if outcomes.is_right(text):
-            sureness[label].append(outcomes.probabilities[text] or 0)
-    thresholds = {label: fmean(values) for label, values in sureness.items()}
+            confidences[label].append(outcomes.probabilities[text] or 0)
+    thresholds = {label: fmean(values) for label, values in confidences.items()}
     for text in outcomes.errors:
         row, label, probability = outcomes.rows[text], outcomes.predictions[text], outcomes.probabilities[text]
         is_sure = probability is not None and probability >= max(thresholds.get(label, 1), LEAST_SURE)
@@ -41,8 +51,8 @@ def errors(cues: Cues, everyone: Sequence[Outcomes], misled: Collection[int]) ->
         yield {
             "model": outcomes.name,
             **_about(text, outcomes),
-            "text": str(row["text"]),
-            "text_pair": row.get("text_pair") and str(row["text_pair"]),
+            "text": row["text"],
+            "text_pair": row.get("text_pair"),
             "prediction": label,
             "probability": probability,
             "words": " ".join(cues.strongest[text]),
@@ -50,36 +60,42 @@ def errors(cues: Cues, everyone: Sequence[Outcomes], misled: Collection[int]) ->
         }
 
 
-def group_cues(cues: Cues) -> Iterator[Record]:
+def group_cues(cues: Cues) -> Iterator[GroupCueRecord]:
     for group in sorted({row["group"] for row in cues.outcomes.rows} - {None}):
-        for cue, figures in cues.ranked(CUES_OF_A_GROUP, group):
-            yield {"model": cues.outcomes.name, "group": group, "word": cue.word, "label": cue.label, **figures}
+        for cue, ranking in cues.ranked(CUES_OF_A_GROUP, group):
+            yield {"model": cues.outcomes.name, "group": group, "word": cue.word, "label": cue.label, **ranking}
 
 
-def comparison(first: Outcomes, other: Outcomes) -> Iterator[Record]:
-    for keys, texts in _slices(first):
+def comparison(first: Outcomes, other: Outcomes) -> Iterator[ComparisonRecord]:
+    for keys, texts in _subsets(first):
         before, after = (list(map(outcomes.is_right, texts)) for outcomes in (first, other))
         yield {"model": other.name, "baseline": first.name, **keys, **paired(before, after)}
 
 
-def changes(first: Outcomes, other: Outcomes) -> Iterator[Record]:
+def changes(first: Outcomes, other: Outcomes) -> Iterator[ChangeRecord]:
     """The texts that the other model fixed or broke, with the most confident error first."""
     for change, wrong, right in (("fixed", first, other), ("broken", other, first)):
         for text in filter(right.is_right, wrong.errors):
-            names = {"model": other.name, "baseline": first.name}
-            yield {**names, "change": change, **_about(text, first), "error": wrong.predictions[text]}
+            yield {
+                "model": other.name,
+                "baseline": first.name,
+                "change": change,
+                **_about(text, first),
+                "error": wrong.predictions[text],
+            }
 
 
-def _about(text: int, outcomes: Outcomes) -> Record:
-    return {"index": text, **{key: outcomes.rows[text][key] for key in ("row", "group", "label")}}
+def _about(text: int, outcomes: Outcomes) -> TextKeys:
+    row = outcomes.rows[text]
+    return {"index": text, "row": row["row"], "group": row["group"], "label": row["label"]}
 
 
-def _slices(outcomes: Outcomes) -> list[tuple[Mapping[str, str | None], list[int]]]:
+def _subsets(outcomes: Outcomes) -> list[tuple[Subset, list[int]]]:
     """The texts of each group and gold label, where `None` stands for all."""
-    found = defaultdict(list)
+    texts = defaultdict(list)
     for text in outcomes.predictions:
         row = outcomes.rows[text]
         for key in {(group, label) for group in (None, row["group"]) for label in (None, row["label"])}:
-            found[key].append(text)
-    order = sorted(found, key=lambda key: [(name is not None, name) for name in key])
-    return [({"group": group, "label": label}, found[group, label]) for group, label in order]
+            texts[key].append(text)
+    order = sorted(texts, key=lambda key: [(name is not None, name) for name in key])
+    return [({"group": group, "label": label}, texts[group, label]) for group, label in order]

@@ -6,11 +6,13 @@ So evidence that is followed by errors as often as any other comes to 0, however
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hf_contrastive.diagnosis.outcomes import Outcomes
+from hf_contrastive.diagnosis.records import CueRanking
+from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.text.phrases import Phrase, Phrases, compared
 
 LONGEST = 4  # words
@@ -20,7 +22,7 @@ FEWEST_ERRORS = 2
 KEYS = ("words", "segments", "offsets", "scores")
 
 
-class Weighed(NamedTuple):
+class WordShares(NamedTuple):
     words: list[str]
     segments: list[int]
     shares: list[float]  # of each word, negative if it is against the prediction
@@ -50,35 +52,36 @@ class Cues:
         parts = {(part, cue.label) for cue in whole for part in self._inseparable_parts(cue.phrase)}
         self._eligible = [cue for cue in whole if (cue.phrase, cue.label) not in parts]
 
-    def ranked(self, count: int, group: str | None = None) -> list[tuple[Cue, dict[str, Any]]]:
+    def ranked(self, count: int, group: str | None = None) -> list[tuple[Cue, CueRanking]]:
         """The most suspect, among all texts or those of a group, each with its `blame` and its numbers of texts."""
         outcomes = self.outcomes
         texts = {text for text in outcomes.predictions if group in (None, outcomes.rows[text]["group"])}
-        odds, found = _odds_of_error(outcomes, texts), []
+        odds = _odds_of_error(outcomes, texts)
+        suspects = []
         for cue in self._eligible:
             wrong = [weight for text, weight in cue.errors.items() if text in texts]
             blame = sum(wrong) - cue.correct_weight[group] * odds.get(cue.label, 0)
             if len(wrong) >= FEWEST_ERRORS and blame > 0:
-                found.append((cue, {"blame": blame, "errors": len(wrong), "correct": cue.correct[group]}))
-        chosen: list[tuple[Cue, dict[str, Any]]] = []
-        for cue, figures in sorted(found, key=lambda pair: -pair[1]["blame"]):
+                suspects.append((blame, len(wrong), cue))
+        chosen: list[tuple[Cue, CueRanking]] = []
+        for blame, errors, cue in sorted(suspects, key=lambda suspect: -suspect[0]):
             if len(chosen) < count and not any(_repeats(cue, earlier) for earlier, _ in chosen):
-                chosen.append((cue, figures))
+                chosen.append((cue, {"blame": blame, "errors": errors, "correct": cue.correct[group]}))
         return chosen
 
     def _candidates(self) -> dict[tuple[Phrase, str], Cue]:
         weights: defaultdict[tuple[Phrase, str], float] = defaultdict(float)
         counts: Counter[tuple[Phrase, str]] = Counter()
         for text, explanation in self.outcomes.explanations(self.outcomes.errors, KEYS):
-            words, segments, shares = _weighed(explanation)
+            words, segments, shares = _word_shares(explanation)
             best = sorted((i for i, share in enumerate(shares) if share > 0), key=lambda i: -shares[i])[:STRONGEST]
             self.strongest[text] = list(dict.fromkeys(explanation["words"][i] for i in best))
-            found = {
+            text_weights = {
                 (tuple(words[first:end]), self.outcomes.predictions[text]): sum(shares[first:end])
                 for first, end in sorted({stretch for i in best for stretch in _around(i, segments)})
             }
-            counts.update(found.keys())
-            for key, weight in found.items():
+            counts.update(text_weights.keys())
+            for key, weight in text_weights.items():
                 weights[key] += weight
         repeated = [key for key in weights if counts[key] >= FEWEST_ERRORS]
         return {key: Cue(*key) for key in sorted(repeated, key=lambda key: -weights[key])[:CANDIDATES]}
@@ -87,19 +90,19 @@ class Cues:
         wanted = [phrase for phrase, _ in self._cues]
         phrases = Phrases([*wanted, *(part for phrase in wanted for part in _parts(phrase))])
         for text, explanation in self.outcomes.explanations(self.outcomes.predictions, KEYS):
-            words, segments, shares = _weighed(explanation)
+            words, segments, shares = _word_shares(explanation)
             places: defaultdict[Phrase, list[range]] = defaultdict(list)
             for phrase, place in phrases.among(words, segments):
                 places[phrase].append(place)
             self._texts_with.update(places.keys())
-            for phrase, found in places.items():
+            for phrase, occurrences in places.items():
                 cue = self._cues.get((phrase, self.outcomes.predictions[text]))
-                if cue and (weight := sum(shares[i] for i in set().union(*found))) > 0:
+                if cue and (weight := sum(shares[i] for i in set().union(*occurrences))) > 0:
                     self._note(cue, text, weight)
                     if text in cue.errors:
-                        cue.ends = [cue.ends[end] + sum(shares[place[end]] for place in found) for end in (0, -1)]
+                        cue.ends = [cue.ends[end] + sum(shares[place[end]] for place in occurrences) for end in (0, -1)]
                     if not cue.word:
-                        cue.word, cue.segment = _as_written(explanation, found[0]), segments[found[0].start]
+                        cue.word, cue.segment = _as_written(explanation, occurrences[0]), segments[occurrences[0].start]
 
     def _note(self, cue: Cue, text: int, weight: float) -> None:
         if not self.outcomes.is_right(text):
@@ -130,10 +133,10 @@ def _odds_of_error(outcomes: Outcomes, texts: Collection[int]) -> dict[str, floa
     return {label: rate / (1 - rate) for label, rate in rates.items()}
 
 
-def _weighed(explanation: Mapping[str, Any]) -> Weighed:
+def _word_shares(explanation: Explanation) -> WordShares:
     scores = [score or 0.0 for score in explanation["scores"]["contrastive"]]
     total = sum(score for score in scores if score > 0) or 1.0
-    return Weighed(list(map(compared, explanation["words"])), explanation["segments"], [x / total for x in scores])
+    return WordShares(list(map(compared, explanation["words"])), explanation["segments"], [x / total for x in scores])
 
 
 def _around(word: int, segments: Sequence[int]) -> Iterator[tuple[int, int]]:
@@ -148,7 +151,7 @@ def _parts(phrase: Phrase) -> Iterator[Phrase]:
         yield from (phrase[first : first + length] for first in range(len(phrase) - length + 1))
 
 
-def _as_written(explanation: Mapping[str, Any], place: range) -> str:
+def _as_written(explanation: Explanation, place: range) -> str:
     words, offsets = explanation["words"], explanation["offsets"]
     return "".join(" " * (i > place.start and offsets[i][0] > offsets[i - 1][1]) + words[i] for i in place)
 

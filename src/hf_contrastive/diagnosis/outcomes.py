@@ -1,37 +1,41 @@
-"""What one model answered for each text, and why."""
+"""What one model predicted for each text, and why."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 from hf_contrastive.data.labelled import Rows, texts_of
-from hf_contrastive.diagnosis.subject import Subject
+from hf_contrastive.evaluation.cache import CachedExplanations
+from hf_contrastive.evaluation.model import CachedModel
+from hf_contrastive.evaluation.requests import request_for
+from hf_contrastive.results.explanation import Explanation
 
 
 class Outcomes:
     """Each text is explained as the prediction rather than the gold label, or if that is right, its strongest rival.
 
-    Texts are known by their place in `rows`. The explanations stay on disk.
+    Texts are known by their place in `rows`, and labels by the dataset's names. The explanations stay on disk.
     """
 
-    def __init__(self, name: str, subject: Subject, rows: Rows) -> None:
-        self.name, self.rows = name, rows
-        self._all = subject.explained([(texts_of(row), None, None) for row in rows])
-        self.failures = self._all.failures
+    def __init__(self, model: CachedModel, method: str, rows: Rows) -> None:
+        self.name = model.name
+        self.rows = rows
+        requests = [request_for(texts_of(row)) for row in rows]
+        self._all = model.explanations(method, requests).with_label_names(model.dataset_labels)
         self.predictions: dict[int, str] = {}
         self.probabilities: dict[int, float | None] = {}
         self._again: list[int] = []  # the errors in which the gold label did not come second
-        for text, found in self._all.read(["prediction", "foil", "probabilities"]):
-            self.predictions[text], self.probabilities[text] = found["prediction"], found["probabilities"]["target"]
-            if rows[text]["label"] not in (found["prediction"], found["foil"]):
+        truncated = 0
+        for text, explanation in self._all.read(["prediction", "foil", "probabilities", "truncated"]):
+            self.predictions[text] = explanation.prediction
+            self.probabilities[text] = explanation.probabilities["target"]
+            truncated += explanation.truncated
+            if rows[text]["label"] not in (explanation.prediction, explanation.foil):
                 self._again.append(text)
-        asked = [(texts_of(rows[text]), self.predictions[text], rows[text]["label"]) for text in self._again]
-        self._against_gold = subject.explained(asked) if asked else None
-        if self._against_gold:
-            self.failures |= {self._again[number]: why for number, why in self._against_gold.failures.items()}
-
-    @property
-    def truncated(self) -> int:
-        return self._all.meta["truncated"]
+        self.predictions = dict(sorted(self.predictions.items()))  # a repeated text is read with its first copy
+        self._again.sort()
+        self.model_record = model.record(truncated)
+        self._against_gold = against_gold(model, method, rows, [(text, self.predictions[text]) for text in self._again])
+        self.failures = dict(self._all.failures)
+        self.failures |= {self._again[index]: reason for index, reason in self._against_gold.failures.items()}
 
     def leave_out(self, texts: Collection[int]) -> None:
         self.predictions = {text: label for text, label in self.predictions.items() if text not in texts}
@@ -47,9 +51,16 @@ class Outcomes:
 
     def explanations(
         self, texts: Collection[int], keys: Sequence[str] | None = None
-    ) -> Iterator[tuple[int, dict[str, Any]]]:
+    ) -> Iterator[tuple[int, Explanation]]:
         wanted = set(texts)
         yield from self._all.read(keys, wanted.difference(self._again))
-        if self._against_gold:
-            numbers = {number for number, text in enumerate(self._again) if text in wanted}
-            yield from ((self._again[number], found) for number, found in self._against_gold.read(keys, numbers))
+        indices = {index for index, text in enumerate(self._again) if text in wanted}
+        for index, explanation in self._against_gold.read(keys, indices):
+            yield self._again[index], explanation
+
+
+def against_gold(model: CachedModel, method: str, rows: Rows, errors: Sequence[tuple[int, str]]) -> CachedExplanations:
+    """For each text and wrong label: why that label rather than the gold one?"""
+    names = {label: name for name, label in model.dataset_labels.items()} | dict(model.model_labels)
+    requests = [request_for(texts_of(rows[text]), names[wrong], names[rows[text]["label"]]) for text, wrong in errors]
+    return model.explanations(method, requests).with_label_names(model.dataset_labels)

@@ -5,49 +5,51 @@ import warnings
 from collections.abc import Mapping, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
-from hf_contrastive.data.labelled import texts_of
-from hf_contrastive.data.sources import name_of
-from hf_contrastive.data.table import Reading
+from hf_contrastive.data.labelled import Rows
+from hf_contrastive.data.sources import DataSource
 from hf_contrastive.diagnosis import analyses
+from hf_contrastive.diagnosis.cue_file import CUES, write_cues
 from hf_contrastive.diagnosis.cues import Cue, Cues
-from hf_contrastive.diagnosis.data import Data, read_data
-from hf_contrastive.diagnosis.findings import findings, having
-from hf_contrastive.diagnosis.folder import RESULTS, STORE, check_folder, write_results
-from hf_contrastive.diagnosis.outcomes import Outcomes
-from hf_contrastive.diagnosis.rates import Record
+from hf_contrastive.diagnosis.data import read_data
+from hf_contrastive.diagnosis.findings import findings
+from hf_contrastive.diagnosis.outcomes import Outcomes, against_gold
+from hf_contrastive.diagnosis.records import ChangeRecord, CueRanking, CueRecord, DiagnosisResults
 from hf_contrastive.diagnosis.report import CHANGES_SHOWN, Evidence, report
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
-from hf_contrastive.diagnosis.subject import Subject
-from hf_contrastive.diagnosis.trials import SHORTCUT, Places, Trials, places_of
+from hf_contrastive.diagnosis.trials import SHORTCUT, Places, Trials, places_of, verdict
 from hf_contrastive.display.layout import plain
+from hf_contrastive.display.phrasing import counted
 from hf_contrastive.errors import InputError
-from hf_contrastive.explainer.naming import named_models
-from hf_contrastive.loading import Loading, as_pipeline
-from hf_contrastive.names import VERSION
-from hf_contrastive.options import split_options
-from hf_contrastive.runtime.distributed import get_accelerator, on_main
-from hf_contrastive.storage import read_json
+from hf_contrastive.evaluation.folder import FolderLayout, ResultsFolder
+from hf_contrastive.evaluation.model import CachedModel
+from hf_contrastive.evaluation.records import matching
+from hf_contrastive.evaluation.run import Evaluation, ModelSources, method_without_gradients
+from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.text.phrases import Phrase
 
-FORMAT_VERSION = 1
+LAYOUT = FolderLayout("a diagnosis", cache="answers", other_outputs=(CUES,), results_key="findings")
+_UNRANKED: CueRanking = {"blame": None, "errors": None, "correct": None}
 
 
-def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
+def diagnose(
+    models: ModelSources, dataset: DataSource, output: str | os.PathLike[str], **options: Any
+) -> DiagnosisResults:
     """Find what one or more models get wrong and which words mislead them, and write a report.
 
     The same call resumes an interrupted run. Under `accelerate launch` or torchrun, every process makes it.
 
     Args:
-        models: a Hub name, a folder or a pipeline; a list of those; or a dict of them by the name to show. The others
-            are compared with the first.
+        models: a Hub name, a folder, a pipeline or any other explainer; a list of those; or a dict of them by the name
+            to show. The others are compared with the first. If one has no gradients, as with `from_function`, its own
+            method is the default for all.
         dataset: texts with labels: a dataset's name, a file, a folder of splits, or a dataset in memory.
         output: the folder for `report.html`, `results.json`, `cues.txt` and the cache.
-        **options: the fields of `diagnosis.settings.DiagnosisSettings`, `corpus.table.Reading` and `loading.Loading`.
+        **options: the fields of `diagnosis.settings.DiagnosisSettings`, `corpus.table.Reading` and `loading.Loading`,
+            and the pipeline's options that hold for a whole dataset, such as `pooling`, `samples` and `seed`.
 
     Returns:
         What `results.json` holds: the `findings` in words, and lists of flat records, such as `accuracy`,
@@ -61,111 +63,115 @@ def diagnose(models: Any, dataset: Any, output: str | os.PathLike[str], **option
         >>> results["labels"], results["accuracy"][0]["n"]
         (['NEGATIVE', 'POSITIVE'], 12)
     """
-    given, reading, loading = split_options(options, DiagnosisSettings, Reading, Loading)
-    settings, folder, accelerator = (
-        DiagnosisSettings(**given),
-        Path(output),
-        get_accelerator(cpu=loading.get("device") == "cpu"),
-    )
-    check_folder(folder)
-    named, data = named_models(models), read_data(dataset, Reading(**reading), settings)
-    loaded: dict[str, Subject] = {}
+    if "method" not in options and (method := method_without_gradients(models)):
+        options["method"] = method
+    evaluation = Evaluation(models, dataset, output, options, DiagnosisSettings, LAYOUT)
+    settings = evaluation.settings
+    data = read_data(dataset, evaluation.reading, settings)
 
-    def subject(name: str) -> Subject:
-        """One model is in memory at a time."""
-        if name not in loaded:
-            loaded.clear()
-            explain = as_pipeline(named[name], Loading(**loading))
-            loaded[name] = Subject(name, explain, data.labels, settings, folder / STORE, accelerator)
-        return loaded[name]
+    def model(name: str) -> CachedModel:
+        return evaluation.cached_model(
+            name, data.labels, settings.labels, method=settings.method, views=["contrastive"]
+        )
 
-    everyone = [Outcomes(name, subject(name), data.rows) for name in named]
-    left_out = [*data.left_out, *_without_failures(everyone, data)]
+    everyone = [Outcomes(model(name), settings.method, data.rows) for name in evaluation.models]
+    left_out = [*data.left_out, *_leave_out_failures(everyone, data.rows)]
     evidence = {outcomes.name: Evidence(Cues(outcomes)) for outcomes in everyone}
-    tested, figures = _top_cues([found.cues for found in evidence.values()], settings.cues)
+    tested, rankings = _top_cues([x.cues for x in evidence.values()], settings.cues)
     places = places_of(tested, everyone[0])
     changes = [record for other in everyone[1:] for record in analyses.changes(everyone[0], other)]
-    cues, about = [], []
+    cues: list[CueRecord] = []
     for outcomes in everyone:
-        name = outcomes.name
-        trials = Trials(subject(name), outcomes, settings.test_texts)
+        name, cached_model = outcomes.name, model(outcomes.name)
+        trials = Trials(cached_model, outcomes, settings.test_texts)
         title = " ".join(plain(f"{name}: cues").split())
-        for number, cue in enumerate(tqdm(tested, title, disable=not accelerator.is_main_process)):
-            keys = {"model": name, "cue": number, "word": cue.word, "label": cue.label}
-            ranked = figures.get((name, cue.phrase, cue.label), dict.fromkeys(("blame", "errors", "correct")))
-            cues.append(keys | ranked | trials.of(cue, places[cue.phrase]))
-        evidence[name].changed = _heat_maps(subject(name), name, changes, data)
-        about.append({"name": name, "revision": subject(name).explain.revision, "truncated": outcomes.truncated})
-    results = {
-        "format_version": FORMAT_VERSION,
-        "hf_contrastive_version": VERSION,
-        "dataset": name_of(dataset),
-        "labels": data.labels,
-        "models": about,
-        "settings": {key: getattr(settings, key) for key in ("method", "group_column", "cues", "test_texts", "limit")},
+        for number, cue in enumerate(tqdm(tested, title, disable=not evaluation.accelerator.is_main_process)):
+            measures, fixed_texts = trials.of(cue, places[cue.phrase])
+            record: CueRecord = {
+                "model": name,
+                "cue": number,
+                "word": cue.word,
+                "label": cue.label,
+                **rankings.get((name, cue.phrase, cue.label), _UNRANKED),
+                "verdict": verdict(measures, fixed_texts),
+                **measures,
+            }
+            cues.append(record)
+        evidence[name].errors_with_cue = [_errors_with(cue, places[cue.phrase], outcomes) for cue in tested]
+        evidence[name].changed = _explain_changes(cached_model, settings.method, changes, data.rows)
+        del cached_model, trials  # before the next model loads
+    recorded = {key: getattr(settings, key) for key in ("method", "group_column", "cues", "test_texts", "limit")}
+    results: DiagnosisResults = {
+        **evaluation.header(data.labels, [outcomes.model_record for outcomes in everyone], recorded),
         "left_out": left_out,
         "cues": cues,
         "changes": changes,
+        "accuracy": [],
+        "confusions": [],
+        "errors": [],
+        "group_cues": [],
+        "comparison": [],
+        "findings": [],
     }
-    on_main(accelerator, lambda: _write(folder, results, evidence, tested, places))
-    return read_json(folder / RESULTS)
+    return evaluation.finish(lambda: _analyse_and_write(evaluation.folder, results, evidence))
 
 
-def _without_failures(everyone: Sequence[Outcomes], data: Data) -> list[str]:
+def _leave_out_failures(everyone: Sequence[Outcomes], rows: Rows) -> list[str]:
     """A text that one model cannot read is left out for all. Returns a sentence on those, if there are any."""
     failures = {text: reason for outcomes in everyone for text, reason in outcomes.failures.items()}
-    listed = " ".join(f"{data.rows[text]['row']}: {reason}" for text, reason in sorted(failures.items())[:10])
-    if len(failures) == len(data.rows):
+    listed = " ".join(f"{rows[text]['row']}: {reason}" for text, reason in sorted(failures.items())[:10])
+    if len(failures) == len(rows):
         raise InputError(f"No text could be explained. {listed}")
     for outcomes in everyone:
         outcomes.leave_out(failures)
     if not failures:
         return []
-    message = f"{len(failures):,} texts could not be explained, and are left out. {listed}"
+    message = f"Left out: {counted(len(failures), 'text')} that could not be explained. {listed}"
     warnings.warn(message, stacklevel=3)
     return [message]
 
 
-def _top_cues(found: Sequence[Cues], count: int) -> tuple[list[Cue], dict[tuple[str, Phrase, str], Record]]:
-    """Those of all models, the most suspect first, and the figures of each where it is among a model's own."""
-    ranked = [(cues.outcomes.name, *pair) for cues in found for pair in cues.ranked(count)]
+def _top_cues(by_model: Sequence[Cues], count: int) -> tuple[list[Cue], dict[tuple[str, Phrase, str], CueRanking]]:
+    """Those of all models, the most suspect first, and the ranking of each for the models that it is a cue of."""
+    ranked = [(cues.outcomes.name, *pair) for cues in by_model for pair in cues.ranked(count)]
     first: dict[tuple[Phrase, str], Cue] = {}
-    for _, cue, _ in sorted(ranked, key=lambda entry: -entry[2]["blame"]):
+    for _, cue, _ in sorted(ranked, key=lambda entry: -(entry[2]["blame"] or 0)):
         first.setdefault((cue.phrase, cue.label), cue)
-    return list(first.values()), {(name, cue.phrase, cue.label): figures for name, cue, figures in ranked}
+    return list(first.values()), {(name, cue.phrase, cue.label): ranking for name, cue, ranking in ranked}
 
 
-def _heat_maps(subject: Subject, name: str, changes: Sequence[Record], data: Data) -> dict[tuple[int, str], Any]:
+def _errors_with(cue: Cue, places: Places, outcomes: Outcomes) -> Places:
+    """The errors that contain the cue and end in its label, the most confident first."""
+    return {
+        text: places[text] for text in outcomes.errors if text in places and outcomes.predictions[text] == cue.label
+    }
+
+
+def _explain_changes(
+    model: CachedModel, method: str, changes: Sequence[ChangeRecord], rows: Rows
+) -> dict[tuple[int, str], Explanation]:
     """For the fixed and broken texts that are shown: why the wrong label rather than the gold one? By those two."""
-    own = (record for record in changes if name in (record["model"], record["baseline"]))
-    kinds = groupby(own, key=itemgetter("model", "change"))
+    involved = (record for record in changes if model.name in (record["model"], record["baseline"]))
+    kinds = groupby(involved, key=itemgetter("model", "change"))
     shown = [record for _, records in kinds for record in islice(records, CHANGES_SHOWN)]
-    asked = list(dict.fromkeys((x["index"], x["error"]) for x in shown if x["error"] in subject.spelled))
-    questions = [(texts_of(data.rows[text]), wrong, data.rows[text]["label"]) for text, wrong in asked]
-    return {asked[number]: found for number, found in subject.explained(questions).read()} if asked else {}
+    errors = list(dict.fromkeys((x["index"], x["error"]) for x in shown if x["error"] in model.dataset_labels.values()))
+    return {errors[index]: explanation for index, explanation in against_gold(model, method, rows, errors).read()}
 
 
-def _write(
-    folder: Path,
-    results: dict[str, Any],
-    evidence: Mapping[str, Evidence],
-    tested: Sequence[Cue],
-    places: Mapping[Phrase, Places],
-) -> None:
-    everyone = [found.cues.outcomes for found in evidence.values()]
-    results |= {key: [] for key in ("accuracy", "confusions", "errors", "group_cues", "comparison")}
-    for name, found in evidence.items():
-        outcomes = found.cues.outcomes
-        errors = [(text, outcomes.predictions[text]) for text in outcomes.errors]
-        for cue in tested:
-            held = places[cue.phrase]
-            found.holding.append({text: held[text] for text, label in errors if label == cue.label and text in held})
-        shortcuts = having(results["cues"], model=name, verdict=SHORTCUT)
-        misled = {text for record in shortcuts for text in found.holding[record["cue"]]}
+def _analyse_and_write(folder: ResultsFolder, results: DiagnosisResults, evidence: Mapping[str, Evidence]) -> None:
+    """Add the records that need no model, and write all files."""
+    everyone = [x.cues.outcomes for x in evidence.values()]
+    for outcomes in everyone:
+        model_evidence = evidence[outcomes.name]
+        shortcuts = matching(results["cues"], model=outcomes.name, verdict=SHORTCUT)
+        misled = {text for record in shortcuts for text in model_evidence.errors_with_cue[record["cue"]]}
         results["accuracy"] += analyses.accuracy(outcomes)
         results["confusions"] += analyses.confusions(outcomes)
-        results["errors"] += analyses.errors(found.cues, everyone, misled)
-        results["group_cues"] += analyses.group_cues(found.cues)
-        results["comparison"] += analyses.comparison(everyone[0], outcomes) if outcomes is not everyone[0] else ()
+        results["errors"] += analyses.errors(model_evidence.cues, everyone, misled)
+        results["group_cues"] += analyses.group_cues(model_evidence.cues)
+    for outcomes in everyone[1:]:
+        results["comparison"] += analyses.comparison(everyone[0], outcomes)
     results["findings"] = findings(results)
-    write_results(folder, results, report(results, evidence))
+    page = report(results, evidence)
+    write_cues(folder, results["cues"])
+    folder.write(results, page)

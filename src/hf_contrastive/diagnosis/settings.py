@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import checked_options, method_properties
@@ -10,11 +9,25 @@ from hf_contrastive.options import checked_options, method_properties
 
 @dataclass(frozen=True)
 class DiagnosisSettings:
+    """The options of `diagnose`, beside those for reading data, for loading a model and of the pipeline.
+
+    Attributes:
+        group_column: a column by whose values accuracy and cues are given, such as gender.
+        cues: how many of each model's cues are tested.
+        test_texts: the most texts that one test of a cue runs on.
+        limit: how many texts to draw at random. By default, all.
+        labels: the model's names for the dataset's labels, in their order.
+        method: any whose scores have a sign.
+        template: the pipeline's option.
+        max_length: the pipeline's option.
+        batch_size: the pipeline's option.
+    """
+
     group_column: str | None = None
-    cues: int = 10  # how many of each model's are put to the test
-    test_texts: int = 200  # the most that one test of a cue runs on
-    limit: int | None = None  # of texts
-    labels: Sequence[str] | None = None  # the model's names for the dataset's labels, in their order
+    cues: int = 10
+    test_texts: int = 200
+    limit: int | None = None
+    labels: Sequence[str] | None = None
     method: str = "lrp"
     template: str | None = None
     max_length: int | None = None
@@ -25,15 +38,9 @@ class DiagnosisSettings:
             value = getattr(self, name)
             if not (isinstance(value, int) and value > 0) and (name, value) != ("limit", None):
                 raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-        checked_options({**self.options, "labels": self.labels})
+        checked_options({"method": self.method, "labels": self.labels})
         if not method_properties(self.method).signed:
             raise InputError(
                 f"The scores of {self.method} have no sign, so they cannot say which way a word pushes. Use a signed "
                 "method, such as lrp or erasure."
             )
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The pipeline's."""
-        given = {name: getattr(self, name) for name in ("method", "template", "max_length", "batch_size")}
-        return {**given, "views": ("contrastive",)}

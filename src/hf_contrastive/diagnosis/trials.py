@@ -1,15 +1,17 @@
-"""Putting a cue to the model: deleting it from the texts that have it, and adding it to others."""
+"""Testing a cue on the model, by deleting it from the texts that contain it, and adding it to others."""
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from hf_contrastive.data.labelled import texts_of
 from hf_contrastive.diagnosis.cues import KEYS, Cue
 from hf_contrastive.diagnosis.outcomes import Outcomes
-from hf_contrastive.diagnosis.rates import Record, rate
-from hf_contrastive.diagnosis.subject import Subject
+from hf_contrastive.diagnosis.rates import rate
+from hf_contrastive.diagnosis.records import CueMeasures
+from hf_contrastive.evaluation.model import CachedModel
 from hf_contrastive.text.phrases import Phrase, Phrases, with_word, without
 from hf_contrastive.text.spans import Span
 from hf_contrastive.text.words import split_words
@@ -21,50 +23,75 @@ Places = dict[int, list[Span]]  # by text
 
 
 def places_of(cues: Iterable[Cue], outcomes: Outcomes) -> dict[Phrase, Places]:
-    phrases, found = Phrases(cue.phrase for cue in cues), defaultdict[Phrase, Places](dict)
+    phrases = Phrases(cue.phrase for cue in cues)
+    places: defaultdict[Phrase, Places] = defaultdict(dict)
     for text in outcomes.predictions:
         for phrase, span in phrases.inside(texts_of(outcomes.rows[text])):
-            found[phrase].setdefault(text, []).append(span)
-    return found
+            places[phrase].setdefault(text, []).append(span)
+    return places
 
 
 class Trials:
-    """Every model and cue gets the same draws, so their figures can be compared."""
+    """Every model and cue gets the same draws, so their measures can be compared."""
 
-    def __init__(self, subject: Subject, outcomes: Outcomes, size: int) -> None:
-        self.subject, self.outcomes, self.size = subject, outcomes, size
+    def __init__(self, model: CachedModel, outcomes: Outcomes, size: int) -> None:
+        self.model = model
+        self.outcomes = outcomes
+        self.size = size
         self._hosts: dict[int, list[Span]] = {}  # the texts that cues are added to, with the words that the model read
         vocabulary = set()
-        for text, found in outcomes.explanations(self._drawn(outcomes.predictions), KEYS):
-            words = zip(found["segments"], found["offsets"], found["scores"]["contrastive"], strict=True)
+        for text, explanation in outcomes.explanations(self._drawn(outcomes.predictions), KEYS):
+            words = zip(explanation.segments, explanation.offsets, explanation["scores"]["contrastive"], strict=True)
             self._hosts[text] = [Span(segment, *ends) for segment, ends, score in words if score is not None]
-            vocabulary.update(found["words"])
+            vocabulary.update(explanation.words)
         self._vocabulary = sorted(vocabulary)
 
-    def of(self, cue: Cue, places: Places) -> Record:
+    def of(self, cue: Cue, places: Places) -> tuple[CueMeasures, int]:
+        """The measures of a cue that stands at these places, and the number of errors that deleting it corrected."""
         outcomes = self.outcomes
         wrong = [text for text in places if not outcomes.is_right(text) and outcomes.predictions[text] == cue.label]
         drawn = self._drawn(wrong)
         fixed = self._right_without({text: places[text] for text in drawn})
-        by_chance = self._right_without({text: self._other_words(text, places[text]) for text in drawn})
+        fixed_by_random = self._right_without({text: self._other_words(text, places[text]) for text in drawn})
         changed = self._changed_by(dict.fromkeys(self._hosts, cue.word), cue.segment, places)
-        words = {text: self._random_words(text, len(cue.phrase)) for text in self._hosts}
-        record = {
-            "in_texts": len(places),
-            **self._with_and_without("predicted", lambda text: outcomes.predictions[text] == cue.label, places),
-            **self._with_and_without("labelled", lambda text: outcomes.rows[text]["label"] == cue.label, places),
-            "in_errors": len(wrong),
-            **rate(fixed, "fixed"),
-            **rate(by_chance, "fixed_by_random"),
-            "added_to": len(changed),
-            **rate(changed, "changed"),
-            **rate(self._changed_by(words, cue.segment, places), "changed_by_random"),
+        random_words = {text: self._random_words(text, len(cue.phrase)) for text in self._hosts}
+        changed_by_random = self._changed_by(random_words, cue.segment, places)
+        is_predicted = {text: label == cue.label for text, label in outcomes.predictions.items()}
+        is_labelled = {text: outcomes.rows[text]["label"] == cue.label for text in outcomes.predictions}
+        shares = {
+            "predicted": _share([is_predicted[text] for text in places]),
+            "labelled": _share([is_labelled[text] for text in places]),
+            "fixed": _share(fixed),
+            "fixed_by_random": _share(fixed_by_random),
+            "changed": _share(changed),
+            "changed_by_random": _share(changed_by_random),
         }
-        return {"verdict": _verdict(record, sum(fixed)), **record}
-
-    def _with_and_without(self, name: str, holds: Callable[[int], bool], places: Places) -> Record:
-        others = [holds(text) for text in self.outcomes.predictions if text not in places]
-        return {**rate(list(map(holds, places)), name), f"{name}_elsewhere": fmean(others) if others else None}
+        measures: CueMeasures = {
+            "in_texts": len(places),
+            "predicted": shares["predicted"].estimate,
+            "predicted_low": shares["predicted"].low,
+            "predicted_high": shares["predicted"].high,
+            "predicted_elsewhere": _share_elsewhere(is_predicted, places),
+            "labelled": shares["labelled"].estimate,
+            "labelled_low": shares["labelled"].low,
+            "labelled_high": shares["labelled"].high,
+            "labelled_elsewhere": _share_elsewhere(is_labelled, places),
+            "in_errors": len(wrong),
+            "fixed": shares["fixed"].estimate,
+            "fixed_low": shares["fixed"].low,
+            "fixed_high": shares["fixed"].high,
+            "fixed_by_random": shares["fixed_by_random"].estimate,
+            "fixed_by_random_low": shares["fixed_by_random"].low,
+            "fixed_by_random_high": shares["fixed_by_random"].high,
+            "added_to": len(changed),
+            "changed": shares["changed"].estimate,
+            "changed_low": shares["changed"].low,
+            "changed_high": shares["changed"].high,
+            "changed_by_random": shares["changed_by_random"].estimate,
+            "changed_by_random_low": shares["changed_by_random"].low,
+            "changed_by_random_high": shares["changed_by_random"].high,
+        }
+        return measures, sum(fixed)
 
     def _drawn(self, texts: Iterable[int]) -> list[int]:
         listed = sorted(texts)
@@ -75,8 +102,8 @@ class Trials:
 
     def _right_without(self, places: Places) -> list[bool]:
         rows = self.outcomes.rows
-        found = self.subject.predictions([without(texts_of(rows[text]), spans) for text, spans in places.items()])
-        return [label == rows[text]["label"] for text, label in zip(places, found, strict=True) if label]
+        labels = self.model.predictions([without(texts_of(rows[text]), spans) for text, spans in places.items()])
+        return [label == rows[text]["label"] for text, label in zip(places, labels, strict=True) if label]
 
     def _other_words(self, text: int, places: Sequence[Span]) -> list[Span]:
         """As many as the cue has in this text, or all that there are."""
@@ -93,17 +120,37 @@ class Trials:
             place = random.Random(text).choice([span for span in seen if span.segment == segment] or [Span(0, 0, 0)])
             texts[place.segment] = with_word(texts[place.segment], place.start, word)
             inputs.append(texts)
-        found = zip(sorted(words), self.subject.predictions(inputs), strict=True)
-        return [label != self.outcomes.predictions[text] for text, label in found if label and text not in skipped]
+        labels = zip(sorted(words), self.model.predictions(inputs), strict=True)
+        return [label != self.outcomes.predictions[text] for text, label in labels if label and text not in skipped]
 
 
-def _verdict(record: Record, fixed: int) -> str:
-    def exceeds(first: str, second: str) -> bool:
-        return (record[f"{first}_low"] or 0) > (record[f"{second}_high"] or 1)
-
-    if not exceeds("changed", "changed_by_random"):
+def verdict(measures: CueMeasures, fixed_texts: int) -> str:
+    if not _is_clearly_above(measures["changed_low"], measures["changed_by_random_high"]):
         return UNCLEAR
     # Not whether deleting it gains accuracy: a model that reads nothing else would lose as many texts as it wins.
-    believed, true = (record[name] - record[f"{name}_elsewhere"] for name in ("predicted", "labelled"))
-    is_overrated = exceeds("predicted", "labelled") and believed > 2 * true
-    return SHORTCUT if is_overrated and fixed >= FEWEST_FIXED and exceeds("fixed", "fixed_by_random") else SWAYS
+    believed = (measures["predicted"] or 0) - (measures["predicted_elsewhere"] or 0)
+    justified = (measures["labelled"] or 0) - (measures["labelled_elsewhere"] or 0)
+    is_overrated = _is_clearly_above(measures["predicted_low"], measures["labelled_high"]) and believed > 2 * justified
+    is_harmful = _is_clearly_above(measures["fixed_low"], measures["fixed_by_random_high"])
+    return SHORTCUT if is_overrated and is_harmful and fixed_texts >= FEWEST_FIXED else SWAYS
+
+
+def _is_clearly_above(low: float | None, other_high: float | None) -> bool:
+    return low is not None and other_high is not None and low > other_high
+
+
+class _MeasuredShare(NamedTuple):
+    """All `None` if there was no text to measure it on."""
+
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def _share(outcomes: Sequence[bool]) -> _MeasuredShare:
+    return _MeasuredShare(**rate(outcomes)) if outcomes else _MeasuredShare()
+
+
+def _share_elsewhere(outcomes: Mapping[int, bool], places: Places) -> float | None:
+    others = [outcome for text, outcome in outcomes.items() if text not in places]
+    return fmean(others) if others else None

@@ -77,16 +77,3 @@ def _cure(unit: str, texts: int) -> str:
     if texts == 1:
         return f"{repeats}Write .jsonl instead, or draw one foil, step or entity, as with `result.against(foil)`."
     return f"{repeats}Write .jsonl or .parquet instead, or explain fewer rows."
-
-
-def card(result: Mapping[str, Any], marks: Any = None) -> str:
-    return str(macro("display/templates/heatmap.html", "card")(card_of(ExplanationFields(result), marks)))
-
-
-def legend(signed: bool) -> str:
-    return str(macro("display/templates/heatmap.html", "legend")(signed))
-
-
-def document(title: str, body: str, styles: Iterable[str]) -> str:
-    paths = [f"display/templates/{name}" for name in styles]
-    return render("display/templates/assembled.html", title=title, body=Markup(body), styles=paths)

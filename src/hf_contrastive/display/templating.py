@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
 from markupsafe import Markup
 
-from hf_contrastive.display import layout
+from hf_contrastive.display import layout, phrasing
 
 _PACKAGE = "hf_contrastive"
 
@@ -37,8 +37,9 @@ def _sha256(script: str) -> str:
     return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
 
-def _thousands(count: int) -> str:
-    return f"{count:,}"
+def _split_at_code(text: str) -> list[str]:
+    """Plain text and what stands between backticks, in turns."""
+    return re.split("`(.+?)`", text)
 
 
 _ENVIRONMENT = Environment(
@@ -50,7 +51,10 @@ _ENVIRONMENT = Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.globals.update(asset=_asset)
-_ENVIRONMENT.filters.update(plain=layout.plain, label=layout.label, sha256=_sha256, thousands=_thousands)
+_ENVIRONMENT.filters.update(plain=layout.plain, label=layout.label, sha256=_sha256, split_at_code=_split_at_code)
+_ENVIRONMENT.filters.update(
+    thousands=phrasing.thousands, counted=phrasing.counted, percent=phrasing.percent, points=phrasing.points
+)
 _ENVIRONMENT.policies["json.dumps_kwargs"] = {}  # `tojson` would sort keys
 
 

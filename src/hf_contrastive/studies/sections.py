@@ -1,7 +1,8 @@
 """The report's sections: what each says, how its records are laid out, and what it needs."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+
+from hf_contrastive.studies.records import AnalysisName, Dimension
 
 
 @dataclass(frozen=True)
@@ -11,30 +12,34 @@ class Section:
     title: str
     method: str
     needs: str
-    rows: tuple[str, ...]
-    series: tuple[str, ...]
-    groups: tuple[str, ...] = ()
+    rows: tuple[Dimension, ...]
+    series: tuple[Dimension, ...]
+    groups: tuple[Dimension, ...] = ()
     axis: str | None = None  # what the plot shows, if there is one
 
     def for_one_model(self) -> "Section":
         """Without its name on every row and panel."""
-        parts = {name: getattr(self, name) for name in ("rows", "series", "groups")}
-        shorter: Any = {name: tuple(key for key in own if key != "model") or own for name, own in parts.items()}
-        return replace(self, **shorter)
+
+        def shorter(keys: tuple[Dimension, ...]) -> tuple[Dimension, ...]:
+            return tuple(key for key in keys if key != "model") or keys
+
+        return replace(self, rows=shorter(self.rows), series=shorter(self.series), groups=shorter(self.groups))
 
 
 RATIONALES = "human rationales, in a `rationales`, `annotations` or `spans` column"
 KAPPA = "Cohen's kappa"
 MODES = (
-    "The mode `predicted` explains the model's best class against its second best. `gold` explains the gold label "
-    "against the foil that people were given, or else the model's best other class."
+    "The prediction is explained against the model's second best class. The gold label is explained against the foil "
+    "that people were given, or else against the model's best other class."
 )
 
-SECTIONS = {
+SECTIONS: dict[AnalysisName, Section] = {
     "differences": Section(
         "Are contrastive explanations closer to human ones?",
-        "Kappa of the contrastive explanation minus that of the non-contrastive one, against the same people on the "
-        f"same texts. Right of 0, contrast helps. {MODES}",
+        "A non-contrastive explanation says why the model gives a label, and a contrastive one why it gives that label "
+        "rather than another, the foil. Cohen's kappa measures how well each agrees with the words that people marked, "
+        "their rationales. This is the contrastive explanation's kappa minus the other's, on the same texts, so above "
+        f"0 the contrast helps. {MODES}",
         RATIONALES,
         rows=("model", "method"),
         series=("human",),
@@ -51,10 +56,11 @@ SECTIONS = {
     ),
     "human_agreement": Section(
         "How well people agree",
-        "Over words that hold a letter and are not stop words, which are English unless `--stop-words` lists others. "
-        "Within a setting: the mean over texts and all pairs of their annotators; on the paper's datasets, as there, "
-        "over the first three of texts that have three. Between the settings: their majorities, pooled. The paper's "
-        "Figure 4.",
+        "People mark words in two settings, contrastive and non-contrastive. Within a setting, kappa is the mean over "
+        "texts and over all pairs of a text's annotators. On the paper's datasets it takes, as the paper does, the "
+        "first three annotators of each text that has three. Between the settings, it compares their majority votes "
+        "over all words. Only words that contain a letter and are not stop words count; stop words are English unless "
+        "`--stop-words` lists others. The paper's Figure 4.",
         "two or more annotators of a text, or both `rationales` and `contrastive_rationales`",
         rows=("label",),
         series=("between",),
@@ -82,8 +88,8 @@ SECTIONS = {
     ),
     "agreement": Section(
         "Models against people",
-        "Each text's highest-scoring words, as many as people marked, against their majority, pooled over all words. "
-        "The paper's Figure 5.",
+        "How well each text's highest-scoring words, as many as people marked, agree with the annotators' majority "
+        "vote. Kappa is taken over all words of all texts. The paper's Figure 5.",
         RATIONALES,
         rows=("label",),
         series=("human", "explanation"),
@@ -92,8 +98,8 @@ SECTIONS = {
     ),
     "sources": Section(
         "Annotation, gaze and model against each other",
-        "Each is cut to as many words as people marked in the non-contrastive setting. The model explains its own "
-        "prediction. The paper's Figure 3.",
+        "From each source, as many top words are taken as people marked in the non-contrastive setting. The model "
+        "explains its own prediction. The paper's Figure 3.",
         RATIONALES,
         rows=("between",),
         series=("model", "method"),
@@ -102,8 +108,8 @@ SECTIONS = {
     ),
     "methods": Section(
         "Which method to trust",
-        "Faithfulness, on a draw of the test texts. The deletion area is how much more the gap between the two best "
-        "classes' logits shrinks when the highest-scoring words go first rather than last; higher is better. "
+        "Faithfulness, on a random sample of the test texts. The deletion area is how much more the gap between the "
+        "two best classes' logits shrinks when the highest-scoring words go first rather than last; higher is better. "
         "Comprehensiveness (higher is better) and sufficiency (lower is better) are ERASER's, on the target's "
         "probability. Kappa is that of the contrastive explanation of the prediction against non-contrastive human "
         "rationales. Seconds are as timed when the explanations were made.",
@@ -114,9 +120,9 @@ SECTIONS = {
     ),
     "contrast": Section(
         "How much contrast changes an explanation",
-        "On the test texts. `spearman` is the mean rank correlation between the contrastive and the non-contrastive "
-        "token scores, the paper's Table 1. Entropy is over word scores, in nats. Confidence is the gap between the "
-        "two best classes' probabilities, and its rows give Spearman's correlation over texts.",
+        "On the test texts. Similarity is the mean Spearman correlation between the contrastive and the "
+        "non-contrastive token scores, the paper's Table 1. Entropy is over word scores, in nats. Confidence is the "
+        "gap between the two best classes' probabilities, and its rows give Spearman's correlation over texts.",
         "test texts",
         rows=("measure",),
         series=("method",),
@@ -124,7 +130,8 @@ SECTIONS = {
     ),
     "gender": Section(
         "Gendered words",
-        "Their share of each test text's five highest-scoring words, by gold label. The list of them is English, "
+        "The share of gendered words among each test text's five highest-scoring words, by gold label. The list is "
+        "English, "
         "unless `--gender-lexicon` gives another. The paper's Figure 6.",
         "test texts",
         rows=("label",),

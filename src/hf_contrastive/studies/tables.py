@@ -1,93 +1,88 @@
-"""Records as tables: grouping them, and naming each group."""
+"""Records as tables: grouping them, naming each group, and writing CSV and LaTeX."""
 
 import csv
 import io
 from collections.abc import Sequence
-from html import escape
-from typing import Any
+from typing import NamedTuple
 
 from hf_contrastive.display.latex import CHARACTER, escaped
 from hf_contrastive.display.layout import plain
-from hf_contrastive.studies.records import Record
+from hf_contrastive.studies.records import Dimension, StudyRecord
 from hf_contrastive.studies.sections import Section
 
-_WORDING = {"human": "{} human", "explanation": "{} model", "mode": "mode {}", "marks": "{} marks"}
+# What a heading says for a record's value: a pattern for any value of a key, and words for particular values.
+_PATTERNS = {"human": "{} rationales", "explanation": "{} explanation", "marks": "{} marks"}
+_HEADINGS = {
+    ("mode", "predicted"): "explaining the prediction",
+    ("mode", "gold"): "explaining the gold label",
+    ("measure", "seconds a text"): "seconds per text",
+    ("measure", "length"): "words marked",
+    ("measure", "spearman"): "similarity of the two explanations",
+    ("measure", "confidence and spearman"): "correlation of confidence with that similarity",
+    ("measure", "confidence and contrastive entropy"): "correlation of confidence with contrastive entropy",
+    ("measure", "confidence and non-contrastive entropy"): "correlation of confidence with non-contrastive entropy",
+    ("between", "the two settings"): "contrastive and non-contrastive majorities",
+}
 
 
-def grouped(records: Sequence[Record], keys: Sequence[str]) -> dict[str, list[Record]]:
-    """By the name of each group, in the order of their first records."""
-    groups: dict[str, list[Record]] = {}
+class RecordTable(NamedTuple):
+    columns: list[str]
+    groups: dict[str, dict[str, dict[str, StudyRecord]]]  # by the headings of the group, the row and the column
+
+
+def table_of(section: Section, records: Sequence[StudyRecord]) -> RecordTable:
+    groups: dict[str, dict[str, dict[str, StudyRecord]]] = {}
     for record in records:
-        groups.setdefault(name_of(record, keys), []).append(record)
+        group, row, column = (heading(record, keys) for keys in (section.groups, section.rows, section.series))
+        groups.setdefault(group, {}).setdefault(row, {})[column] = record
+    return RecordTable(list(grouped(records, section.series)), groups)
+
+
+def grouped(records: Sequence[StudyRecord], keys: Sequence[Dimension]) -> dict[str, list[StudyRecord]]:
+    """By the heading of each group, in the order of their first records."""
+    groups: dict[str, list[StudyRecord]] = {}
+    for record in records:
+        groups.setdefault(heading(record, keys), []).append(record)
     return groups
 
 
-def name_of(record: Record, keys: Sequence[str]) -> str:
-    parts = [_WORDING.get(key, "{}").format(plain(record[key])) for key in keys if record[key] is not None]
+def heading(record: StudyRecord, keys: Sequence[Dimension]) -> str:
+    values = {key: value for key in keys if (value := record[key]) is not None}
+    parts = [_HEADINGS.get((key, x)) or _PATTERNS.get(key, "{}").format(plain(x)) for key, x in values.items()]
     return ", ".join(parts) or ("all classes" if keys else "")
 
 
-def html_table(section: Section, records: Sequence[Record]) -> str:
-    columns = list(grouped(records, section.series))
-    lines = ["<tr><td></td>" + "".join(f"<th>{escape(column)}</th>" for column in columns) + "</tr>"]
-    for group, members in grouped(records, section.groups).items():
-        if group:
-            lines.append(f'<tr class="group"><th colspan="{len(columns) + 1}">{escape(group)}</th></tr>')
-        for name, own in grouped(members, section.rows).items():
-            one_size = len({record["n"] for record in own}) == 1
-            cells = {name_of(record, section.series): _cell(record, with_size=not one_size) for record in own}
-            size = f"{own[0]['n']:,} texts" if one_size else ""
-            training = f", {own[0]['training']:,} in training" if own[0].get("training") else ""
-            head = f"<th>{escape(name)}<small>{size}{training}</small></th>"
-            lines.append(
-                f"<tr>{head}{''.join(f'<td>{cells.get(column) or chr(8211)}</td>' for column in columns)}</tr>"
-            )
-    return f'<div class="wide"><table>{"".join(lines)}</table></div>'
-
-
-def csv_table(records: Sequence[Record]) -> str:
-    """A row for each record. A name that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def inert(value: Any) -> Any:
-        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{plain(value)}" if is_formula else plain(value) if isinstance(value, str) else value
-
+def csv_table(records: Sequence[StudyRecord]) -> str:
+    """A row for each record."""
     content = io.StringIO()
     writer = csv.DictWriter(content, list({key: None for record in records for key in record}), lineterminator="\n")
     writer.writeheader()
-    writer.writerows({key: inert(value) for key, value in record.items()} for record in records)
+    writer.writerows({key: _inert(x) if isinstance(x, str) else x for key, x in record.items()} for record in records)
     return "\ufeff" + content.getvalue()  # by which Excel knows UTF-8
 
 
-def latex_table(section: Section, records: Sequence[Record]) -> str:
+def _inert(text: str) -> str:
+    """A name that a spreadsheet would run as a formula gets an apostrophe before it."""
+    return f"'{plain(text)}" if text.lstrip().startswith(("=", "+", "-", "@")) else plain(text)
+
+
+def latex_table(section: Section, records: Sequence[StudyRecord]) -> str:
     """A `tabular` to `\\input`, which needs T1 fonts and no package."""
-    columns = list(grouped(records, section.series))
+    columns, groups = table_of(section, records)
     lines = [" & ".join(["", *map(escaped, columns)]) + r" \\ \hline"]
-    for group, members in grouped(records, section.groups).items():
-        lines += [rf"\multicolumn{{{len(columns) + 1}}}{{l}}{{\textit{{{escaped(group)}}}}} \\"] if group else []
-        for name, listed in grouped(members, section.rows).items():
-            cells = {name_of(record, section.series): _latex_cell(record) for record in listed}
-            lines.append(" & ".join([escaped(name), *(cells.get(column, "--") for column in columns)]) + r" \\")
+    for group, rows in groups.items():
+        if group:
+            lines.append(rf"\multicolumn{{{len(columns) + 1}}}{{l}}{{\textit{{{escaped(group)}}}}} \\")
+        for title, by_column in rows.items():
+            cells = [_latex_cell(by_column[column]) if column in by_column else "--" for column in columns]
+            lines.append(" & ".join([escaped(title), *cells]) + r" \\")
     start = rf"\begin{{tabular}}{{l{'r' * len(columns)}}}\hline"
     return "\n".join([f"% {section.title}", CHARACTER + start, *lines, r"\hline\end{tabular}", ""])
 
 
-def _latex_cell(record: Record) -> str:
+def _latex_cell(record: StudyRecord) -> str:
     if record["estimate"] is None:
         return "undefined"
     has_interval = record.get("low") is not None
     interval = rf" {{\scriptsize$({record['low']:.2f}, {record['high']:.2f})$}}" if has_interval else ""
     return f"${record['estimate']:.3f}${interval}"
-
-
-def _cell(record: Record, with_size: bool) -> str:
-    if record["estimate"] is None:
-        return "undefined"
-    notes = [f"{record['low']:.2f} to {record['high']:.2f}"] if record.get("low") is not None else []
-    if record.get("random") is not None:
-        notes.append(f"random {record['random']:.2f}")
-    if "p" in record:
-        notes.append(f"p = {record['p']:.2g}")
-    if with_size:
-        notes.append(f"{record['n']:,} texts")
-    return f"{record['estimate']:.3f}" + "".join(f"<small>{note}</small>" for note in notes)

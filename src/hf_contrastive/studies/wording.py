@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import regex
 
 from hf_contrastive.scoring.estimates import Statistic
 from hf_contrastive.scoring.masks import top_k
+from hf_contrastive.scoring.values import Values
 from hf_contrastive.studies.agreement import cut
-from hf_contrastive.studies.data import Data
-from hf_contrastive.studies.explaining import PREDICTED, Explained
-from hf_contrastive.studies.records import VIEWS, Record, by_label, having, measured, number
+from hf_contrastive.studies.data import StudyData
+from hf_contrastive.studies.explaining import PREDICTED, MethodExplanations
+from hf_contrastive.studies.records import VIEWS, StudyRecord, annotated_in, by_label, measured, number
 from hf_contrastive.text.words import folded
 
 TOP_WORDS = 5
@@ -26,17 +26,19 @@ class MissingTaggerError(Exception):
     """Its message names what is not installed, and how to get it."""
 
 
-def gendered(data: Data, explained: Explained, genders: Mapping[str, str]) -> Iterator[Record]:
+def gendered(data: StudyData, explained: MethodExplanations, genders: Mapping[str, str]) -> Iterator[StudyRecord]:
     for setting, view in VIEWS.items():
         tops = [compress(e["words"], top_k(e["scores"][view], TOP_WORDS)) for e in explained.test]
-        found = [[genders.get(folded(_OUTER_PUNCTUATION.sub("", word))) for word in top] for top in tops]
+        top_genders = [[genders.get(folded(_OUTER_PUNCTUATION.sub("", word))) for word in top] for top in tops]
         for gender in sorted(set(genders.values())):
-            figure = Statistic(np.array([[own.count(gender), len(own)] for own in found], dtype=float), np.divide)
-            for label, own in by_label(figure, data.test, data.labels):
-                yield {**explained.keys, "explanation": setting, "gender": gender, "label": label, **measured(own)}
+            statistic = Statistic(
+                np.array([[top.count(gender), len(top)] for top in top_genders], dtype=float), np.divide
+            )
+            for label, of_label in by_label(statistic, data.rows, data.labels):
+                yield {**explained.keys, "explanation": setting, "gender": gender, "label": label, **measured(of_label)}
 
 
-def parts_of_speech(data: Data, everything: Sequence[Explained]) -> Iterator[Record]:
+def parts_of_speech(data: StudyData, everything: Sequence[MethodExplanations]) -> Iterator[StudyRecord]:
     """Each tag's share of the marked words. A model marks as many as people did in the same setting."""
     if not data.annotated:
         return
@@ -45,18 +47,18 @@ def parts_of_speech(data: Data, everything: Sequence[Explained]) -> Iterator[Rec
         tags = [tagger(row["words"]) for row in rows]
         yield from _shares({"set": title, "source": "all words", "setting": None}, tags)
         for setting, view in VIEWS.items():
-            masks = {index: rows[index]["masks"][setting] for index in having(rows, setting)}
-            marked: dict[str, Mapping[int, Any]] = {"people": masks}
+            masks = {index: rows[index]["masks"][setting] for index in annotated_in(rows, setting)}
+            marked: dict[str, Mapping[int, Values]] = {"people": masks}
             for explained in everything:
-                found = explained.annotated[title, PREDICTED]
-                own = {index: cut(found[index]["scores"][view], mask) for index, mask in masks.items()}
-                marked[f"{explained.model}, {explained.method}"] = own
+                explanations = explained.annotated[title, PREDICTED]
+                top_words = {index: cut(explanations[index]["scores"][view], mask) for index, mask in masks.items()}
+                marked[f"{explained.model}, {explained.method}"] = top_words
             for source, picks in marked.items():
                 picked = [compress(tags[index], mask) for index, mask in picks.items()]
                 yield from _shares({"set": title, "source": source, "setting": setting}, picked)
 
 
-def _shares(keys: Record, texts: Sequence[Iterable[str]]) -> Iterator[Record]:
+def _shares(keys: StudyRecord, texts: Sequence[Iterable[str]]) -> Iterator[StudyRecord]:
     counts = Counter(tag if tag in TAGS else "other" for tags in texts for tag in tags)
     for tag in (*TAGS, "other") if counts else ():
         yield {**keys, "tag": tag, "n": len(texts), "estimate": number(counts[tag] / counts.total())}

@@ -3,29 +3,29 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from hf_contrastive.data.roles import warn_of_unread_columns
-from hf_contrastive.data.sources import open_table
-from hf_contrastive.data.table import Fields, Reading
+from hf_contrastive.data.sources import DataSource, open_table
+from hf_contrastive.data.table import DataRow, Fields, Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.results.explanation import Explanation
-from hf_contrastive.scoring.values import read_values
+from hf_contrastive.scoring.values import Values, read_values
 from hf_contrastive.storage import digest
 from hf_contrastive.text.spans import Span
 from hf_contrastive.text.words import folded, locate_words, split_words
 
 _LISTS = ("words", "scores", "contrastive_scores", "offsets", "spans", "segments")
-Scored = dict[str, list[Any]]  # by view, for each text a score for each character
+ScoresByCharacter = dict[str, list[Values]]  # by view, for each text a score for each character
 
 
-class Outside:
-    def __init__(self, name: str, source: Any, encoding: str | None = None) -> None:
+class ExternalScores:
+    def __init__(self, name: str, source: DataSource, encoding: str | None = None) -> None:
         table = open_table(source, Reading(encoding=encoding))
-        fields, self.name = Fields(table, Reading(), _LISTS), name
-        self.rows: dict[tuple[str, str | None], tuple[Mapping[str, Any], Scored]] = {}
+        fields = Fields(table, Reading(), _LISTS)
+        self.name = name
+        self.rows: dict[tuple[str, str | None], tuple[DataRow, ScoresByCharacter]] = {}
         warn_of_unread_columns(fields, inputs=False)
         repeats = []
         for number, cells in enumerate(table.rows(), 1):
@@ -60,7 +60,7 @@ class Outside:
                 f"{missing[0]!r:.80}. Add rows with exactly those texts."
             )
         spelled = {folded(label): folded(name) for label, name in names.items()}
-        found = []
+        rescored = []
         for explanation in explanations:
             row, scored = self.rows[explanation["text"], explanation["text_pair"]]
             for side in ("target", "foil"):
@@ -74,33 +74,37 @@ class Outside:
                     )
             places = list(zip(explanation["segments"], explanation["offsets"], strict=True))
             scores = {view: [float(x[i][start:end].sum()) for i, (start, end) in places] for view, x in scored.items()}
-            found.append(Explanation(explanation, method=self.name, scores={"foil": None, **scores}))
-        return found
+            rescored.append(Explanation(explanation, method=self.name, scores={"foil": None, **scores}))
+        return rescored
 
 
-def _by_character(row: Mapping[str, Any]) -> Scored:
+def _by_character(row: DataRow) -> ScoresByCharacter:
     """A span's score is shared equally by its characters that are not blank."""
-    texts, given = [str(row[key]) for key in ("text", "text_pair") if key in row], row.get("scores")
+    texts = [str(row[key]) for key in ("text", "text_pair") if key in row]
+    scores = row.get("scores")
     spans = row.get("offsets") or row.get("spans")
-    if given is None and spans and all(isinstance(span, list) and len(span) == 3 for span in spans):
-        given = [span[2] for span in spans]
+    if scores is None and spans and all(isinstance(span, list) and len(span) == 3 for span in spans):
+        scores = [span[2] for span in spans]
     views = (
-        dict(given) if isinstance(given, Mapping) else {"target": given, "contrastive": row.get("contrastive_scores")}
+        dict(scores)
+        if isinstance(scores, Mapping)
+        else {"target": scores, "contrastive": row.get("contrastive_scores")}
     )
     first, second = views.get("target"), views.get("contrastive")
     if not (first or second):
         raise InputError("It has no `scores`. Give a number for each word, or `spans` as [start, end, score].")
     scored = {}
     for view, listed in {"target": first or second, "contrastive": second or first}.items():
-        values, found = np.nan_to_num(read_values(listed, "`scores`")), [np.zeros(len(text)) for text in texts]
+        values = np.nan_to_num(read_values(listed, "`scores`"))
+        characters = [np.zeros(len(text)) for text in texts]
         for (segment, start, end), value in zip(_places(row, texts, len(values)), values, strict=True):
             visible = np.array([not character.isspace() for character in texts[segment][start:end]], bool)
-            found[segment][start:end] += value * visible / max(visible.sum(), 1)
-        scored[view] = found
+            characters[segment][start:end] += value * visible / max(visible.sum(), 1)
+        scored[view] = characters
     return scored
 
 
-def _places(row: Mapping[str, Any], texts: Sequence[str], count: int) -> Sequence[Span]:
+def _places(row: DataRow, texts: Sequence[str], count: int) -> Sequence[Span]:
     places: Sequence[Span]
     if spans := row.get("offsets") or row.get("spans"):
         segments = row.get("segments") or [0] * len(spans)
@@ -116,6 +120,6 @@ def _places(row: Mapping[str, Any], texts: Sequence[str], count: int) -> Sequenc
     return places
 
 
-def _is_inside(texts: Sequence[str], segment: Any, span: Any) -> bool:
+def _is_inside(texts: Sequence[str], segment: int, span: Sequence[int]) -> bool:
     is_pair = isinstance(span, (list, tuple)) and len(span) > 1 and all(isinstance(end, int) for end in span[:2])
     return is_pair and segment in range(len(texts)) and 0 <= span[0] <= span[1] <= len(texts[segment])
