@@ -13,6 +13,7 @@ import transformers
 from benchmarks import sources
 from hf_contrastive import train
 from hf_contrastive.diagnosis.rates import paired, rate
+from hf_contrastive.diagnosis.records import Share
 from hf_contrastive.storage import digest, read_json, write_json
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -72,5 +73,6 @@ def gain(before: Sequence[bool], after: Sequence[bool]) -> str:
     return in_percent(paired(before, after), "+")
 
 
-def in_percent(interval: Mapping[str, float], sign: str = "") -> str:
-    return "{} ({}, {})".format(*(f"{100 * interval[key]:{sign}.1f}" for key in ("estimate", "low", "high")))
+def in_percent(interval: Share | Mapping[str, float], sign: str = "") -> str:
+    values = interval["estimate"], interval["low"], interval["high"]
+    return "{} ({}, {})".format(*(f"{100 * value:{sign}.1f}" for value in values))

@@ -5,7 +5,7 @@ import datasets
 from datasets.features.features import FeatureType
 
 from hf_contrastive.hub.builder import TEXT, Rows, SmallDataset, not_empty
-from hf_contrastive.hub.files import Files, on_hub
+from hf_contrastive.hub.files import DatasetFiles, on_hub
 from hf_contrastive.hub.tables import read_columns
 
 LABELS = ["Amphibian", "Arachnid", "Bird", "Crustacean", "Fish", "Insect", "Mollusca", "Reptile"]
@@ -26,7 +26,7 @@ class DbpediaAnimals(SmallDataset):
     def columns(self) -> dict[str, FeatureType]:
         return {"text": TEXT, "label": datasets.ClassLabel(names=LABELS)}
 
-    def read(self, files: Files) -> dict[str, Rows]:
+    def read(self, files: DatasetFiles) -> dict[str, Rows]:
         draw = random.Random(42)  # the paper's seed, and its order of drawing
         if files.has(SAMPLE) and not any(files.has(name) for name, _ in SPLITS.values()):
             warnings.warn(f"Using {SAMPLE} in {files.folder}, which is not the paper's split.", stacklevel=1)
@@ -42,7 +42,7 @@ class DbpediaAnimals(SmallDataset):
         return splits
 
 
-def _animals(files: Files, name: str) -> Rows:
+def _animals(files: DatasetFiles, name: str) -> Rows:
     url = on_hub("DeveloperOats/DBPedia_Classes", SPLITS["train"][0] if name == SAMPLE else name)
     with files.reading(name, url) as path:
         table = read_columns(path, "text", "l2", "l3")

@@ -7,7 +7,7 @@ import datasets
 from datasets.features.features import FeatureType
 
 from hf_contrastive.hub.builder import TEXT, Rows, SmallDataset, not_empty
-from hf_contrastive.hub.files import Files, on_github
+from hf_contrastive.hub.files import DatasetFiles, on_github
 
 LABELS = ["negative", "positive", "neutral"]  # the first two as in SST-2
 RELEASE = "dynasent-v1.1"
@@ -26,7 +26,7 @@ class Dynasent(SmallDataset):
     def columns(self) -> dict[str, FeatureType]:
         return {"text": TEXT, "label": datasets.ClassLabel(names=LABELS)}
 
-    def read(self, files: Files) -> dict[str, Rows]:
+    def read(self, files: DatasetFiles) -> dict[str, Rows]:
         url = on_github("cgpotts/dynasent", "HEAD", f"{RELEASE}.zip")
         names = {split: f"{RELEASE}-{ROUNDS[self.config.name]}-{part}.jsonl" for split, part in SPLITS.items()}
         if files.has(f"{RELEASE}.zip") or not any(map(files.has, names.values())):

@@ -7,7 +7,7 @@ from datasets.features.features import FeatureType
 
 from hf_contrastive.data.table import DataRow
 from hf_contrastive.hub.builder import MASK, MASKS, TEXT, WORDS, Rows, SmallDataset, not_empty
-from hf_contrastive.hub.files import Files, on_hub
+from hf_contrastive.hub.files import DatasetFiles, on_hub
 
 LABELS = ["psychologist", "surgeon", "nurse", "dentist", "physician"]
 COLUMNS = {
@@ -39,7 +39,7 @@ class MedicalBios(SmallDataset):
     def columns(self) -> dict[str, FeatureType]:
         return {"text": TEXT, "label": datasets.ClassLabel(names=LABELS), **COLUMNS[self.config.name]}
 
-    def read(self, files: Files) -> dict[str, Rows]:
+    def read(self, files: DatasetFiles) -> dict[str, Rows]:
         url = on_hub("coastalcph/medical-bios", "bios.zip")
         with files.reading("bios.zip", url) as path, zipfile.ZipFile(path) as archive:
             return {

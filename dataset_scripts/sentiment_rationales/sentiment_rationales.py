@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hf_contrastive.data.table import DataRow
 from hf_contrastive.hub.builder import MASK, MASKS, TEXT, WORDS, Rows, SmallDataset, not_empty
-from hf_contrastive.hub.files import Files, on_github
+from hf_contrastive.hub.files import DatasetFiles, on_github
 from hf_contrastive.hub.tables import categories, read_columns
 from hf_contrastive.scoring import majority_vote
 
@@ -32,7 +32,7 @@ class SentimentRationales(SmallDataset):
         label = datasets.ClassLabel(names=LABELS)
         return {"text": TEXT, "label": label, "words": WORDS, "rationales": MASK, "annotations": MASKS, **gaze}
 
-    def read(self, files: Files) -> dict[str, Rows]:
+    def read(self, files: DatasetFiles) -> dict[str, Rows]:
         sentences = _sentences(files, "dynasent" if self.config.name == "dynasent" else "SST")
         if self.config.name != "sst2_gaze":
             return {"test": list(sentences.values())}
@@ -44,7 +44,7 @@ class SentimentRationales(SmallDataset):
         return {"test": rows}
 
 
-def _sentences(files: Files, source: str) -> dict[str, DataRow]:
+def _sentences(files: DatasetFiles, source: str) -> dict[str, DataRow]:
     name = f"{source}_annot_before_exclusions.csv"
     with files.reading(name, on_github(*ANNOTATIONS, f"data/all/{name}")) as path:
         table = read_columns(path, "sentence", "originaldata_id", "rationale_index", *CATEGORIES)
@@ -74,7 +74,7 @@ def _mask(positions: str, size: int) -> list[int]:
     return [int(position in marked) for position in range(1, size + 1)]
 
 
-def _reading_shares(files: Files, reader: int, sentences: dict[str, DataRow]) -> dict[str, NDArray[np.float64]]:
+def _reading_shares(files: DatasetFiles, reader: int, sentences: dict[str, DataRow]) -> dict[str, NDArray[np.float64]]:
     """Per annotated sentence that the reader looked at, each word's share of the reading time."""
     name = f"{reader}_SR.csv"
     shares = {}

@@ -99,3 +99,12 @@ def test_onednn_multiplies_with_weights_in_either_layout(has_bias):
     bias = bias if has_bias else None
     for layout in (weight, weight.T.contiguous().T):
         torch.testing.assert_close(private.onednn_linear(x, layout, bias), functional.linear(x, weight, bias))
+
+
+def test_a_tensor_counts_the_changes_that_are_made_in_place():
+    weight = nn.Parameter(torch.ones(2))
+    before = private.version_of(weight)
+    weight.sum().backward()
+    assert private.version_of(weight) == before
+    torch.optim.SGD([weight], lr=0.1).step()
+    assert private.version_of(weight) > before

@@ -21,7 +21,7 @@ from hf_contrastive.text.spans import Span
 from hf_contrastive.text.words import folded, locate_words, split_words
 
 if TYPE_CHECKING:
-    from hf_contrastive.evaluation.run import ModelSource
+    from hf_contrastive.explainer.naming import ModelSource
 
 INSTRUCTIONS = """Each text below already has a label. You are not asked whether that label is right.
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
-from hf_contrastive.evaluation.run import ModelSource
-from hf_contrastive.explainer.naming import label_names
+from hf_contrastive.explainer.naming import ModelSource, label_names
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.options import Options, split_options
 

@@ -2,6 +2,7 @@
 
 import gc
 import zlib
+from collections.abc import Callable
 from operator import is_
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 
 from hf_contrastive.backends.fingerprint import SCALARS
+from hf_contrastive.backends.probabilities import Probabilities
 from hf_contrastive.backends.references import code_references
 from hf_contrastive.private_api.torch import version_of
 
@@ -18,7 +20,7 @@ MAX_VALUES = 2**22  # of one array; a larger one is sampled evenly
 class Snapshot:
     """Every object that a function can reach, and a checksum of each array. It keeps the objects alive."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Callable[[list[str]], Probabilities]) -> None:
         self._objects: list[Any] = []
         self._checksums: list[int] = []
         seen, pending = set(), [function]

@@ -16,11 +16,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.stored import ROW_GROUP, as_columns
 
 MISSING, FAILED, DONE = 0, 1, 2
-Outcome = dict[str, Any] | str  # an explanation, or the reason that there is none
+Outcome = Explanation | str  # an explanation, or the reason that there is none
 GROUP_BYTES = 2**23
 _HEADER = struct.Struct("<QI")
 
@@ -30,7 +32,7 @@ def append(path: Path, outcomes: Sequence[tuple[int, Outcome]]) -> None:
     reasons = [b"%d %d %s\n" % (i, FAILED, json.dumps(x).encode()) for i, x in outcomes if isinstance(x, str)]
     if reasons:
         _write(path, (b"%08x %s" % (zlib.crc32(line), line) for line in reasons))
-    if done := [{**found, "row": index + 1} for index, found in outcomes if not isinstance(found, str)]:
+    if done := [{**outcome, "row": index + 1} for index, outcome in outcomes if not isinstance(outcome, str)]:
         table, sink = as_columns(done), pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
@@ -94,14 +96,14 @@ def _files(folder: Path) -> list[Path]:
     return sorted([*folder.glob("*.journal"), *folder.glob("*.columns")])
 
 
-def _write(path: Path, parts: Iterable[Any]) -> None:
+def _write(path: Path, parts: Iterable[bytes | pa.Buffer]) -> None:
     with path.open("ab") as file:
         file.writelines(parts)
         file.flush()
         os.fsync(file.fileno())
 
 
-def _lines(file: BinaryIO) -> Iterator[tuple[int, Any, int]]:
+def _lines(file: BinaryIO) -> Iterator[tuple[int, NDArray[np.int64], int]]:
     offset = 0
     for line in file:
         if line.endswith(b"\n") and line[:8] == b"%08x" % zlib.crc32(line[9:]):
@@ -110,7 +112,7 @@ def _lines(file: BinaryIO) -> Iterator[tuple[int, Any, int]]:
         offset += len(line)
 
 
-def _tables(file: BinaryIO) -> Iterator[tuple[int, Any, int]]:
+def _tables(file: BinaryIO) -> Iterator[tuple[int, NDArray[np.int64], int]]:
     offset, end = 0, os.fstat(file.fileno()).st_size
     while len(header := file.read(_HEADER.size)) == _HEADER.size:
         size, checksum = _HEADER.unpack(header)

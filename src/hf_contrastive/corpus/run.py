@@ -21,13 +21,14 @@ from hf_contrastive.corpus import journal, sharing
 from hf_contrastive.corpus.corrections import corrections
 from hf_contrastive.corpus.workspace import Workspace
 from hf_contrastive.data.roles import gold_column, warn_of_missing_documents, warn_of_unread_columns
-from hf_contrastive.data.sources import name_of, open_table
-from hf_contrastive.data.table import Fields, Reading, TableRow, checksum, column_key
+from hf_contrastive.data.sources import DataSource, name_of, open_table
+from hf_contrastive.data.table import DataRow, Fields, Reading, TableRow, checksum, column_key
 from hf_contrastive.display.html import check_page_size
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, TruncationWarning
 from hf_contrastive.explainer import Explainer
 from hf_contrastive.explainer.streams import characters_in, windows
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.loading import Loading, as_pipeline, pipeline_identity
 from hf_contrastive.methods.registry import method_identity
 from hf_contrastive.names import VERSION
@@ -39,12 +40,12 @@ from hf_contrastive.text.examples import MAX_CHARACTERS, Input
 from hf_contrastive.text.words import split_words
 
 
-class InnerRows(list[dict[str, Any]]):
+class InnerRows(list[DataRow]):
     """Rows that another of our commands made, so their columns mean nothing to the user."""
 
 
 def explain_corpus(
-    input: Any,
+    input: DataSource,
     output: str | os.PathLike[str],
     model: str | os.PathLike[str] | Explainer | None = None,
     *,
@@ -104,7 +105,12 @@ def explain_corpus(
         if progress:
             print(plain(fields.describe(label=gold)), file=sys.stderr)
     deciding = {name: value for name, value in resolved.recorded().items() if name != "batch_size"}
-    run = {"format_version": FORMAT_VERSION, "input": content, "columns": fields.columns, "options": deciding}
+    run: dict[str, JsonValue] = {
+        "format_version": FORMAT_VERSION,
+        "input": content,
+        "columns": fields.columns,
+        "options": deciding,
+    }
     run |= pipeline_identity(explain)
     if code := method_identity(resolved.method):
         run["method's code"] = code

@@ -6,17 +6,26 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import filelock
 import numpy as np
+from numpy.typing import NDArray
 
 from hf_contrastive.corpus.journal import DONE, MISSING, Saved, has_work
-from hf_contrastive.corpus.writing import WRITERS, Group
+from hf_contrastive.corpus.writing import WRITERS, OutputRecord, RowGroup
 from hf_contrastive.data.table import Table, checksum
 from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.results.stored import FORMAT_VERSION, meta_path
 from hf_contrastive.storage import differences, digest, read_json, replacing, write_json
+
+RunIdentity = Mapping[str, JsonValue]  # all that decides a run's results
+
+
+class Beginning(TypedDict):
+    chat_date: str | None  # that a chat template printed
+    by_earlier_release: bool
 
 
 class Workspace:
@@ -35,11 +44,11 @@ class Workspace:
         if self.output.exists() and not self.overwrite and not ours:
             raise InputError(f"{self.output} exists. Pass --overwrite to replace it, or choose another name.")
 
-    def _journals(self, run: Mapping[str, Any]) -> Path:
+    def _journals(self, run: RunIdentity) -> Path:
         # Named after the run, so that a process left over from another cannot add to it.
         return self.folder / digest([run])
 
-    def open(self, run: Mapping[str, Any], rows: int) -> str:
+    def open(self, run: RunIdentity, rows: int) -> str:
         """Take the folder, note which rows are done, and return a name for this attempt."""
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -66,8 +75,8 @@ class Workspace:
             np.packbits(Saved(journals, rows).states == DONE).tofile(part)
         return attempt
 
-    def beginning(self, run: Mapping[str, Any], now: str | None) -> dict[str, Any]:
-        """How this run began: the `chat_date` that a chat template printed, and whether `by_earlier_release`."""
+    def beginning(self, run: RunIdentity, now: str | None) -> Beginning:
+        """How this run began, which is noted by its first attempt."""
         journals = self._journals(run)
         note = journals / "beginning.json"
         if not note.is_file():
@@ -77,7 +86,7 @@ class Workspace:
             write_json(note, {"chat_date": now, "by_earlier_release": by_earlier_release})
         return read_json(note)
 
-    def join(self, run: Mapping[str, Any], rows: int, attempt: str, rank: int) -> tuple[Any, Path]:
+    def join(self, run: RunIdentity, rows: int, attempt: str, rank: int) -> tuple[NDArray[np.bool_], Path]:
         """Which rows are done, and this process's journal."""
         note = self._journals(run) / f"{attempt}.done"
         if not note.is_file():
@@ -88,7 +97,7 @@ class Workspace:
         done = np.unpackbits(np.fromfile(note, dtype=np.uint8), count=rows).astype(bool)
         return done, note.with_name(f"{attempt}-{rank}.journal")
 
-    def finish(self, run: Mapping[str, Any], rows: int, table: Table, about: Mapping[str, Any]) -> None:
+    def finish(self, run: RunIdentity, rows: int, table: Table, about: Mapping[str, Any]) -> None:
         """Write the output in input order, then its record, and only then remove the work."""
         saved = Saved(self._journals(run), rows)
         if missing := int(np.sum(saved.states == MISSING)):
@@ -96,15 +105,22 @@ class Workspace:
         failed = [{"row": index + 1, "reason": reason} for index, reason in saved.failures()]
         meta = {"format_version": FORMAT_VERSION, **about, "rows": rows - len(failed), "truncated": 0, "failed": failed}
 
-        def explanations() -> Iterator[Group]:
-            sources = compress(table.rows(), saved.states == DONE)
+        def explanations() -> Iterator[RowGroup]:
+            sources = (row for row in compress(table.rows(), saved.states == DONE) if isinstance(row, dict))
             for group in saved.groups():
                 meta["truncated"] += sum(group["truncated"].to_pylist())
                 # If the input has lost rows meanwhile, its checksum tells below.
                 yield group, [next(sources, {}) for _ in range(len(group))]
 
-        record = {key: meta[key] for key in ("format_version", "model", "revision", "model_checksum", "options")}
-        record |= {"labels": meta["labels"], "label_column": meta["input"].get("label_column")}
+        record = OutputRecord(
+            format_version=FORMAT_VERSION,
+            model=about["model"],
+            revision=about["revision"],
+            model_checksum=about["model_checksum"],
+            options=about["options"],
+            labels=about["labels"],
+            label_column=about["input"].get("label_column"),
+        )
         with replacing(self.output, scratch=self.folder) as part:
             WRITERS[self.output.suffix.lower()](part, explanations(), table, record)
             if checksum(table) != (rows, run["input"]):

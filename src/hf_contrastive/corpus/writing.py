@@ -6,34 +6,47 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hf_contrastive.data.roles import gold_column
-from hf_contrastive.data.table import Table
+from hf_contrastive.data.table import DataRow, Table
 from hf_contrastive.display.html import page
 from hf_contrastive.explainer.streams import characters_in, windows
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.results.stored import COLUMNS, METADATA_KEY, ROW_GROUP, unpacked
 
-Group = tuple[pa.Table, list[Any]]  # explanations, and the source row of each
+RowGroup = tuple[pa.Table, list[DataRow]]  # explanations, and the source row of each
 _REPEATING = ["method", "prediction", "target", "foil", "unit", "words.list.element", "tokens.list.element"]
 _REPEATING += ["segments.list.element", "token_words.list.element", "offsets.list.element.list.element"]
 
 
-def write_lines(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:
+class OutputRecord(TypedDict):
+    """What an output file says of the run that made it."""
+
+    format_version: int
+    model: str
+    revision: str | None
+    model_checksum: str
+    options: Mapping[str, JsonValue]
+    labels: list[str] | None
+    label_column: str | None
+
+
+def write_lines(path: Path, groups: Iterable[RowGroup], table: Table, record: OutputRecord) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(json.dumps({**row, "source": _plain(row["source"])}) + "\n" for row in _rows(groups))
 
 
-def write_page(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:
+def write_page(path: Path, groups: Iterable[RowGroup], table: Table, record: OutputRecord) -> None:
     column = gold_column(table, record["label_column"])
     rows = ({**row, "gold": column and table.cell(row["source"], column)} for row in _rows(groups))
     path.write_text(page(rows, record["model"] or "", record["labels"]), encoding="utf-8")
 
 
-def write_parquet(path: Path, groups: Iterable[Group], table: Table, record: Mapping[str, Any]) -> None:
+def write_parquet(path: Path, groups: Iterable[RowGroup], table: Table, record: OutputRecord) -> None:
     kinds = {field.name: field.type for field in table.schema} if table.schema else _inferred_types(table)
     source = pa.struct({name: pa.string() if kind is None else kind for name, kind in kinds.items()})
     schema = pa.schema({**COLUMNS, "source": source}, metadata={METADATA_KEY: json.dumps(record)})
@@ -44,21 +57,21 @@ def write_parquet(path: Path, groups: Iterable[Group], table: Table, record: Map
             writer.write_table(group.append_column("source", pa.array(held, source)).cast(schema))
 
 
-WRITERS: dict[str, Callable[[Path, Iterable[Group], Table, Mapping[str, Any]], None]] = {
+WRITERS: dict[str, Callable[[Path, Iterable[RowGroup], Table, OutputRecord], None]] = {
     ".jsonl": write_lines,
     ".parquet": write_parquet,
     ".html": write_page,
 }
 
 
-def _rows(groups: Iterable[Group]) -> Iterator[dict[str, Any]]:
+def _rows(groups: Iterable[RowGroup]) -> Iterator[DataRow]:
     for group, sources in groups:
         yield from ({**unpacked(row), "source": source} for row, source in zip(group.to_pylist(), sources, strict=True))
 
 
-def _inferred_types(table: Table) -> dict[str, Any]:
+def _inferred_types(table: Table) -> dict[str, pa.DataType | None]:
     """Each column's Arrow type, or `None` for one that no single type holds, such as a mix of numbers and text."""
-    kinds: dict[str, Any] = dict.fromkeys(table.columns, pa.null())
+    kinds: dict[str, pa.DataType | None] = dict.fromkeys(table.columns, pa.null())
     for widen in (True, False):  # the second round tries each value on the final type
         for chunk in windows((row for row in table.rows() if isinstance(row, dict)), ROW_GROUP, characters_in):
             for name in {name: None for row in chunk for name in row}:
@@ -67,7 +80,7 @@ def _inferred_types(table: Table) -> dict[str, Any]:
     return {name: None if "struct<>" in str(kind) else kind for name, kind in kinds.items()}  # Parquet has no {}
 
 
-def _holding(values: list[Any], known: Any, widen: bool) -> Any:
+def _holding(values: list[Any], known: pa.DataType, widen: bool) -> pa.DataType | None:
     try:
         schemas = [pa.schema({"value": kind}) for kind in (known, pa.array(values, None if widen else known).type)]
         return pa.unify_schemas(schemas, promote_options="permissive")[0].type
@@ -79,7 +92,7 @@ def _as_text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(_plain(value))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any) -> JsonValue:
     """What JSON can hold of a value."""
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}

@@ -27,7 +27,8 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.evaluation.folder import FolderLayout, ResultsFolder
 from hf_contrastive.evaluation.model import CachedModel
 from hf_contrastive.evaluation.records import matching
-from hf_contrastive.evaluation.run import Evaluation, ModelSources, method_without_gradients
+from hf_contrastive.evaluation.run import Evaluation, method_without_gradients
+from hf_contrastive.explainer.naming import ModelSources
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.text.phrases import Phrase
 

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
 
 from hf_contrastive.data.sources import DataSource, name_of
 from hf_contrastive.data.table import Reading
 from hf_contrastive.evaluation.folder import RESULTS, FolderLayout, ResultsFolder
 from hf_contrastive.evaluation.model import CachedModel, ModelRecord
 from hf_contrastive.explainer import Explainer
-from hf_contrastive.explainer.naming import label_names, named_models
+from hf_contrastive.explainer.naming import ModelSources, label_names, named_models
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.names import VERSION
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
-ModelSource: TypeAlias = str | os.PathLike[str] | Explainer | None
-ModelSources: TypeAlias = ModelSource | Sequence[ModelSource] | Mapping[str, ModelSource]
 SettingsT = TypeVar("SettingsT", bound="DataclassInstance")
 
 

@@ -30,7 +30,7 @@ MEASURES = (
 )
 TEXTS_AT_ONCE = 16
 
-Scores = Mapping[str, Sequence[float | None] | None]
+ScoresByView = Mapping[str, Sequence[float | None] | None]
 StoredResult = Mapping[str, Any]  # an `Explanation`, or its keys as they were read from a file
 Deleted = frozenset[range]  # tokens, by the units that they stand for
 
@@ -119,12 +119,12 @@ class Deletions:
                     confirmed[index] = answer
         return confirmed
 
-    def random_scores(self, seed: int) -> list[Scores]:
+    def random_scores(self, seed: int) -> list[ScoresByView]:
         draw = np.random.default_rng(seed)
         sizes = [len(question.example.units) for question in self.questions]
         return [dict.fromkeys(self.views, draw.random(size).tolist()) for size in sizes]
 
-    def measure(self, scores: Sequence[Scores]) -> dict[str, list[float]]:
+    def measure(self, scores: Sequence[ScoresByView]) -> dict[str, list[float]]:
         """Per measure, each text's value. Only the views that every text has scores for are measured."""
         views = [view for view in ("target", "contrastive") if all(by_view.get(view) for by_view in scores)]
         measures: dict[str, list[float]] = {}

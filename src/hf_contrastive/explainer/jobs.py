@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.inputs.views import View
 from hf_contrastive.interfaces.head import BaseHead
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import VIEWS, Options, method_properties
 from hf_contrastive.probes.probe import Probe, Scores
 from hf_contrastive.results.explanation import Explanation
@@ -15,7 +15,7 @@ from hf_contrastive.text.examples import Example
 from hf_contrastive.text.pooling import pool
 from hf_contrastive.text.units import split_units
 
-PerView = dict[View, Any]
+PerView = dict[View, JsonValue]
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ def explanation_of(job: Job) -> Explanation:
     question, example, contrast = answer.question, answer.question.example, answer.question.contrast
     assert contrast is not None
     listed, units = head.listed_units(question), example.units.table
-    owners = [found.start if found else None for found in listing.units]
+    owners = [span.start if span else None for span in listing.units]
     token_scores, unit_scores = job.scores.tokens.numpy().T, _unit_scores(probe, scores)
     if len(listed) < len(units):
         numbers = {unit: number for number, unit in enumerate(listed)}
         units, owners = units[list(listed)], [None if owner is None else numbers[owner] for owner in owners]
-        unit_scores = [[found[unit] for unit in listed] for found in unit_scores]
+        unit_scores = [[view[unit] for unit in listed] for view in unit_scores]
     segments, offsets = units[:, 0].tolist(), units[:, 1:].tolist()
     errors = scores.completeness_error
     per_view: dict[str, PerView | None] = {
@@ -72,21 +72,28 @@ def explanation_of(job: Job) -> Explanation:
     count, measured = len(contrast.sides), head.measured(question, answer.values)
     details = head.side_details(question) | {key: values[:count] for key, values in measured.items()}
 
-    def shown(names: Sequence[str], foil: int = 1) -> dict[str, Any]:
+    def shown(names: Sequence[str], foil: int = 1) -> dict[str, JsonValue]:
         return {
-            key: None if found is None else {name: found.get(View(name, foil)) for name in names}
-            for key, found in per_view.items()
+            key: None if values is None else {name: values.get(View(name, foil)) for name in names}
+            for key, values in per_view.items()
         }
 
-    def against(side: int) -> dict[str, Any]:
-        basics = {"foil": contrast.names[side], "logit": answer.logits[side], "probability": answer.probabilities[side]}
+    def against(side: int) -> dict[str, JsonValue]:
+        basics: dict[str, JsonValue] = {
+            "foil": contrast.names[side],
+            "logit": answer.logits[side],
+            "probability": answer.probabilities[side],
+        }
         particulars = {key: values[side] for key, values in details.items()}
         return dict.fromkeys(FOIL_FIELDS) | basics | shown(VIEWS[1:], side) | particulars
 
-    def part(index: int) -> dict[str, Any]:
-        found = {"focus": list(question.parts[index]), "scores": shown(["part"], index)["scores"]["part"]}
-        chances = measured.get("log_probabilities", answer.values)
-        return found | {"logit": answer.logits[count + index], "log_probability": chances[count + index]}
+    def part(index: int) -> dict[str, JsonValue]:
+        return {
+            "focus": list(question.parts[index]),
+            "scores": unit_scores[probe.views.index(View("part", index))],
+            "logit": answer.logits[count + index],
+            "log_probability": measured.get("log_probabilities", answer.values)[count + index],
+        }
 
     explanation = Explanation(dict.fromkeys(FIELDS))
     explanation.update(
@@ -144,5 +151,5 @@ def _unit_scores(probe: Probe, scores: Scores) -> list[list[float | None]]:
     return [[None if unit in listing.unseen else view.get(unit, 0.0) for unit in range(count)] for view in views]
 
 
-def _sides(values: Sequence[Any]) -> dict[str, Any]:
+def _sides(values: Sequence[JsonValue]) -> dict[str, JsonValue]:
     return {"target": values[0], "foil": values[1] if len(values) > 1 else None}

@@ -8,11 +8,13 @@ from typing import Any
 
 import safetensors.torch
 import transformers
-from transformers import PreTrainedModel
+from torch import nn
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.heads.checkpoint_files import SAVED_OPTIONS, SOURCES, Files
 from hf_contrastive.heads.recipes import cross_encoder_task
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.runtime.weights import quietly, random_weights
 
 Shapes = Mapping[str, Sequence[int]]  # of the adapter's weights, by their names in the base model
@@ -33,10 +35,10 @@ _CLASS_WEIGHTS = re.compile(r"(score|classifier|(classifier|classification_head)
 _WRAPPERS = re.compile(r"\.(base_layer|token_adapter)(?=\.)")
 
 # Of the adapters that were loaded by name and came with a tokenizer, until a pipeline has taken it.
-_TOKENIZER_SOURCES: weakref.WeakKeyDictionary[Any, tuple[Files, bool]] = weakref.WeakKeyDictionary()
+_TOKENIZER_SOURCES: weakref.WeakKeyDictionary[nn.Module, tuple[Files, bool]] = weakref.WeakKeyDictionary()
 
 
-def with_adapter(files: Files, arguments: dict[str, Any], load: Callable[..., Any]) -> Any:
+def with_adapter(files: Files, arguments: dict[str, Any], load: Callable[..., PreTrainedModel]) -> nn.Module:
     """The adapter's base model, with the head that the adapter was trained with, inside a PEFT wrapper.
 
     `load` takes a base model whose own config must tell its class.
@@ -90,12 +92,12 @@ def with_adapter(files: Files, arguments: dict[str, Any], load: Callable[..., An
     return wrapped
 
 
-def adapter_tokenizer(model: Any, tokenizer: Any) -> Any:
+def adapter_tokenizer(model: Any, tokenizer: PreTrainedTokenizerBase | None) -> PreTrainedTokenizerBase | None:
     """The tokenizer that was saved with an adapter, in place of its base model's, which `pipeline()` loads.
 
     Any other tokenizer is the user's choice, and stays.
     """
-    if model not in _TOKENIZER_SOURCES:
+    if model not in _TOKENIZER_SOURCES or tokenizer is None:
         return tokenizer
     files, trusted = _TOKENIZER_SOURCES.pop(model)
     adapter = model.active_peft_config
@@ -106,7 +108,7 @@ def adapter_tokenizer(model: Any, tokenizer: Any) -> Any:
     return load(files.name, **hub) if _reading(tokenizer) == _reading(untouched) else tokenizer
 
 
-def _reading(tokenizer: Any) -> list[Any]:
+def _reading(tokenizer: PreTrainedTokenizerBase) -> list[JsonValue]:
     names = ("chat_template", "special_tokens_map", "model_max_length", "truncation_side")
     return [tokenizer.get_vocab(), *(getattr(tokenizer, name) for name in names)]
 
@@ -134,7 +136,7 @@ def _model_class(files: Files, saved: Shapes) -> Any:
     return transformers.AutoModel if "Pooling" in dict(files.modules()) else None
 
 
-def _label_arguments(files: Files, saved: Shapes, config: Any) -> dict[str, Any]:
+def _label_arguments(files: Files, saved: Shapes, config: PreTrainedConfig | None) -> dict[str, JsonValue]:
     """The classes of the adapter's head. `config` is the one that `pipeline()` loaded, or that the user passed."""
     count = next((shape[0] for key, shape in saved.items() if _CLASS_WEIGHTS.fullmatch(key)), None)
     for names in (files.json("config.json").get("id2label"), getattr(config, "id2label", None)):

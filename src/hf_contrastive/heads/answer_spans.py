@@ -1,9 +1,8 @@
 """Extractive question answering. A side is an answer's start logit plus its end logit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +14,7 @@ from hf_contrastive.heads.base import Head, is_named
 from hf_contrastive.heads.logits import BatchItem, sum_at
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput
 from hf_contrastive.inputs.rows import Row
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Given, Options
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.text.cutting import windows
@@ -31,14 +31,14 @@ _NOWHERE = Span(CONTEXT, 0, 0)
 
 
 @dataclass(frozen=True)
-class Reading(PreparedInput):
+class SpanInput(PreparedInput):
     """Its rows are windows on the context. A label is a window, and in it the answer's first and last token."""
 
     named: tuple[Sequence[Label], ...] = ()  # for the target and the foil, each place of what the user named
     no_answers: tuple[Label, ...] = ()  # the label for "no answer" in each window, if the tokenizer adds a token for it
 
 
-class AnswerSpans(Head[Reading]):
+class AnswerSpans(Head[SpanInput]):
     reads = "a question and its `context`"
     keys = ("question", "context")
 
@@ -62,7 +62,7 @@ class AnswerSpans(Head[Reading]):
             )
         return example_of((checked_text("question", question), checked_text("context", context)), given, options)
 
-    def question(self, example: Example, given: Input, options: Options) -> Reading:
+    def question(self, example: Example, given: Input, options: Options) -> SpanInput:
         encoding = self.encode(example, example.prompt(options.template))
         rows = tuple(map(self.row, windows(encoding, self.limit(options))))
         places = ((window, self._no_answer_position(row)) for window, row in enumerate(rows))
@@ -72,7 +72,7 @@ class AnswerSpans(Head[Reading]):
             raise InputError(
                 f"The target and the foil are both {example.foil!r}. Pass two different answers, or leave one out."
             )
-        return Reading(example, rows, Labels(None, None, None, {}), named=(targets, foils), no_answers=no_answers)
+        return SpanInput(example, rows, Labels(None, None, None, {}), named=(targets, foils), no_answers=no_answers)
 
     def _no_answer_position(self, row: Row) -> int | None:
         """That of the classification token, which XLNet has last. Failing one, that of any token before the texts."""
@@ -80,10 +80,10 @@ class AnswerSpans(Head[Reading]):
         marked = [position for position in added if row.ids[position] == self.tokenizer.cls_token_id]
         return marked[0] if marked else 0 if 0 in added else None
 
-    def trials(self, question: Reading) -> Sequence[Row]:
+    def trials(self, question: SpanInput) -> Sequence[Row]:
         return question.rows if len(question.rows) > 1 and not question.contrast else ()
 
-    def choose(self, question: Reading, outputs: Sequence[Tensor]) -> Contrast:
+    def choose(self, question: SpanInput, outputs: Sequence[Tensor]) -> Contrast:
         def logit(label: Label) -> float:
             return float(outputs[label[0]][label[1], 0]) + float(outputs[label[0]][label[2], 1])
 
@@ -108,7 +108,7 @@ class AnswerSpans(Head[Reading]):
         prediction, *names = (_wording(question, label) for label in (rival(None) or target, *sides))
         return Contrast(prediction, sides, tuple(names))
 
-    def pinned(self, question: Reading, contrast: Contrast) -> Reading:
+    def pinned(self, question: SpanInput, contrast: Contrast) -> SpanInput:
         """Only the windows that hold an answer are kept."""
         kept = sorted({window for window, _, _ in contrast.sides})
         sides = tuple((kept.index(window), first, last) for window, first, last in contrast.sides)
@@ -127,29 +127,29 @@ class AnswerSpans(Head[Reading]):
             )
         return torch.stack([output["start_logits"], output["end_logits"]], -1)
 
-    def sides(self, asked: Sequence[BatchItem[Reading]], output: Tensor) -> Tensor:
+    def sides(self, asked: Sequence[BatchItem[SpanInput]], output: Tensor) -> Tensor:
         def ends(rows: Sequence[Row], first: int, label: Label) -> list[tuple[int, int, int]]:
             return [(first + label[0], rows[label[0]].position(anchor), end) for end, anchor in enumerate(label[1:])]
 
         return sum_at(output, [[ends(rows, first, x) for x in question.sides] for question, rows, first in asked])
 
     def probabilities(
-        self, question: Reading, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
+        self, question: SpanInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
     ) -> Sequence[float | None]:
         """That of the start times that of the end, among the window's context tokens and the one for no answer."""
-        found = []
+        probabilities = []
         for (window, _, _), logit in zip(question.sides, logits, strict=True):
             row = question.rows[window]
             spans = _token_spans(row)
             no_answer = self._no_answer_position(row) or 0
             among = [i for i, span in enumerate(spans) if i == no_answer or (span and span.segment == CONTEXT)]
-            found.append((logit - outputs[window][among].double().logsumexp(0).sum()).exp().item())
-        return found
+            probabilities.append((logit - outputs[window][among].double().logsumexp(0).sum()).exp().item())
+        return probabilities
 
-    def side_details(self, question: Reading) -> dict[str, Sequence[Any]]:
+    def side_details(self, question: SpanInput) -> dict[str, Sequence[JsonValue]]:
         return {"spans": [list(_span(question, label)) for label in question.sides]}
 
-    def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
+    def asked_again(self, explanation: Input) -> Iterator[Input]:
         spans = {side: span and span[1:] for side, span in (explanation.get("spans") or {}).items()}
         yield {"question": explanation["text"], "context": explanation["text_pair"], **spans}
 
@@ -221,8 +221,8 @@ def _ranking(question: PreparedInput, outputs: Sequence[Tensor]) -> np.ndarray:
     for window, (row, output) in enumerate(zip(question.rows, outputs, strict=True)):
         held = [span for span in row.encoding.spans if span and span.segment == CONTEXT] or [_NOWHERE]
         inside = map(words.__getitem__, words.starting_in(Span(CONTEXT, held[0].start, held[-1].end)))
-        tokens = [found for word in inside if word.end <= held[-1].end and (found := row.encoding.tokens_of(word))]
-        firsts, lasts = (torch.tensor([found[end] for found in tokens], dtype=torch.long) for end in (0, -1))
+        tokens = [span for word in inside if word.end <= held[-1].end and (span := row.encoding.tokens_of(word))]
+        firsts, lasts = (torch.tensor([span[end] for span in tokens], dtype=torch.long) for end in (0, -1))
         lengths = lasts - firsts[:, None]
         starts, ends = ((lengths >= 0) & (lengths < LONGEST_ANSWER)).nonzero().T
         labels.append(torch.stack([torch.full_like(starts, window), firsts[starts], lasts[ends]], 1))

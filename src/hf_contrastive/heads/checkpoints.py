@@ -1,5 +1,6 @@
 """Which class a checkpoint is loaded with, when `pipeline()` is given its name."""
 
+import os
 import shlex
 import warnings
 import weakref
@@ -8,11 +9,14 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import transformers
+from torch import nn
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.utils import is_peft_available
 
 from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.heads.adapters import with_adapter
 from hf_contrastive.heads.checkpoint_files import SOURCES, Files
+from hf_contrastive.private_api.transformers import model_class_for
 from hf_contrastive.runtime.weights import quietly, random_weights
 
 # Where the same weights fit several of these, the earlier is the likelier.
@@ -28,7 +32,7 @@ AUTO_CLASSES = (
 )
 _HUB_ARGUMENTS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
 
-LOADED_BY_NAME: weakref.WeakSet[Any] = weakref.WeakSet()  # until a pipeline has put each on its device
+LOADED_BY_NAME: weakref.WeakSet[nn.Module] = weakref.WeakSet()  # until a pipeline has put each on its device
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Loader(transformers.AutoModel):
     """The pipeline's one model class. A list of Auto classes would give some checkpoints a random head."""
 
     @classmethod
-    def from_pretrained(cls, name: Any, *_: Any, **arguments: Any) -> Any:  # type: ignore[override]
+    def from_pretrained(cls, name: str | os.PathLike[str], *_: Any, **arguments: Any) -> nn.Module | Refusal:  # type: ignore[override]
         try:
             model = _load(str(name), arguments)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -99,7 +103,7 @@ def _load(name: str, arguments: dict[str, Any]) -> Any:
     return model
 
 
-def _named_class(config: Any, architecture: str | None, remote: Mapping[str, str]) -> Any:
+def _named_class(config: PreTrainedConfig, architecture: str | None, remote: Mapping[str, str]) -> Any:
     """The class that `architectures` names. The checkpoint's own code comes first, as in transformers' pipelines."""
     if architecture is None:
         return None
@@ -113,19 +117,20 @@ def _named_class(config: Any, architecture: str | None, remote: Mapping[str, str
     return getattr(transformers, architecture, None)
 
 
-def _local_class(auto: str, config: Any) -> Any:
-    found = getattr(transformers, auto)._model_mapping.get(type(config), None)
-    return found[0] if isinstance(found, tuple) else found
+def _local_class(auto: str, config: PreTrainedConfig) -> type[PreTrainedModel] | None:
+    return model_class_for(getattr(transformers, auto), config)
 
 
-def _told_from_weights(name: str, architecture: str | None, autos: Sequence[str], arguments: dict[str, Any]) -> Any:
+def _told_from_weights(
+    name: str, architecture: str | None, autos: Sequence[str], arguments: dict[str, Any]
+) -> PreTrainedModel:
     """The model that has a weight for each of its parameters, and leaves the fewest unused."""
     best, fewest = None, 0
     for auto in autos:
         try:
             with quietly():
-                given = {**arguments, "ignore_mismatched_sizes": True}
-                model, report = getattr(transformers, auto).from_pretrained(name, **given)
+                lenient = {**arguments, "ignore_mismatched_sizes": True}
+                model, report = getattr(transformers, auto).from_pretrained(name, **lenient)
         except (ValueError, NotImplementedError):  # this config cannot make that head
             continue
         unused = len(report["unexpected_keys"])

@@ -1,9 +1,8 @@
 """Multiple choice and rerankers. A side is the logit of the text with one choice."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from hf_contrastive.heads.classifier import ClassLogits
 from hf_contrastive.heads.logits import BatchItem, best_logits, linked, sum_at
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput, contrast_among
 from hf_contrastive.inputs.rows import Row
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.lrp.graph import widened
 from hf_contrastive.options import VIEWS, DefaultViews, Options, checked_choices
 from hf_contrastive.runtime.batch import Batch, logits_in
@@ -88,13 +88,13 @@ class Choices(Head[PreparedInput]):
         segments = {0, *(index + 1 for index in in_play(question))}
         return np.flatnonzero(np.isin(question.example.units.table[:, 0], list(segments))).tolist()
 
-    def details(self, question: PreparedInput) -> dict[str, Any]:
+    def details(self, question: PreparedInput) -> dict[str, JsonValue]:
         return {"text_pair": None, "choices": list(question.example.texts[1:])}
 
-    def side_details(self, question: PreparedInput) -> dict[str, Sequence[Any]]:
+    def side_details(self, question: PreparedInput) -> dict[str, Sequence[JsonValue]]:
         return {"spans": [[index + 1, 0, len(question.example.texts[index + 1])] for (index,) in question.sides]}
 
-    def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
+    def asked_again(self, explanation: Input) -> Iterator[Input]:
         indices = {side: span[0] - 1 for side, span in (explanation.get("spans") or {}).items()}
         yield {"text": explanation["text"], "choices": explanation.get("choices"), **indices}
 
@@ -189,7 +189,7 @@ def _needs_all(question: PreparedInput) -> bool:
     return question.all_foils or len(question.labels.names) == 2
 
 
-def _index(choices: Sequence[str], given: str | int) -> int:
-    if isinstance(given, str) and choices.count(given) > 1:
-        raise InputError(f"{given!r:.80} is {choices.count(given)} of the choices. Pass the index of one.")
-    return index_of(choices, given, "choice")
+def _index(choices: Sequence[str], choice_name: str | int) -> int:
+    if isinstance(choice_name, str) and choices.count(choice_name) > 1:
+        raise InputError(f"{choice_name!r:.80} is {choices.count(choice_name)} of the choices. Pass the index of one.")
+    return index_of(choices, choice_name, "choice")

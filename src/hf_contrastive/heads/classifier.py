@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from torch import Tensor
 from transformers import PreTrainedModel
@@ -77,7 +76,7 @@ class Classifier(ClassLogits):
         return sum_at(output, [[[(first, *label)] for label in question.sides] for question, _, first in asked])
 
     def probabilities(
-        self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
+        self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
     ) -> Sequence[float | None]:
         return linked(self.link(), outputs[0], [column for (column,) in question.sides])
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,6 +17,7 @@ from hf_contrastive.heads.logits import Link
 from hf_contrastive.heads.recipe_inputs import read_in_lower_case
 from hf_contrastive.heads.recipes import cross_encoder_recipe, cross_encoder_task
 from hf_contrastive.inputs.rows import Row
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.lrp.graph import widened
 from hf_contrastive.options import Options
 from hf_contrastive.runtime.batch import Batch
@@ -75,7 +75,7 @@ class _CrossEncoder(ClassLogits):
     def limit(self, options: Options) -> Limit:
         return super().limit(replace(options, max_length=options.max_length or self.recipe.query.max_length))
 
-    def identity(self) -> Any:
+    def identity(self) -> JsonValue:
         return self.recipe.identity
 
     def save(self, folder: Path) -> None:

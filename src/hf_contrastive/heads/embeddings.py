@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,6 +16,7 @@ from hf_contrastive.heads.recipes import Recipe, cross_encoder_task, embedder_re
 from hf_contrastive.heads.similarities import SIMILARITIES
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput, contrast_among
 from hf_contrastive.inputs.rows import Row
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.text.cutting import fitted
@@ -66,7 +66,7 @@ class Embeddings(Choices):
         places = [[[(first + 1 + row,)] for row in side_rows(question)] for question, _, first in asked]
         return sum_at(self.similarity(output[texts], output), places)
 
-    def identity(self) -> Any:
+    def identity(self) -> JsonValue:
         return self.recipe.identity
 
     def save(self, folder: Path) -> None:

@@ -12,8 +12,10 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.heads.language_model import LanguageModel
 from hf_contrastive.heads.logits import BatchItem, best_logits, sum_at
 from hf_contrastive.heads.steps import extended, step_foils
+from hf_contrastive.heads.tokenizing import Foils
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
 from hf_contrastive.inputs.rows import Row
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import Label, Labels
@@ -78,18 +80,18 @@ class Generative(LanguageModel[NextToken]):
     ) -> Sequence[float | None]:
         """Among the candidates if there are any, and else of the whole label."""
         candidates = question.labels.candidates
-        found = _log_probabilities(candidates or question.sides, *_gathered(question, trials or outputs))
-        total = torch.tensor(list(found.values()) if candidates else [0.0], dtype=torch.float64).logsumexp(0)
-        return [(found[label] - total).exp().item() for label in question.sides]
+        by_label = _log_probabilities(candidates or question.sides, *_gathered(question, trials or outputs))
+        total = torch.tensor(list(by_label.values()) if candidates else [0.0], dtype=torch.float64).logsumexp(0)
+        return [(by_label[label] - total).exp().item() for label in question.sides]
 
-    def details(self, question: NextToken) -> dict[str, Any]:
+    def details(self, question: NextToken) -> dict[str, JsonValue]:
         return {"answer": "first_token"}
 
-    def side_details(self, question: NextToken) -> dict[str, Sequence[Any]]:
+    def side_details(self, question: NextToken) -> dict[str, Sequence[JsonValue]]:
         return {"compared_tokens": [self.vocabulary.name(token) for token in _compared(question)]}
 
     def continuation(
-        self, given: Input, options: Options, text: str | None, foil: Any, max_new_tokens: int
+        self, given: Input, options: Options, text: str | None, foil: Foils, max_new_tokens: int
     ) -> tuple[str, list[NextToken]]:
         """To a causal model the earlier tokens are input like the prompt, so they are scored, as its `text_pair`."""
         example = self.example({**given, "target": text, "foil": None}, options)  # the text decides how a chat ends

@@ -1,10 +1,9 @@
 """What the heads of generative models share: the prompt, what follows it, and the logits at its end."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -111,13 +110,13 @@ class LanguageModel(Head[Q]):
                 stacklevel=3,
             )
 
-    def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
-        for given in super().asked_again(explanation):
-            yield given
-            if self.tokenizer.chat_template and (given["messages"] or given["documents"] is not None):
+    def asked_again(self, explanation: Input) -> Iterator[Input]:
+        for input_ in super().asked_again(explanation):
+            yield input_
+            if self.tokenizer.chat_template and (input_["messages"] or input_["documents"] is not None):
                 # The sides may stand at the start of the reasoning: the model's own do, and all of release 2's.
-                arguments = {"add_generation_prompt": True, **(given["chat_template_kwargs"] or {})}
-                yield {**given, "chat_template_kwargs": arguments}
+                arguments = {"add_generation_prompt": True, **(input_["chat_template_kwargs"] or {})}
+                yield {**input_, "chat_template_kwargs": arguments}
 
     def candidates(self, labels: Sequence[str], as_typed: bool, options: Options) -> list[str] | None:
         spaced = [f" {label}" for label in labels] if self.continues and not as_typed else labels

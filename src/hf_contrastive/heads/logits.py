@@ -58,8 +58,8 @@ def linked(link: Link, logits: Tensor, columns: Sequence[int]) -> list[float | N
     """The probabilities of some of the logits."""
     if link is None:
         return [None] * len(columns)
-    found = logits.double().sigmoid() if link == "sigmoid" else logits.softmax(-1, dtype=torch.float64)
-    return found.numpy()[list(columns)].tolist()
+    probabilities = logits.double().sigmoid() if link == "sigmoid" else logits.softmax(-1, dtype=torch.float64)
+    return probabilities.numpy()[list(columns)].tolist()
 
 
 def sum_at(output: Tensor, places: Sequence[Sequence[Sequence[Index]]], mean: bool = False) -> Tensor:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -78,7 +77,7 @@ class MaskedLanguageModel(Head[PreparedInput]):
         return sum_at(output, [[[(first, *label)] for label in question.sides] for question, _, first in asked])
 
     def probabilities(
-        self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
+        self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
     ) -> Sequence[float | None]:
         if candidates := question.labels.candidates:
             among = outputs[0][[token for (token,) in candidates]]
@@ -86,8 +85,8 @@ class MaskedLanguageModel(Head[PreparedInput]):
         return linked("softmax", outputs[0], [token for (token,) in question.sides])
 
     def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
-        given, options = super().sample(options, is_pair)
-        return given if self._mask() in (options.template or "") else {**given, "text": f"a {self._mask()}"}, options
+        input_, options = super().sample(options, is_pair)
+        return input_ if self._mask() in (options.template or "") else {**input_, "text": f"a {self._mask()}"}, options
 
     def _mask(self) -> str:
         if self.tokenizer.mask_token is None:
@@ -101,11 +100,11 @@ class MaskedLanguageModel(Head[PreparedInput]):
         return list(self.tokenizer.convert_ids_to_tokens(list(label)))
 
     def _labels(self, example: Example, options: Options, before: str) -> Labels:
-        given = options.labels or [named(side) for side in (example.target, example.foil) if side is not None]
-        tokens = [self._token(word, before) for word in given]
+        words = options.labels or [named(side) for side in (example.target, example.foil) if side is not None]
+        tokens = [self._token(word, before) for word in words]
         if len(set(tokens)) < len(tokens):
-            raise InputError(f"The tokenizer reads two of {list(given)} as the same token. Pass different words.")
-        names = {token: word for token, word in zip(tokens, given, strict=True) if isinstance(word, str)}
+            raise InputError(f"The tokenizer reads two of {list(words)} as the same token. Pass different words.")
+        names = {token: word for token, word in zip(tokens, words, strict=True) if isinstance(word, str)}
         if options.labels:
             return Labels(*chosen(options.labels, tokens, example.target, example.foil), tuple(tokens), names)
         target, foil = None if example.target is None else tokens[0], None if example.foil is None else tokens[-1]

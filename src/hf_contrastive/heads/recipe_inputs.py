@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.checkpoint_files import Files
 from hf_contrastive.heads.recipe_modules import warn_of_difference, warn_of_unknown_settings
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.text.chat_template import renderer
 from hf_contrastive.text.outline import Outline
 from hf_contrastive.text.prompts import Prompt, filled
@@ -33,7 +34,7 @@ class InputFormat:
     prompt: str = ""
     max_length: int | None = None
     message_format: str | None = None  # "flat" or "structured", if texts go through the chat template
-    chat_template_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    chat_template_kwargs: Mapping[str, JsonValue] = field(default_factory=dict)
 
     def written(self, tokenizer: PreTrainedTokenizerBase, texts: Mapping[int, str], template: str | None) -> Prompt:
         """One or two texts, by segment. The user's template takes the place of the prompt and the chat template."""

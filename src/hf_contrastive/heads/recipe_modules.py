@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.heads.checkpoint_files import Files
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.lrp.graph import widened
 
 Step = Callable[[Tensor], Tensor]
@@ -134,7 +135,7 @@ def module_config(files: Files, kind: str, folder: PurePosixPath) -> dict[str, A
     return config
 
 
-def warn_of_unknown_settings(files: Files, where: str, settings: Mapping[str, Any], known: Iterable[str]) -> None:
+def warn_of_unknown_settings(files: Files, where: str, settings: Mapping[str, JsonValue], known: Iterable[str]) -> None:
     if unknown := sorted(name for name in settings.keys() - known if settings[name] not in (None, {}, [])):
         warn_of_difference(files, f"the setting {', '.join(map(repr, unknown))} in {where}")
 

@@ -28,6 +28,7 @@ from hf_contrastive.heads.recipe_modules import (
     warn_of_unknown_settings,
 )
 from hf_contrastive.heads.similarities import SIMILARITIES
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.runtime.batch import Batch
 
 MODEL_SETTINGS = "config_sentence_transformers.json"
@@ -51,7 +52,7 @@ class Recipe:
     dimensions: int | None = None  # of an embedding, or the number of a cross-encoder's scores
     similarity: str = "cosine"
     answer_tokens: Sequence[int] = ()  # of a language model that ranks: the one for yes, and any for no
-    identity: Mapping[str, Any] | None = None  # plain values that differ where the scores would
+    identity: Mapping[str, JsonValue] | None = None  # plain values that differ where the scores would
 
     def embed(self, batch: Batch) -> Tensor:
         """[rows, features]: run the model, pool its hidden states, and apply the later modules."""
@@ -185,7 +186,7 @@ def _warn_of_unused_prompts(files: Files, prompts: Mapping[str, str], default: s
         )
 
 
-def _digests(files: Files) -> dict[str, Any]:
+def _digests(files: Files) -> dict[str, JsonValue]:
     """Of each file that was read, but a Normalize module's, which can change no score."""
     idle = {folder for kind, folder in files.modules() if kind == "Normalize"}
     deciding = {path: content for path, content in files.contents.items() if PurePosixPath(path).parent not in idle}

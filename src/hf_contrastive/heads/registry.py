@@ -58,7 +58,7 @@ def register_head(head: type[Head]) -> None:
     HEADS.insert(0, head)
 
 
-def heads_for(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> list[Head]:
+def heads_for(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None) -> list[Head]:
     """Those that accept the model. They are for one thread at a time."""
     accepting = [head for head in HEADS if head.accepts(model)]
     if not accepting:
@@ -68,7 +68,7 @@ def heads_for(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> lis
             "or embeddings. If this is a classifier of your own, give its class a name that ends in "
             "ForSequenceClassification."
         )
-    if not getattr(tokenizer, "is_fast", False):
+    if tokenizer is None or not getattr(tokenizer, "is_fast", False):
         raise UnsupportedModelError(
             f"Scores are put on words by character offsets, which {type(tokenizer).__name__} does not give. "
             "Pass a tokenizer backed by the `tokenizers` library (one with a tokenizer.json)."

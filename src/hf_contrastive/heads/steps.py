@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import Any
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.heads.tokenizing import Foils
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import Options, checked_label
 from hf_contrastive.text.encoding import ranges, units_at
@@ -14,7 +14,7 @@ from hf_contrastive.text.spans import Span, Spans, table_of
 from hf_contrastive.text.units import split_units
 
 
-def step_foils(foil: Any, tokens: Label, vocabulary: Vocabulary) -> list[Label | None]:
+def step_foils(foil: Foils, tokens: Label, vocabulary: Vocabulary) -> list[Label | None]:
     """`None` where the model is to choose, as where the foil is the step's own token."""
     foils = list(foil) if isinstance(foil, (list, tuple)) else [foil] * len(tokens)
     if len(foils) != len(tokens):
@@ -22,13 +22,13 @@ def step_foils(foil: Any, tokens: Label, vocabulary: Vocabulary) -> list[Label |
         raise InputError(
             f"There are {len(foils)} foils for the {len(tokens)} steps {steps}. Pass one, or one per step."
         )
-    labels = [_one_token(given, vocabulary) for given in foils]
+    labels = [_one_token(one, vocabulary) for one in foils]
     return [None if label == (token,) else label for label, token in zip(labels, tokens, strict=True)]
 
 
-def _one_token(foil: Any, vocabulary: Vocabulary) -> Label | None:
-    given = checked_label("foil", foil)
-    label = None if given is None else vocabulary.encode(named(given))
+def _one_token(foil: Foils, vocabulary: Vocabulary) -> Label | None:
+    checked = checked_label("foil", foil)
+    label = None if checked is None else vocabulary.encode(named(checked))
     if label and len(label) > 1:
         parts = [vocabulary.name(token) for token in label]
         raise InputError(f"A step's foil is one token, and {foil!r} is {parts}. Pass one of those.")

@@ -15,6 +15,7 @@ from hf_contrastive.heads.base import Head, is_named
 from hf_contrastive.heads.logits import BatchItem, checked_logits, sum_at
 from hf_contrastive.inputs.prepared import IN_STRIDES, Contrast, PreparedInput, best_first, sides_among
 from hf_contrastive.inputs.rows import Row
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Given, Options, check_choice, checked_label
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.text.cutting import Limit, Strides, fitted
@@ -29,7 +30,7 @@ from hf_contrastive.text.words import folded, split_at_apostrophes, split_words
 
 @dataclass(frozen=True)
 class Tagging(PreparedInput):
-    """Its labels are sets of class ids, such as B-PER and I-PER. A settled side has one class id for each word."""
+    """Its labels are sets of class ids, such as B-PER and I-PER. A chosen side has one class id for each word."""
 
     words: Sequence[Span] = ()  # those of `at`; or all that the model sees, until an entity is chosen
     positions: Sequence[int] = ()  # of each one's first token
@@ -106,7 +107,8 @@ class TokenClassifier(Head[Tagging]):
         names = tuple(labels.names[ids] for ids in sides)
         return _Choice(labels.names[ranking[0]], tags, names, words, tuple(positions), sides)
 
-    def pinned(self, question: Tagging, contrast: Any) -> Tagging:
+    def pinned(self, question: Tagging, contrast: Contrast) -> Tagging:
+        assert isinstance(contrast, _Choice)
         rows = (replace(question.rows[0], anchors=contrast.positions),)
         return replace(question, rows=rows, contrast=contrast, words=contrast.words, positions=contrast.positions)
 
@@ -118,25 +120,25 @@ class TokenClassifier(Head[Tagging]):
         return sum_at(output, places, mean=True)
 
     def probabilities(
-        self, question: Tagging, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
+        self, question: Tagging, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
     ) -> Sequence[float | None]:
         """Of all the label's tags together, as a mean over the words."""
         assert isinstance(question.contrast, _Choice)
         table = outputs[0][[question.rows[0].position(anchor) for anchor in question.positions]].double().softmax(-1)
         return [table[:, ids].sum(1).mean().item() for ids in question.contrast.labels]
 
-    def details(self, question: Tagging) -> dict[str, Any]:
+    def details(self, question: Tagging) -> dict[str, JsonValue]:
         return {"at": [question.words[0].start, question.words[-1].end]}
 
-    def side_details(self, question: Tagging) -> dict[str, Sequence[Any]]:
+    def side_details(self, question: Tagging) -> dict[str, Sequence[JsonValue]]:
         names = class_names(self.model.config)
         return {"tags": [[names[tag] for tag in tags] for tags in question.sides]}
 
-    def asked_again(self, explanation: Mapping[str, Any]) -> Iterator[Input]:
-        given = next(super().asked_again(explanation))
-        yield given
+    def asked_again(self, explanation: Input) -> Iterator[Input]:
+        input_ = next(super().asked_again(explanation))
+        yield input_
         if explanation.get("truncated"):  # it may be one of `entities`, which was explained where it was found
-            yield {**given, IN_STRIDES: True}
+            yield {**input_, IN_STRIDES: True}
 
     def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
         return super().sample(replace(options, at=None), is_pair)
@@ -144,7 +146,7 @@ class TokenClassifier(Head[Tagging]):
     def label_names(self, options: Options) -> list[str]:
         return list(self._tag_set().types())
 
-    def identity(self) -> Any:
+    def identity(self) -> JsonValue:
         """Earlier versions took each tag of another spelling for a type, so their stored work must not be reused."""
         return None if (tag_set := self._tag_set()).is_usual else [tag_set.tags, tag_set.outside]
 
@@ -160,9 +162,9 @@ class TokenClassifier(Head[Tagging]):
         tags, types = class_names(self.model.config), self._tag_set().types()
         known = {**{tag: (index,) for index, tag in enumerate(tags)}, **types}
         names, sides = {ids: name for name, ids in types.items()}, []
-        for given in (target, foil):
-            name = None if given is None else _name_among(named(given), list(known), tags)
-            sides.append(None if name is None else (tags.index(name),) if isinstance(given, int) else known[name])
+        for label_name in (target, foil):
+            name = None if label_name is None else _name_among(named(label_name), list(known), tags)
+            sides.append(None if name is None else (tags.index(name),) if isinstance(label_name, int) else known[name])
             if name is not None:
                 names[sides[-1] or ()] = name
         if not set(sides[0] or ()).isdisjoint(sides[1] or ()):
@@ -196,12 +198,12 @@ class _Choice(Contrast):
 _tag_set = lru_cache(maxsize=16)(TagSet)
 
 
-def _name_among(given: str | int, names: Sequence[str], tags: Sequence[str]) -> str:
-    if isinstance(given, int) or given.isdecimal():
-        return tags[index_of(tags, given)]
-    alike = [given] if given in names else [name for name in names if folded(name) == folded(given)]
+def _name_among(label_name: str | int, names: Sequence[str], tags: Sequence[str]) -> str:
+    if isinstance(label_name, int) or label_name.isdecimal():
+        return tags[index_of(tags, label_name)]
+    alike = [label_name] if label_name in names else [name for name in names if folded(name) == folded(label_name)]
     if len(alike) != 1:
-        check_choice("label", given, names)
+        check_choice("label", label_name, names)
     return alike[0]
 
 

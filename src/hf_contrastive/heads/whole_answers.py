@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import exp
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,6 +14,7 @@ from hf_contrastive.heads.logits import BatchItem, Index, linked, sum_at
 from hf_contrastive.heads.steps import character_spans
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
 from hf_contrastive.inputs.rows import Row
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.lrp.graph import widened
 from hf_contrastive.options import WHOLE_ANSWERS, Options, checked_label
 from hf_contrastive.runtime.batch import Batch
@@ -132,11 +132,11 @@ class WholeAnswers(LanguageModel[Answering]):
         pairs = zip(self.rows(question), outputs, strict=True)
         return [exp(output[-row.steps :, LOG_PROBABILITY].sum()) for row, output in pairs]
 
-    def measured(self, question: Answering, values: Sequence[float]) -> dict[str, Sequence[Any]]:
+    def measured(self, question: Answering, values: Sequence[float]) -> dict[str, Sequence[JsonValue]]:
         counts = [len(steps) if question.is_mean else 1 for steps in _places(question, self.rows(question), 0)]
         return {"log_probabilities": [value * count for value, count in zip(values, counts, strict=True)]}
 
-    def details(self, question: Answering) -> dict[str, Any]:
+    def details(self, question: Answering) -> dict[str, JsonValue]:
         answer, focus = "mean" if question.is_mean else "whole", question.focus and list(question.focus)
         return {"answer": answer, "focus": focus, "answer_truncated": question.is_cut}
 
@@ -147,11 +147,13 @@ class WholeAnswers(LanguageModel[Answering]):
     def _labels(self, example: Example, options: Options) -> Labels:
         if options.labels:
             return self.vocabulary.labels(options.labels, example.target, example.foil)
-        given = [None if side is None else named(side) for side in (example.target, example.foil)]
-        target, foil = (None if side is None else self.vocabulary.encode(side) for side in given)
+        answers = [None if side is None else named(side) for side in (example.target, example.foil)]
+        target, foil = (None if side is None else self.vocabulary.encode(side) for side in answers)
         if target and target == foil:
-            raise InputError(f"The target and the foil are both {given[0]!r:.80}. Pass two answers, or leave one out.")
-        pairs = zip((target, foil), given, strict=True)
+            raise InputError(
+                f"The target and the foil are both {answers[0]!r:.80}. Pass two answers, or leave one out."
+            )
+        pairs = zip((target, foil), answers, strict=True)
         names = {x: side if isinstance(side, str) else self.vocabulary.name(x[0]) for x, side in pairs if x}
         return Labels(target, foil, None, names)
 
@@ -178,16 +180,16 @@ class WholeAnswers(LanguageModel[Answering]):
         assert labels.target
         text = labels.names[labels.target]
         offsets = self.vocabulary.offsets(text, labels.target) or character_spans(labels.target, self.vocabulary)
-        found: list[range] = []
+        token_ranges: list[range] = []
         for start, end in spans:
             inside = [index for index, (low, high) in enumerate(offsets) if low < end and high > start]
             if not inside:
                 raise InputError(
                     f"The model has no token for {text[start:end]!r:.60} in the target. Pass another part."
                 )
-            first = (found[-1].stop if found else 0) if keep_spaces else inside[0]
-            found.append(range(first, inside[-1] + 1))
-        return tuple(found)
+            first = (token_ranges[-1].stop if token_ranges else 0) if keep_spaces else inside[0]
+            token_ranges.append(range(first, inside[-1] + 1))
+        return tuple(token_ranges)
 
     def _row(self, question: Answering, answer: Label, stretch: range) -> Row:
         row = self.after(question.rows[0], answer[: stretch.stop - 1])

@@ -13,7 +13,7 @@ from hf_contrastive.data.labels import Rows
 from hf_contrastive.data.table import DataRow
 from hf_contrastive.errors import InputError
 from hf_contrastive.hub.citation import PAPER
-from hf_contrastive.hub.files import Files, fingerprint, local_folder
+from hf_contrastive.hub.files import DatasetFiles, fingerprint, local_folder
 from hf_contrastive.names import VERSION
 from hf_contrastive.private_api.datasets import downloads_folder
 
@@ -36,7 +36,7 @@ class SmallDataset(datasets.GeneratorBasedBuilder):
         """The features of this config."""
 
     @abc.abstractmethod
-    def read(self, files: Files) -> dict[str, Rows]:
+    def read(self, files: DatasetFiles) -> dict[str, Rows]:
         """The rows of each split."""
 
     def __init__(self, **arguments: Any) -> None:
@@ -56,7 +56,7 @@ class SmallDataset(datasets.GeneratorBasedBuilder):
     def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
         settings = dl_manager.download_config
         downloads = settings.cache_dir or downloads_folder(self)
-        splits = self.read(Files(self.name, self.config.data_dir, downloads, settings.force_download))
+        splits = self.read(DatasetFiles(self.name, self.config.data_dir, downloads, settings.force_download))
         # A tuple, as a list would be taken for shards.
         return [datasets.SplitGenerator(name, {"rows": tuple(rows)}) for name, rows in splits.items()]
 

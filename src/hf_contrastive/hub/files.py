@@ -39,7 +39,7 @@ def fingerprint(folder: Path | None, patterns: Iterable[str]) -> list[tuple[str,
     return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
 
-class Files:
+class DatasetFiles:
     """One dataset's files. With `data_dir`, nothing is downloaded."""
 
     def __init__(self, dataset: str, data_dir: str | None, downloads: str, refresh: bool) -> None:

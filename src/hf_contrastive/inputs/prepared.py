@@ -20,7 +20,7 @@ class Contrast:
 
 @dataclass(frozen=True)
 class PreparedInput:
-    """Why the target rather than the foil? Either may be left to the model, until `contrast` is settled."""
+    """Why the target rather than the foil? Either may be left to the model, until `contrast` is fixed."""
 
     example: Example
     rows: tuple[Row, ...]
@@ -28,7 +28,7 @@ class PreparedInput:
     all_foils: bool = False
     contrast: Contrast | None = None
     parts: tuple[tuple[int, int], ...] = ()  # spans of the target that are explained too, as sides after the foils
-    head: Any = None  # the one that made it, which the pipeline notes
+    head: Any = None  # the one that made it, which the explainer notes. Its class is in a later layer
     # Keywords only, as subclasses have fields of their own that are passed by position.
     row_per_label: bool = field(default=False, kw_only=True)  # each label's side is read off a row of its own
     shared_tokens: int | None = field(default=None, kw_only=True)  # how many first tokens its rows list as one

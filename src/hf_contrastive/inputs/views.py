@@ -25,5 +25,5 @@ def views_of(names: Sequence[str], question: PreparedInput) -> Sequence[View]:
 
 @lru_cache(maxsize=64)
 def _views(names: tuple[str, ...], sides: int, parts: int) -> tuple[View, ...]:
-    found = [View(VIEWS[0]), *(View(name, foil) for foil in range(1, sides) for name in VIEWS[1:])]
-    return (*(view for view in found if view.name in names), *(View("part", part) for part in range(parts)))
+    views = [View(VIEWS[0]), *(View(name, foil) for foil in range(1, sides) for name in VIEWS[1:])]
+    return (*(view for view in views if view.name in names), *(View("part", part) for part in range(parts)))

@@ -15,4 +15,4 @@ def erasure(probe: Probe) -> Asking:
     # Words that are one token between them each have its whole fall, which that token gets once.
     tokens = list(map(tuple, probe.positions.values()))
     twins = Counter(tokens)
-    return Scores(probe.spread(falls / torch.tensor([twins[found] for found in tokens])[:, None]), falls)
+    return Scores(probe.spread(falls / torch.tensor([twins[unit_tokens] for unit_tokens in tokens])[:, None]), falls)

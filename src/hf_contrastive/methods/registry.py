@@ -2,10 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
-from types import GeneratorType
-from typing import Any
 
 import numpy as np
 import torch
@@ -88,12 +86,12 @@ def method_identity(name: str) -> str | None:
 
 def scores_by(name: str, probes: Sequence[Probe]) -> list[Scores]:
     """The method's scores for probes of one group, checked, and with those of the tokens filled in."""
-    results: dict[int, Any] = {}
+    results: dict[int, Scores | Tensor] = {}
     waiting: list[tuple[int, Asking, Tensor]] = []
 
-    def resume(index: int, asking: Asking, values: Any) -> None:
+    def resume(index: int, asking: Asking, values: Tensor | None) -> None:
         try:
-            waiting.append((index, asking, asking.send(values)))
+            waiting.append((index, asking, next(asking) if values is None else asking.send(values)))
         except StopIteration as end:
             results[index] = end.value
 
@@ -103,9 +101,11 @@ def scores_by(name: str, probes: Sequence[Probe]) -> list[Scores]:
             resume(index, asking, values)
 
     for index, probe in enumerate(probes):
-        results[index] = found = METHODS[name](probe)
-        if isinstance(found, GeneratorType):
-            resume(index, found, None)
+        returned = METHODS[name](probe)
+        if isinstance(returned, Generator):
+            resume(index, returned, None)
+        else:
+            results[index] = returned
         while sum(len(masks) for _, _, masks in waiting) >= EDITS_AT_ONCE:
             answer_all()
     while waiting:
@@ -113,19 +113,19 @@ def scores_by(name: str, probes: Sequence[Probe]) -> list[Scores]:
     return [_completed(name, results[index], probe) for index, probe in enumerate(probes)]
 
 
-def _completed(name: str, found: Any, probe: Probe) -> Scores:
-    found = found if isinstance(found, Scores) else Scores(units=found)
-    if found.units is not None or found.tokens is None:
-        units = _checked(name, found.units, "units", probe.units, len(probe.views))
-        found = replace(found, units=units, tokens=probe.spread(units) if found.tokens is None else found.tokens)
-    tokens = _checked(name, found.tokens, "tokens", len(probe.listing.ids), len(probe.views))
-    return Scores(tokens, found.units, found.completeness_error)
+def _completed(name: str, returned: Scores | Tensor, probe: Probe) -> Scores:
+    scores = returned if isinstance(returned, Scores) else Scores(units=returned)
+    if scores.units is not None or scores.tokens is None:
+        units = _checked(name, scores.units, "units", probe.units, len(probe.views))
+        scores = replace(scores, units=units, tokens=probe.spread(units) if scores.tokens is None else scores.tokens)
+    tokens = _checked(name, scores.tokens, "tokens", len(probe.listing.ids), len(probe.views))
+    return Scores(tokens, scores.units, scores.completeness_error)
 
 
-def _checked(name: str, scores: Any, what: str, *shape: int) -> Tensor:
-    if (found := getattr(scores, "shape", None)) is None or tuple(found) != shape:
-        given = f"{scores!r:.60}" if found is None else list(found)
-        raise InputError(f"The method {name} must return a tensor of [{what}, views], here {list(shape)}, not {given}.")
+def _checked(name: str, scores: Tensor | None, what: str, *shape: int) -> Tensor:
+    if (actual := getattr(scores, "shape", None)) is None or tuple(actual) != shape:
+        shown = f"{scores!r:.60}" if actual is None else list(actual)
+        raise InputError(f"The method {name} must return a tensor of [{what}, views], here {list(shape)}, not {shown}.")
     scores = torch.as_tensor(scores).detach().cpu().double()
     if not np.isfinite(scores.numpy()).all():
         raise InputError(f"The method {name} gave scores that are NaN or infinite. Check it for a division by zero.")

@@ -29,6 +29,7 @@ from hf_contrastive.inputs.prepared import IN_STRIDES
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.names import DEFAULT_MODEL, DEFAULT_REVISION, TASK
 from hf_contrastive.options import WHOLE_ANSWERS, checked_options
+from hf_contrastive.private_api.transformers import default_options, load_only_a_tokenizer, save_without_code
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 from hf_contrastive.runtime.wrappers import adapted, unwrapped
 from hf_contrastive.text.chat import as_input
@@ -54,9 +55,6 @@ class AttributionPipeline(Explainer, Pipeline):  # type: ignore[misc]
         'POSITIVE'
     """
 
-    _load_tokenizer: Any = True
-    _load_processor: Any = False
-    _load_image_processor = _load_video_processor = _load_feature_extractor = _load_processor
     backend: TorchBackend
     model: PreTrainedModel
     tokenizer: Any  # the base class declares a tokenizer written in Python, and ours are not
@@ -89,8 +87,8 @@ class AttributionPipeline(Explainer, Pipeline):  # type: ignore[misc]
         options.update(tokenizer=self.backend.tokenizer, task=task, device=device)
         Pipeline.__init__(self, shown, **options)
         self.model = model
-        self._preprocess_params.update(checked_options({"batch_size": batch_size}))
-        self._defaults = self._preprocess_params
+        self._defaults = default_options(self)
+        self._defaults.update(checked_options({"batch_size": batch_size}))
 
     def __getstate__(self) -> dict[str, Any]:
         """For `pickle` and `copy`. A copy gets a backend of its own, and needs no checkpoint folder."""
@@ -269,5 +267,5 @@ def _warn_of_unused_dtype(model: PreTrainedModel, dtype: str | torch.dtype | Non
 PIPELINE_REGISTRY.register_pipeline(
     TASK, AttributionPipeline, pt_model=Loader, default={"model": (DEFAULT_MODEL, DEFAULT_REVISION)}, type="text"
 )
-# With this mark, `save_pretrained` would copy our code into the folder, and loading would need trust_remote_code.
-delattr(AttributionPipeline, "_registered_impl")
+load_only_a_tokenizer(AttributionPipeline)
+save_without_code(AttributionPipeline)

@@ -8,8 +8,8 @@ from hf_contrastive.data.lexicons import read_genders, read_stop_words
 from hf_contrastive.data.sources import DataSource
 from hf_contrastive.errors import InputError
 from hf_contrastive.evaluation.folder import FolderLayout, ResultsFolder
-from hf_contrastive.evaluation.run import Evaluation, ModelSources, method_without_gradients
-from hf_contrastive.explainer.naming import label_names
+from hf_contrastive.evaluation.run import Evaluation, method_without_gradients
+from hf_contrastive.explainer.naming import ModelSources, label_names
 from hf_contrastive.options import VIEWS
 from hf_contrastive.studies.analyses import analyse
 from hf_contrastive.studies.answer import COINCIDE

@@ -11,7 +11,7 @@ from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options, checked_chat_argument, checked_date
 from hf_contrastive.text.chat_template import DATE, Render, prints_date, renderer, source_of, up_to_answer
 from hf_contrastive.text.documents import ContextDocument, around, preamble, read_documents
-from hf_contrastive.text.examples import Example, Input, checked_text, example_of, has, value_of
+from hf_contrastive.text.examples import Example, Input, UserInput, checked_text, example_of, has, value_of
 from hf_contrastive.text.outline import MARK, Outline, RewrittenError
 from hf_contrastive.text.prompts import Place, Prompt
 from hf_contrastive.text.reasoning import REASONING_KEYS, between_tags
@@ -28,7 +28,7 @@ _NOT_FOR_THE_TEMPLATE = ("tools", "add_generation_prompt", "continue_final_messa
 _MEDIA_KEYS = ("image", "images", "audio", "video", "videos")  # of a message
 
 
-def is_chat(raw_input: Any) -> bool:
+def is_chat(raw_input: UserInput | Sequence[UserInput]) -> bool:
     """A dict with `messages`, or a bare list of messages, as transformers' own pipelines take."""
     if isinstance(raw_input, Mapping):
         messages = raw_input.get("messages")
@@ -39,7 +39,7 @@ def is_chat(raw_input: Any) -> bool:
     return is_list and all(isinstance(item, Mapping) and "role" in item and "text" not in item for item in raw_input)
 
 
-def as_input(raw_input: Any) -> Input:
+def as_input(raw_input: UserInput) -> Input:
     """A bare text or a bare list of messages, as the dict that it stands for."""
     return raw_input if isinstance(raw_input, Mapping) else {"messages" if is_chat(raw_input) else "text": raw_input}
 

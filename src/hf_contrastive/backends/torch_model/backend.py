@@ -33,10 +33,11 @@ class TorchBackend(Backend):
     heads: Sequence[Head]
     has_gradients = True
 
-    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None) -> None:
         """`model` may be inside a PEFT wrapper."""
-        self.model, self.tokenizer = model, tokenizer
         self.heads = heads_for(adapted(model), tokenizer)
+        assert tokenizer is not None  # or there would be no heads
+        self.model, self.tokenizer = model, tokenizer
         self.runners: dict[BaseHead, Runner] = {head: Runner(head) for head in self.heads}
         self._tokenizer_settings = settings_of(tokenizer)
 
