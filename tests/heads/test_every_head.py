@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 
 import invariants
 import kinds
@@ -13,7 +14,8 @@ from kinds import KINDS, TEXTS, explainer, given
 
 from hf_contrastive import Explanation, InputError, TruncationWarning, explain_corpus, faithfulness, load_explanations
 from hf_contrastive.cli import main
-from hf_contrastive.options import METHOD_NAMES, UNITS
+from hf_contrastive.heads.classifier import Classifier
+from hf_contrastive.options import METHOD_NAMES, UNITS, Options
 
 FAMILIES = [(kind, family) for kind, families in kinds.FAMILIES.items() for family in families.split()]
 EVERY_KIND = pytest.mark.parametrize("kind", KINDS)
@@ -196,3 +198,12 @@ def test_a_key_is_read_only_by_a_model_that_takes_it_and_as_an_option_is_refused
         assert explain({"text": TEXTS[0], key: value}) == explain(TEXTS[0])
     with pytest.raises(InputError, match=f"`{key}` is for"):
         explain(TEXTS[0], **{key: value})
+
+
+@pytest.mark.parametrize("name", ["settled", "resolve_options"])
+def test_a_head_may_override_and_call_either_name_for_resolving_options(name):
+    def with_one_view(self, options):
+        return replace(getattr(Classifier, name)(self, options), views=("target",))
+
+    head = type("Mine", (Classifier,), {name: with_one_view})(tiny.model(), tiny.tokenizer())
+    assert head.settled(Options()).views == head.resolve_options(Options()).views == ("target",)

@@ -60,11 +60,11 @@ def test_it_is_switched_on_when_a_text_would_not_fit(sign, monkeypatch):
     explain, used, start = tiny.explainer("llama", "causal"), [], Trace.__init__
     expected = explain("A dog runs")
 
-    def watched(trace, model, forward, rows, rules, recompute=False):
+    def watched(trace, model, forward, rows, rules, recompute, block):
         used.append(recompute)
         if not recompute:
             raise torch.OutOfMemoryError
-        start(trace, model, forward, rows, rules, recompute)
+        start(trace, model, forward, rows, rules, recompute, block)
 
     monkeypatch.setattr(Trace, "__init__", watched)
     if sign == "estimate":

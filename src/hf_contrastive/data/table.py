@@ -6,14 +6,15 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import CHAT_KEYS
 from hf_contrastive.storage import digest
+
+if TYPE_CHECKING:  # the command line's help imports this module, and must be quick
+    import pyarrow as pa
 
 # Names under which a text or a label is found without being asked for. An earlier group wins.
 TEXT_NAMES = (
@@ -68,7 +69,7 @@ class Table:
     columns: list[str]
     rows: Callable[[], Iterator[TableRow]]  # reads from the start, a little at a time
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of columns that hold class ids
-    schema: pa.Schema | None = None  # if the source has one
+    schema: "pa.Schema | None" = None  # if the source has one
     folder: Path | None = None  # where its file lies
     parts: Sequence["Table"] = ()  # its files, if it has several
     item_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of columns that hold lists of class ids

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress, islice
 
 import torch
@@ -72,29 +71,39 @@ class Probe:
     def __init__(self, group: Group, index: int) -> None:
         self._group, self._index, self._head = group, index, group.head
         self.options = group.options
+        # Not `cached_property`: Python 3.11's holds one lock for all instances, and these may run the model first.
+        self._views: Sequence[View] | None = None
+        self._listing: MergedTokens | None = None
+        self._positions: dict[int, list[int]] | None = None
 
     @property
     def answer(self) -> ForwardResult:
         """For the input as it stands."""
         return self._group.answer(self._index)
 
-    @cached_property
+    @property
     def views(self) -> Sequence[View]:
         """What the last dimension of each result stands for."""
-        return views_of(self.options.views or VIEWS, self.answer.question)
+        if self._views is None:
+            self._views = views_of(self.options.views or VIEWS, self.answer.question)
+        return self._views
 
-    @cached_property
+    @property
     def listing(self) -> MergedTokens:
-        return MergedTokens(self._head.rows(self.answer.question))
+        if self._listing is None:
+            self._listing = MergedTokens(self._head.rows(self.answer.question))
+        return self._listing
 
-    @cached_property
+    @property
     def positions(self) -> dict[int, list[int]]:
         """For each unit that the model reads, by its number in the input, its tokens in the listing."""
-        positions: dict[int, list[int]] = {}
-        for position, units in enumerate(self.listing.units):
-            for unit in units:
-                positions.setdefault(unit, []).append(position)
-        return dict(sorted(positions.items()))
+        if self._positions is None:
+            positions: dict[int, list[int]] = {}
+            for position, units in enumerate(self.listing.units):
+                for unit in units:
+                    positions.setdefault(unit, []).append(position)
+            self._positions = dict(sorted(positions.items()))
+        return self._positions
 
     @property
     def units(self) -> int:
