@@ -37,6 +37,7 @@ benchmark: .venv/installed
 	$(BIN)/python -m benchmarks
 
 # The manual, in site/. A broken link or a docstring that does not fit its function fails the build.
+# Its search box needs a server, such as `mkdocs serve`.
 docs: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" mkdocs build --strict
 

@@ -7,7 +7,7 @@ exclude_docs: /tools/
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs]
+  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs, toc.integrate]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
@@ -37,9 +37,10 @@ plugins:
             docstring_options: {returns_multiple_items: false, returns_named_value: false}
             docstring_section_style: list
             extensions: [docs/tools/examples.py]
-            filters: ["!^_", "^__call__$"]
+            filters: ["!^_", "^__call__$", "!^(get_inference_context|run_single)$"]  # only transformers calls those two
             inherited_members: true
-            line_length: 80
+            line_length: 100
+            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_root_full_path: false
@@ -72,6 +73,7 @@ nav:
           - reference/python.md
           - reference/scoring.md
           - reference/options.md
+          - reference/settings.md
           - reference/command-line.md
           - reference/inputs.md
           - reference/results.md

@@ -12,25 +12,32 @@ from unittest import mock
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
-from hf_contrastive import cli
+from hf_contrastive import Explainer, cli
 from hf_contrastive.hub.citation import PAPER
 from hf_contrastive.options.declarations import Options, declared_options
 
 ROOT = Path(__file__).parents[2]
 MARKER = re.compile(r"^<!-- (\w+)(?:: (\S+))? -->$", re.MULTILINE)
+INTERVAL_IN_TABLE = re.compile(r"(\([+-]?[\d.]+,) ([+-]?[\d.]+\) \|)")
 
 
 def docstrings(module_name: str) -> Iterator[str]:
-    """An mkdocstrings entry for each public name: functions, then classes, then errors and warnings."""
+    """An mkdocstrings entry for each public name: explainers, functions, other classes, and errors and warnings."""
     module = importlib.import_module(module_name)
+    values = {name: getattr(module, name) for name in sorted(module.__all__)}
+    for name, value in sorted(values.items(), key=lambda item: _rank(item[1])):
+        yield f"::: {module_name}.{name}"
+        if isinstance(value, type) and Explainer in value.__mro__[1:]:  # what it inherits stands just above it
+            yield "    options: {inherited_members: false}"
+        yield ""
 
-    def order(name: str) -> tuple[bool, bool, str]:
-        value = getattr(module, name)
-        is_class = isinstance(value, type)
-        return is_class, is_class and issubclass(value, BaseException), name
 
-    for name in sorted(module.__all__, key=order):
-        yield f"::: {module_name}.{name}\n"
+def _rank(value: object) -> int:
+    if not isinstance(value, type):
+        return 2
+    if issubclass(value, Explainer):
+        return 0 if value is Explainer else 1
+    return 4 if issubclass(value, BaseException) else 3
 
 
 def options() -> Iterator[str]:
@@ -92,4 +99,5 @@ def on_page_markdown(markdown: str, **_context: object) -> str:
 
     # The notebooks lie beside docs/ in the repository, and inside it in the site.
     markdown = markdown.replace("../notebooks/", "notebooks/")
+    markdown = INTERVAL_IN_TABLE.sub(r"\1&nbsp;\2", markdown)  # so that no line breaks inside its brackets
     return MARKER.sub(generated, markdown)
