@@ -58,8 +58,10 @@ nav:
           - guides/language-models.md
           - guides/sources.md
           - guides/other-models.md
+          - guides/any-classifier.md
           - guides/corpus.md
           - guides/figures.md
+          - guides/interactive.md
       - Check and repair:
           - guides/choosing-a-method.md
           - guides/evaluation.md

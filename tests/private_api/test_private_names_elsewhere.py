@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from hf_contrastive.private_api.transformers import TRAINER_OVERRIDES
+from hf_contrastive.private_api.transformers import PIPELINE_PARTS, TRAINER_OVERRIDES
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = {
@@ -124,7 +124,7 @@ def test_every_private_method_that_we_override_is_documented_or_listed_in_privat
         for override in private_overrides(cls)
     }
     undocumented = {(library, name) for library, name in overrides if name not in DOCUMENTED_OVERRIDES.get(library, ())}
-    assert undocumented == {("transformers", name) for name in TRAINER_OVERRIDES}
+    assert undocumented == {("transformers", name) for name in (*TRAINER_OVERRIDES, *PIPELINE_PARTS)}
 
 
 @pytest.mark.parametrize(

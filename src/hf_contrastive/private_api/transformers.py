@@ -18,6 +18,14 @@ TRAINER_OVERRIDES = {
     "_load_best_model": (),
     "_load_from_checkpoint": ("resume_from_checkpoint", "model"),
 }
+# The attributes of a `Pipeline` class that tell `pipeline()` what to load beside the model.
+PIPELINE_PARTS = (
+    "_load_tokenizer",
+    "_load_processor",
+    "_load_image_processor",
+    "_load_video_processor",
+    "_load_feature_extractor",
+)
 
 
 def use_plain_kernels(config: PreTrainedConfig) -> None:
@@ -50,8 +58,8 @@ def rng_state_loader(trainer: Trainer) -> Callable[[str], None]:
 
 def load_only_a_tokenizer(pipeline_class: type[Pipeline]) -> None:
     """Have `pipeline()` require a tokenizer for this class, and not look for a processor of images or sound."""
-    for part in ("tokenizer", "processor", "image_processor", "video_processor", "feature_extractor"):
-        setattr(pipeline_class, f"_load_{part}", part == "tokenizer")
+    for part in PIPELINE_PARTS:
+        setattr(pipeline_class, part, part == "_load_tokenizer")
 
 
 def default_options(pipeline: Pipeline) -> dict[str, Any]:
