@@ -25,6 +25,8 @@ _NO_SAFETENSORS = ("no file named model.safetensors", "a file named model.safete
 
 @dataclass(frozen=True)
 class Loading:
+    """How a model is loaded by its name or folder, as in `transformers.pipeline`."""
+
     revision: str | None = None
     dtype: str | torch.dtype = "auto"
     device: str | int | torch.device | None = None

@@ -241,7 +241,7 @@ def test_a_corpus_holds_what_calls_give(name, tmp_path):
     model, texts = fitted(), ["a dull film", "so fine , so fine"]
     explain = from_function(model.predict_proba, model.classes_)
     meta = explain_corpus(texts, tmp_path / name, explain, method="shapley", progress=False)
-    assert (meta["model"], meta["labels"]) == ("Pipeline", ["bad", "good"])
+    assert (meta["model"], meta["labels"]) == ("LogisticRegression", ["bad", "good"])
     for stored, direct in zip(load_explanations(tmp_path / name), explain(texts, method="shapley"), strict=True):
         assert stored["scores"]["contrastive"] == pytest.approx(direct["scores"]["contrastive"])
 

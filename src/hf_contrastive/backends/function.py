@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
 
 from hf_contrastive.backends.fingerprint import UnreadableState, stable_digest, state_of
 from hf_contrastive.backends.probabilities import Probabilities
@@ -99,7 +100,9 @@ class FunctionBackend(TextClassifierBackend):
     @property
     def name(self) -> str:
         owner = getattr(self.function, "__self__", self.function)
-        return owner.__name__.strip("<>") if inspect.isfunction(owner) else type(owner).__name__
+        if inspect.isfunction(owner):
+            return owner.__name__.strip("<>")
+        return type(owner[-1] if isinstance(owner, Pipeline) else owner).__name__
 
     @contextmanager
     def call_scope(self) -> Iterator[None]:

@@ -28,10 +28,11 @@ def answer(
     if not closer and not further:
         return f"These data cannot tell. In all {count} comparisons, the 95% interval includes 0. {spread}"
     verdict = "No" if not closer else "Yes" if 2 * closer > count and not further else "Not in general"
+    unclear = count - closer - further
+    others = f"In the other {unclear}, the 95% interval of the difference includes 0. " if unclear else ""
     return (
         f"{verdict}. Of {count} comparisons, the contrastive explanation is clearly closer to people in {closer} "
-        f"and clearly further in {further}. In the other {count - closer - further}, the 95% interval of the "
-        f"difference includes 0. {spread}"
+        f"and clearly further in {further}. {others}{spread}"
     )
 
 

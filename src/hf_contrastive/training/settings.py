@@ -36,6 +36,8 @@ _IN_FORMAT_1 = ("learning_rate", "epochs", "batch_size", "patience", "max_length
 
 @dataclass(frozen=True)
 class Settings:
+    """How `train` trains."""
+
     learning_rate: tuple[float, ...] = ()
     epochs: int = 30
     batch_size: int = 32  # over all processes
