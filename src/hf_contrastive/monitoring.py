@@ -48,7 +48,7 @@ class Monitor:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        _MONITORS.set(_MONITORS.get()[:-1])
+        _MONITORS.set(tuple(monitor for monitor in _MONITORS.get() if monitor is not self))
 
     def cancel(self) -> None:
         """Make the call under way raise `Cancelled` before its next batch, and so every later call in the block.

@@ -11,6 +11,7 @@ import torch
 from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from hf_contrastive import (
@@ -234,6 +235,30 @@ def test_a_model_that_is_fitted_again_is_asked_again():
     assert explain("a dull film")["prediction"] == "good"
     model[-1].coef_ *= -1
     assert explain("a dull film")["prediction"] == "bad"
+
+
+def test_a_grid_search_is_a_model_like_any_other():
+    def search():
+        searching = GridSearchCV(fitted(), {"logisticregression__C": [0.1, 1.0]}, cv=2)
+        return from_function(searching.fit(["dull", "fine"] * 2, ["bad", "good"] * 2).predict_proba, ["bad", "good"])
+
+    assert search()("a dull film")["prediction"] == "bad"
+    assert search().backend.identity() == search().backend.identity()
+
+
+def test_a_step_of_a_fused_optimiser_is_noticed():
+    logits = torch.nn.Parameter(torch.tensor([[1.0, 0.0]]))
+    explain = from_function(lambda texts: logits.softmax(1).expand(len(texts), 2), ["bad", "good"])
+    assert explain("a film")["prediction"] == "bad"
+    logits[0, 0].backward()
+    torch.optim.SGD([logits], lr=5, fused=True).step()
+    assert explain("a film")["prediction"] == "good"
+
+
+@pytest.mark.parametrize("row", [{0: 0.9, 1: 0.1}, {1: 0.1, 0: 0.9}])
+def test_numbers_as_keys_are_names_first_and_else_positions(row):
+    assert from_function(lambda texts: [row] * len(texts), [1, 0])("a film")["prediction"] == "0"
+    assert from_function(lambda texts: [row] * len(texts), ["bad", "good"])("a film")["prediction"] == "bad"
 
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.parquet"])

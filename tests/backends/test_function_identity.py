@@ -30,6 +30,15 @@ SOURCES = {
     "model = Model(); model.weight = {weight}; predict = model.predict",
     "a class": "class Model:\n weight = {weight}\n def __call__(self, texts): return table(texts, self.weight)\n"
     "predict = Model()",
+    "a growing dict": "W = collections.defaultdict(float, zorp={weight})\n"
+    "def predict(texts): return table(texts, 0 * sum(W[text] for text in texts) + W['zorp'])",
+    "an order": "W = dict(sorted({{1.0: 'a', 2.0: 'b'}}.items(), reverse={weight} > 1))\n"
+    "def predict(texts): return table(texts, next(iter(W)))",
+    "a cached model": "W = [{weight}]\n@functools.lru_cache(1)\n"
+    "def load(): return types.SimpleNamespace(weight=W.pop())\n"
+    "def predict(texts): return table(texts, load().weight)",
+    "a wrapper": "class Scaled:\n def __call__(self, texts): return self.__wrapped__(texts, self.weight)\n"
+    "predict = functools.update_wrapper(Scaled(), table); predict.weight = {weight}",
     "a cached helper": "@functools.cache\ndef weight(): return {weight}\n"
     "def predict(texts): return table(texts, weight())",
 }
@@ -41,7 +50,7 @@ def table(texts, weight):
 
 def defined(source, weight):
     names = {"table": table, "np": np, "torch": torch, "functools": functools, "__name__": "__main__"}
-    exec(source.format(weight=weight), names)
+    exec("import collections, types\n" + source.format(weight=weight), names)
     return names["predict"]
 
 
@@ -52,6 +61,21 @@ def identity(predict, labels=LABELS, **arguments):
 @pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
 def test_a_function_is_known_by_all_that_it_refers_to(source):
     assert identity(defined(source, 1.0)) == identity(defined(source, 1.0)) != identity(defined(source, 2.0))
+
+
+def test_a_model_that_is_imported_inside_the_function_is_followed(tmp_path, monkeypatch):
+    (tmp_path / "my_weights.py").write_text("weight = 1.0")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def predict(texts):
+        from my_weights import weight
+
+        return table(texts, weight)
+
+    before = identity(predict)
+    sys.modules["my_weights"].weight = 2.0
+    assert identity(predict) != before
+    del sys.modules["my_weights"]
 
 
 def test_the_labels_are_part_of_it():
@@ -106,7 +130,7 @@ PROGRAM = """
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
-import hf_contrastive
+import hf_contrastive, spacy
 
 STOP = {"a", "an", "the", "so"}
 model = make_pipeline(TfidfVectorizer(), RandomForestClassifier(3, random_state=0))
@@ -115,7 +139,12 @@ model.fit(["a dull film", "a fine film", "so dull", "so fine"], ["bad", "good"] 
 def predict(texts):
     return model.predict_proba([" ".join(word for word in text.split() if word not in STOP) for text in texts])
 
-for function in (predict, model.predict_proba):
+spacy.util.fix_random_seed(0)
+nlp = spacy.blank("en")
+categories = nlp.add_pipe("textcat")
+categories.add_label("bad"), categories.add_label("good"), nlp.initialize()
+
+for function in (predict, model.predict_proba, lambda texts: [doc.cats for doc in nlp.pipe(texts)]):
     print(hf_contrastive.from_function(function, model.classes_).backend.identity())
 """
 
@@ -127,7 +156,7 @@ def test_another_process_comes_to_the_same_identity(monkeypatch):
         processes.append(subprocess.Popen([sys.executable, "-c", PROGRAM], stdout=subprocess.PIPE, text=True))
     first, second = (process.communicate()[0].splitlines() for process in processes)
     assert first == second
-    assert len(set(first)) == 2
+    assert len(set(first)) == 3
 
 
 def test_a_copy_explains_the_same():

@@ -5,7 +5,7 @@ import tiny
 import torch
 from captum.attr import LayerGradientXActivation
 
-from hf_contrastive import InputError, register_method
+from hf_contrastive import InputError, UnsupportedModelError, register_method
 from hf_contrastive.methods.registry import METHODS
 from hf_contrastive.options import known_methods
 from hf_contrastive.probes.probe import Scores
@@ -53,6 +53,11 @@ def test_under_lrp_each_block_holds_all_the_relevance(at):
     result = explain(TEXT, method=at("model.layers.0", "lrp"))
     assert sum(result["token_scores"]["target"]) == pytest.approx(result["logits"]["target"], rel=1e-3)
     assert result["token_scores"] != explain(TEXT)["token_scores"]
+
+
+def test_blocks_that_put_positions_first_are_refused(at):
+    with pytest.raises(UnsupportedModelError, match="not one vector for each token"):
+        tiny.explainer("xlnet")(TEXT, method=at("transformer.layer.0"))
 
 
 def test_the_places_are_listed_and_another_is_refused(at):

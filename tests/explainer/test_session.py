@@ -1,5 +1,6 @@
 """Asking about one input again: the same results as new calls, without running the model."""
 
+import peft
 import pytest
 import tiny
 import torch
@@ -54,10 +55,21 @@ def test_a_step_of_training_is_noticed(method):
     explain = tiny.explainer(method=method)
     ask = explain.session(TEXT)
     before = ask()
-    with torch.no_grad():
-        explain.model.classifier.weight.neg_()
+    explain.model(torch.tensor([[5, 6]])).logits[0, 0].backward()
+    torch.optim.AdamW(explain.model.parameters(), lr=0.1, fused=True).step()  # as the Trainer does by default
     assert ask()["logits"] != before["logits"]
     assert_same(ask(), explain(TEXT))
+
+
+def test_another_adapter_is_noticed():
+    settings = peft.LoraConfig(target_modules=["query"], init_lora_weights=False)
+    model = peft.get_peft_model(tiny.model(), settings).eval()
+    explain = tiny.explainer(built=model)
+    ask = explain.session(TEXT)
+    before = ask()
+    with model.disable_adapter():
+        assert ask()["logits"] != before["logits"]
+        assert_same(ask(), explain(TEXT))
 
 
 def test_a_mistake_shows_when_the_session_starts():

@@ -50,7 +50,7 @@ def _as_array(output: Probabilities, labels: Sequence[str]) -> NDArray[np.float6
     if isinstance(output, Iterator):
         output = list(output)
     if isinstance(output, list) and output and all(isinstance(row, Mapping) for row in output):
-        output = pd.DataFrame(output)
+        output = pd.DataFrame(output).rename(columns=str)
     if isinstance(output, pd.DataFrame):
         output = _in_label_order(output, labels)
     if isinstance(output, Tensor):
@@ -65,9 +65,11 @@ def _as_array(output: Probabilities, labels: Sequence[str]) -> NDArray[np.float6
 
 
 def _in_label_order(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
-    if list(table.columns) == list(range(table.shape[1])):
+    if isinstance(table.columns, pd.RangeIndex):  # they have no names
         return table
     table = table.rename(columns=str)
+    if sorted(table.columns) != sorted(labels) and sorted(table.columns) == sorted(map(str, range(len(labels)))):
+        return table[list(map(str, range(len(labels))))]
     if sorted(table.columns) != sorted(labels):
         raise UnsupportedModelError(
             f"The classifier returned values named {list(table.columns)!r:.200}, and its labels are "

@@ -3,6 +3,7 @@
 import gc
 import zlib
 from collections.abc import Callable
+from itertools import islice
 from operator import is_
 from typing import Any
 
@@ -12,9 +13,10 @@ import torch
 from hf_contrastive.backends.fingerprint import SCALARS
 from hf_contrastive.backends.probabilities import Probabilities
 from hf_contrastive.backends.references import code_references
-from hf_contrastive.private_api.torch import version_of
+from hf_contrastive.backends.tensors import tensor_checksum
 
 MAX_VALUES = 2**22  # of one array; a larger one is sampled evenly
+MAX_ENTRIES = 50_000  # of one dict, such as a vocabulary; of a larger one the size and the first few are compared
 
 
 class Snapshot:
@@ -42,7 +44,9 @@ class Snapshot:
 
     def _members(self, value: Any) -> list[Any]:
         if type(value) is dict:
-            return [*value, *value.values()]
+            self._checksums.append(len(value))
+            count = len(value) if len(value) <= MAX_ENTRIES else 1000
+            return [*islice(value, count), *islice(value.values(), count)]
         if type(value) in (list, tuple):
             return list(value)
         if (references := code_references(value)) is not None:
@@ -52,11 +56,12 @@ class Snapshot:
         if isinstance(value, np.ndarray):
             if value.dtype.kind == "O":
                 return value.ravel().tolist()
-            sample = value if value.size <= MAX_VALUES else value.flat[:: value.size // MAX_VALUES + 1]
+            array = np.asarray(value)  # a masked array's `tobytes` takes other arguments
+            sample = array if array.size <= MAX_VALUES else array.flat[:: array.size // MAX_VALUES + 1]
             self._checksums.append(zlib.crc32(sample.tobytes("A")))
             return []
         if isinstance(value, torch.Tensor):
-            self._checksums += [version_of(value), value.data_ptr() if value.layout is torch.strided else 0]
+            self._checksums.append(tensor_checksum(value))
             return []
         # Python makes an object's `__dict__` on first use, and the collector sees other members from then on.
         return [getattr(value, "__dict__", None), *gc.get_referents(value)]

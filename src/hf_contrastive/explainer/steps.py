@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import zip_longest
 from typing import Any
 
@@ -292,6 +292,9 @@ class ExplainerSteps:
     def _refresh_backend(self) -> None:
         """Called at the start of each call, for a subclass whose model can be swapped."""
 
+    def _model_context(self) -> AbstractContextManager[None]:
+        return gradients_enabled()
+
     def _forward(self, jobs: Sequence[Job]) -> list[Job]:
         finished = {}
         for head, indices in _by_head([job.question for job in jobs]).items():
@@ -306,7 +309,7 @@ class ExplainerSteps:
     def _running(self) -> Iterator[None]:
         """The context in which the backend is called."""
         monitoring.raise_if_cancelled()
-        with self.backend.call_scope(), self._lock, gradients_enabled():
+        with self.backend.call_scope(), self._lock, self._model_context():
             yield
 
 

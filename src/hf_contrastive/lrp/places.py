@@ -53,7 +53,12 @@ class BlockWatcher:
                 f"{self.name} runs {len(outputs)} times in a pass, so it has no one output. Choose another place."
             )
         is_in_order = first_input is not None and bool(entrances) and torch.equal(first_input, entrances[0].value)
-        if outputs[0] is None or not is_in_order or outputs[0].value.shape[:2] != entrances[0].value.shape[:2]:
+        if (
+            outputs[0] is None
+            or not is_in_order
+            or entrances[0].time_major
+            or outputs[0].value.shape[:2] != entrances[0].value.shape[:2]
+        ):
             raise UnsupportedModelError(
                 f'The output of {self.name} is not one vector for each token, in order. Take gradients at "embeddings".'
             )

@@ -110,6 +110,9 @@ class AttributionPipeline(Explainer, Pipeline):  # type: ignore[misc]
             self.backend = TorchBackend(self.model, self.tokenizer)
             self.revision = revision
 
+    def _model_context(self) -> AbstractContextManager[None]:
+        return self.get_inference_context()()
+
     def _sanitize_parameters(self, **options: Any) -> tuple[Parameters, Parameters, Parameters]:
         return checked_options(options), {}, {}
 
