@@ -63,6 +63,7 @@ nav:
           - guides/figures.md
           - guides/interactive.md
       - Check and repair:
+          - guides/checks.md
           - guides/choosing-a-method.md
           - guides/evaluation.md
           - guides/repairing.md
@@ -85,6 +86,7 @@ nav:
           - reference/language-models.md
           - reference/checkpoints.md
           - reference/methods.md
+          - reference/checks.md
           - reference/lrp.md
       - Commands:
           - diagnose: reference/diagnose.md
@@ -100,6 +102,7 @@ nav:
   - Evidence:
       - evidence/correctness.md
       - evidence/methods.md
+      - evidence/checks.md
       - evidence/sources.md
       - evidence/repairs.md
       - evidence/reproduction.md

@@ -13,6 +13,8 @@ from rich.table import Table
 from benchmarks import (
     agreement_words,
     answers,
+    checks,
+    edits,
     gender,
     growth,
     heads,
@@ -27,6 +29,7 @@ from benchmarks import (
     shortcuts,
     speed,
 )
+from hf_contrastive.options import Options
 
 PARTS = {
     "speed": speed.corpus,
@@ -48,8 +51,9 @@ ANSWER_PARTS = {"citing": answers.citing, "conflicts": answers.conflicts, "four-
 ANSWER_PARTS |= {"recompute": memory.recomputing}
 REPAIR_PARTS = {"planted": shortcuts.planted, "gender": gender.swapping, "recall": gender.recall_gaps}
 REPAIR_PARTS |= {"weights": rationales.weights, "rationales": rationales.following}
+CHECK_PARTS = {"confirmed": checks.confirmed, "edits": edits.smallest_edits}
 OTHER_PARTS = {"llama-shape": shapes.llama_shape}
-ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | OTHER_PARTS
+ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | CHECK_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
@@ -76,9 +80,21 @@ parser.add_argument(
     const=list(REPAIR_PARTS),
     help="the tables of docs/evidence/repairs.md",
 )
+parser.add_argument(
+    "--checks",
+    dest="only",
+    action="store_const",
+    const=list(CHECK_PARTS),
+    help="the tables of docs/evidence/checks.md",
+)
 parser.add_argument("--work", type=Path, default=Path("runs/benchmark"), help="for those: where models are kept")
 parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier from `hf-contrastive train`")
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")
+parser.add_argument("--tasks", nargs="+", choices=["sst2", "bios"], default=["sst2", "bios"], help="for --checks")
+parser.add_argument("--tuning", action="store_true", help="for --checks: the texts on which settings were chosen")
+parser.add_argument("--check-methods", nargs="+", help="for `confirmed`: by default chance and every method")
+parser.add_argument("--edit-methods", nargs="+", default=["lrp", checks.CHANCE, "erasure"], help="for `edits`")
+parser.add_argument("--editor", default=Options.editor, help="for `edits`")
 parser.add_argument("--models", nargs="+", choices=speed.MODELS, default=list(speed.MODELS), help="for `speed`")
 parser.add_argument("--commit", default=releases.LATEST, help="for `commit`: by default the latest release")
 parser.add_argument("--layers", type=int, default=32, help="for `llama-shape`: fewer, to fit a smaller device")
@@ -88,6 +104,9 @@ parser.add_argument("--repeats", type=int, default=3, help="rounds of timing, of
 settings = parser.parse_args()
 if "bios" in settings.only and not settings.bios_model:
     parser.error("`bios` needs --bios-model")
+
+if not CHECK_PARTS.keys().isdisjoint(settings.only):
+    settings.work.mkdir(parents=True, exist_ok=True)
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()

@@ -15,21 +15,33 @@ from benchmarks.speed import timed
 ROOT = Path(__file__).parents[1]
 LATEST = "61abee3"  # release 2
 
-# It runs once for each line that it is sent, so that the two can take turns.
+# It does the job that each line names, so that the two commits can take turns.
 WORKER = """
-import sys, datasets, transformers, hf_contrastive
+import os, sys, datasets, torch, transformers, hf_contrastive
 transformers.logging.set_verbosity_error(), transformers.logging.disable_progress_bar(), transformers.set_seed(0)
-name, texts = "FacebookAI/roberta-base", list(datasets.load_dataset("medical_bios", split="test[:64]")["text"])
-model = transformers.AutoModelForSequenceClassification.from_pretrained(name, num_labels=5)
-explain = transformers.pipeline("contrastive-attribution", model=model, tokenizer=name, device=sys.argv[1])
-for _ in sys.stdin:
-    explain(texts)
+name, classifier = "FacebookAI/roberta-base", transformers.AutoModelForSequenceClassification
+bios, threads = datasets.load_dataset("medical_bios"), torch.get_num_threads()
+sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+small = classifier.from_config(transformers.AutoConfig.from_pretrained(name, num_labels=5, **sizes)).eval()
+def explainer(model, **options):
+    return transformers.pipeline("contrastive-attribution", model=model, tokenizer=name, **options)
+jobs = {
+    "three views": (explainer(classifier.from_pretrained(name, num_labels=5), device=sys.argv[1]), bios["test"][:64]),
+    "host time": (explainer(small, batch_size=128), bios["train"].filter(lambda row: row["text"].strip())[:4000]),
+}
+for line in sys.stdin:
+    explain, rows = jobs[line.strip()]
+    is_host = explain.model is small
+    torch.set_num_threads(1 if is_host else threads)
+    os.environ["TOKENIZERS_PARALLELISM"] = str(not is_host).lower()
+    explain(rows["text"])
     print(hf_contrastive.__file__, flush=True)
 """
+JOBS = ("three views", "host time")
 
 
 def against_commit(settings: Namespace) -> Iterator[dict[str, Any]]:
-    """Three `lrp` views of 64 biographies on roberta-base, here and at another commit, in turns."""
+    """Here and at another commit, in turns: three `lrp` views of 64 biographies on roberta-base, and host time."""
     with TemporaryDirectory() as name:
         archive = subprocess.check_output(["git", "archive", settings.commit], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", name], input=archive, check=True)
@@ -46,15 +58,17 @@ def against_commit(settings: Namespace) -> Iterator[dict[str, Any]]:
                 stdout=subprocess.PIPE,
                 text=True,
             )
-            if not _round(worker).startswith(str(folder)):
+            if not all(_round(worker, job).startswith(str(folder)) for job in JOBS):
                 raise RuntimeError(f"The package of {title} did not run.")
             workers[title] = worker
-        seconds = timed({title: partial(_round, worker) for title, worker in workers.items()}, settings.repeats)
+        for job in JOBS:
+            seconds = timed({title: partial(_round, x, job) for title, x in workers.items()}, settings.repeats)
+            earlier = seconds[settings.commit]
+            yield {"job": job, f"{settings.commit} (s)": earlier, "time here": seconds["here"] / earlier}
         for worker in workers.values():
             worker.communicate()
-    yield {f"{settings.commit} (s)": seconds[settings.commit], "time here": seconds["here"] / seconds[settings.commit]}
 
 
-def _round(worker: Any) -> str:
-    print(file=worker.stdin, flush=True)
+def _round(worker: Any, job: str) -> str:
+    print(job, file=worker.stdin, flush=True)
     return worker.stdout.readline()

@@ -4,10 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from hf_contrastive import registration
-from hf_contrastive.errors import Cancelled, InputError, MissingRuleError, TruncationWarning, UnsupportedModelError
+from hf_contrastive.errors import (
+    Cancelled,
+    InputError,
+    MisleadingWarning,
+    MissingRuleError,
+    TruncationWarning,
+    UnsupportedModelError,
+)
 from hf_contrastive.monitoring import Monitor
 from hf_contrastive.names import VERSION
-from hf_contrastive.results.explanation import Continuation, Entities, Explanation
+from hf_contrastive.results.explanation import Continuation, Counterfactuals, Entities, Explanation
 
 if TYPE_CHECKING:
     from hf_contrastive.annotation.page import annotate
@@ -30,10 +37,12 @@ __all__ = [
     "AttributionPipeline",
     "Cancelled",
     "Continuation",
+    "Counterfactuals",
     "Entities",
     "Explainer",
     "Explanation",
     "InputError",
+    "MisleadingWarning",
     "MissingRuleError",
     "Monitor",
     "TruncationWarning",

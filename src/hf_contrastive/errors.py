@@ -17,5 +17,9 @@ class TruncationWarning(UserWarning):
     """A text was cut to fit the model."""
 
 
+class MisleadingWarning(UserWarning):
+    """An explanation is computed as asked, but is likely to be misread. Its `cautions` hold the same message."""
+
+
 class Cancelled(Exception):
     """`Monitor.cancel` stopped the call."""

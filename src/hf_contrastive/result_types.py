@@ -16,9 +16,11 @@ ViewName: TypeAlias = Literal["target", "foil", "contrastive"]
 SideName: TypeAlias = Literal["target", "foil"]
 JsonObject: TypeAlias = dict[str, JsonValue]
 DocumentList: TypeAlias = list[str | JsonObject]
+JsonList: TypeAlias = list[JsonValue]
 UnitScores: TypeAlias = list[float | None]  # `None` for a unit that the model did not read
 
 SIDES: tuple[SideName, ...] = ("target", "foil")
+CONFIRMED, UNCONFIRMED = "confirmed", "unconfirmed"
 
 
 class BySide(TypedDict, Generic[T]):
@@ -81,6 +83,58 @@ class RankedUnit(TypedDict):
     offsets: list[int]
 
 
+class Check(TypedDict):
+    """What the model did without the units that most favour the target, and without as many others."""
+
+    verdict: str  # "confirmed" or "unconfirmed"
+    units: list[int]  # those that were deleted, as indices into `words`, the highest score first
+    change: float  # how far the explained value fell without them
+    control_change: float | None  # the mean of `control_changes`
+    flips: bool  # the target led the foil, and without those units the foil leads
+    control_changes: list[float]
+    control_flips: int  # how many of the controls did that
+    view: str  # the one that was checked
+
+
+class Caution(TypedDict):
+    """A reason why an explanation may be misread, with the cure."""
+
+    kind: str  # "space", "unlikely", "offset" or "steps"
+    message: str
+
+
+class Change(TypedDict):
+    """One word of an edit. `offsets` are characters of its segment in the original, and `new` is "" for a deletion."""
+
+    offsets: list[int]
+    old: str
+    new: str
+    segment: int
+
+
+class Counterfactual(TypedDict):
+    """An edited input, and what the model gives for it. Its first keys are those of an input, or `None`."""
+
+    text: str
+    changes: list[Change]
+    prediction: str | None
+    probabilities: BySide[float | None]
+    logits: BySide[float]
+    text_pair: str | None
+    choices: list[str] | None
+    messages: JsonList | None
+    documents: JsonList | None
+
+
+class EditSearch(TypedDict):
+    """How a search for counterfactuals went."""
+
+    outcome: str  # "found", "not found", "already foil" or "nothing to change"
+    nearest: Counterfactual | None  # if none was found, the edit that came closest
+    max_changes: int
+    tried: int  # edited inputs that the model judged
+
+
 class AttributeDict(dict[str, Any]):
     """A dict in which each key that a subclass annotates is also an attribute. A missing key reads as `None`."""
 
@@ -133,6 +187,11 @@ class ExplanationFields(AttributeDict):
     answer_truncated: bool | None
     dropped: str | None
     signed: bool | None
+    check: Check | None
+    cautions: list[Caution] | None
+    center: bool | None
+    counterfactuals: list[Counterfactual] | None
+    edit_search: EditSearch | None
 
     # The name that pages and figures show. It is no key, so results of one model under two names stay equal.
     model: str | None = None

@@ -203,6 +203,7 @@ def test_labels_must_name_the_columns_in_order(labels):
     [
         (TEXT, {"method": "lrp"}, r"needs gradients.*'erasure', .*'shapley', 'lime'"),
         (TEXT, {"max_length": 8}, "no use for `max_length`"),
+        (TEXT, {"unit": "token"}, "has no tokens"),
         (TEXT, {"at": "film"}, "`at` is for"),
         (TEXT, {"labels": ["yes", "no"]}, "labels of its own"),
         (TEXT, {"foil": "god"}, "Did you mean 'good'"),

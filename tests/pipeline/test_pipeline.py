@@ -35,7 +35,7 @@ def test_the_result_is_plain_data(explain):
         "token_words compared_tokens text_pair segments truncated messages completeness_error foils "
         "chat_template_kwargs "
         "unit at tags choices spans answer focus log_probabilities documents cut_documents parts extra "
-        "answer_truncated dropped signed"
+        "answer_truncated dropped signed check cautions center counterfactuals edit_search"
     )
     assert json.loads(json.dumps(found)) == pa.Table.from_pylist([found]).to_pylist()[0] == found
     assert found["token_words"] == [None, 0, 1, 2, 3, None]

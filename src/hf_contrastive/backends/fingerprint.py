@@ -7,14 +7,14 @@ and it changes with the order of sets and with whatever the function notes about
 import copyreg
 import hashlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from types import CodeType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from hf_contrastive.backends.references import IGNORED_ATTRIBUTES, code_references, is_library_object
+from hf_contrastive.backends.references import IGNORED_ATTRIBUTES, code_references, is_library_class
 
 SCALARS = (type(None), type(...), bool, int, float, complex, str, np.number, np.bool_, range)
 MANY = 10_000  # entries, beyond which a library's dict of plain values is read in one piece
@@ -74,7 +74,7 @@ class _Reader:
         if self._is_in_library and type(value) is dict and len(value) > MANY and _is_flat(value):  # a vocabulary
             return State(hashlib.sha256("".join(sorted(map(ascii, value.items()))).encode()).hexdigest())
         was_in_library = self._is_in_library
-        self._is_in_library = was_in_library or is_library_object(value)
+        self._is_in_library = was_in_library or is_library_class(type(value))
         parts = {name: self.read(part) for name, part in self._parts_of(value).items()}
         self._is_in_library = was_in_library
         digest = _joined((name, part.digest) for name, part in parts.items())
@@ -106,7 +106,7 @@ class _Reader:
         return _pickled_parts(value)
 
 
-def _is_flat(entries: Mapping[Any, Any]) -> bool:
+def _is_flat(entries: Mapping[Hashable, Any]) -> bool:
     return all(issubclass(kind, SCALARS) for kind in {*map(type, entries), *map(type, entries.values())})
 
 

@@ -96,10 +96,9 @@ def _named_instructions(code: CodeType) -> list[tuple[str, str]]:
     return sorted(named.union(*(_named_instructions(x) for x in code.co_consts if isinstance(x, CodeType))))
 
 
-def is_library_object(value: Any) -> bool:
-    """Whether its class is an installed library's, and not the user's or one of Python's containers."""
-    module = inspect.getmodule(type(value))
-    return not _is_users(module) and type(value).__module__.partition(".")[0] not in sys.stdlib_module_names
+def is_library_class(kind: type) -> bool:
+    """Whether it is an installed library's, and not the user's or one of Python's containers."""
+    return not _is_users(inspect.getmodule(kind)) and kind.__module__.partition(".")[0] not in sys.stdlib_module_names
 
 
 def _is_users(module: ModuleType | None) -> bool:

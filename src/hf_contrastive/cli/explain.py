@@ -2,14 +2,17 @@
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 from hf_contrastive.cli import flags, models, option_flags, reading
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
+from hf_contrastive.display.phrasing import counted
 from hf_contrastive.display.saving import check_format
-from hf_contrastive.errors import InputError
+from hf_contrastive.display.verdicts import share_confirmed
+from hf_contrastive.errors import InputError, MisleadingWarning
 from hf_contrastive.options import WHOLE_ANSWERS, checked_options, declared_options, kinds
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
 
@@ -53,6 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _explain_text(arguments: argparse.Namespace) -> int:
     options, output = _options(arguments), arguments.output
+    options.setdefault("check", True)
     in_use = _OF_DOCUMENTS if arguments.documents else ("encoding",) if arguments.tools else ()
     if misplaced := [name for name in flags.passed(arguments, Reading) if name not in in_use]:
         raise InputError(f"--{misplaced[0].replace('_', '-')} goes with --input, not with one TEXT.")
@@ -70,6 +74,7 @@ def _explain_text(arguments: argparse.Namespace) -> int:
     explain = load_pipeline(arguments.model, Loading(**models.options(arguments)))
     messages = [{"role": "user", "content": arguments.text}] if arguments.chat else None
     input_ = {"text": arguments.text, "text_pair": arguments.text_pair, "messages": messages}
+    warnings.simplefilter("ignore", MisleadingWarning)  # the display has the same message
     explanation: Explanation | Continuation | Entities
     if arguments.entities:
         explanation = explain.entities(input_, **options)
@@ -103,6 +108,11 @@ def _explain_corpus(arguments: argparse.Namespace) -> int:
     failed = meta["failed"]
     reused = f", {meta['reused']:,} of them from an interrupted run" if meta["reused"] else ""
     print(plain(f"Wrote {meta['rows']:,} explanations to {arguments.output}{reused}."))
+    if check := meta.get("check"):
+        print(share_confirmed(check["confirmed"], check["checked"]))
+    if edits := meta.get("counterfactuals"):
+        summary = f"Found {counted(edits['edits'], 'edit')}, for {edits['rows']:,} of the texts."
+        print(plain(f"{summary} To train on them, fill in the column `label` of {edits['file']}."))
     if failed:
         lines = [f"{len(failed):,} of {meta['input']['rows']:,} rows failed. {arguments.output}.meta.json lists them."]
         lines += [f"  row {failure['row']}: {failure['reason']}" for failure in failed[:5]]

@@ -25,7 +25,7 @@ from hf_contrastive.data.sources import DataSource, name_of, open_table
 from hf_contrastive.data.table import DataRow, Fields, Reading, TableRow, checksum, column_key
 from hf_contrastive.display.html import check_page_size
 from hf_contrastive.display.layout import plain
-from hf_contrastive.errors import InputError, TruncationWarning
+from hf_contrastive.errors import InputError, MisleadingWarning, TruncationWarning
 from hf_contrastive.explainer import Explainer
 from hf_contrastive.explainer.streams import characters_in, windows
 from hf_contrastive.json_types import JsonValue
@@ -67,6 +67,7 @@ def explain_corpus(
 
     Returns:
         What `<output>.meta.json` then holds: the model, the options, and any rows that `failed` with their reasons.
+        With `check=True`, its `check` has the `share` of explanations that the model confirmed.
 
     Example:
         >>> meta = hf_contrastive.explain_corpus("reviews.csv", "reviews.parquet", progress=False)
@@ -154,6 +155,9 @@ def explain_corpus(
     if meta["truncated"] and accelerator.is_main_process:
         message = f"The length limit truncated {meta['truncated']} of the texts; their unseen words score None."
         warnings.warn(message, TruncationWarning, stacklevel=2)
+    for caution in meta.get("cautions", ()) if accelerator.is_main_process else ():
+        message = f"{caution['message']} This kind of caution holds for {caution['rows']:,} of the rows."
+        warnings.warn(message, MisleadingWarning, stacklevel=2)
     return meta
 
 

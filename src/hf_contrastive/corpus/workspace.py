@@ -2,9 +2,10 @@
 
 import shutil
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from itertools import compress
+from itertools import chain, compress, count
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -12,7 +13,9 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
+from hf_contrastive.corpus.counterfactuals import edits_in, edits_path, other_texts, write_edits
 from hf_contrastive.corpus.journal import DONE, MISSING, Saved, has_work
+from hf_contrastive.corpus.summary import Summary
 from hf_contrastive.corpus.writing import WRITERS, OutputRecord, RowGroup
 from hf_contrastive.data.table import Table, checksum
 from hf_contrastive.errors import InputError
@@ -104,11 +107,12 @@ class Workspace:
             raise InputError(f"{missing} rows are missing from {self.folder}. Run the same command again.")
         failed = [{"row": index + 1, "reason": reason} for index, reason in saved.failures()]
         meta = {"format_version": FORMAT_VERSION, **about, "rows": rows - len(failed), "truncated": 0, "failed": failed}
+        summary = Summary()
 
         def explanations() -> Iterator[RowGroup]:
             sources = (row for row in compress(table.rows(), saved.states == DONE) if isinstance(row, dict))
             for group in saved.groups():
-                meta["truncated"] += sum(group["truncated"].to_pylist())
+                summary.add(group)
                 # If the input has lost rows meanwhile, its checksum tells below.
                 yield group, [next(sources, {}) for _ in range(len(group))]
 
@@ -127,10 +131,22 @@ class Workspace:
                 shutil.rmtree(self._journals(run))  # there is no telling which rows were read after the change
                 raise InputError(f"{table.name} changed while it was being explained. Run the command again.")
             (self.folder / "finishing").touch()
+            if about["options"].get("counterfactuals"):
+                meta["counterfactuals"] = self._write_edits(saved)
             meta_path(self.output).unlink(missing_ok=True)
-        write_json(meta_path(self.output), meta, scratch=self.folder)
+        write_json(meta_path(self.output), meta | summary.as_keys(), scratch=self.folder)
         (self.folder / "finishing").unlink()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _write_edits(self, saved: Saved) -> dict[str, JsonValue]:
+        """A file of that name may hold someone's labels, so it is never replaced."""
+        path = edits_path(self.output)
+        names = chain([path], (path.with_suffix(f".{number}.csv") for number in count(2)))
+        path = next(name for name in names if not name.exists())
+        with replacing(path, scratch=self.folder) as part:
+            write_edits(part, edits_in(saved.groups()), other_texts(edits_in(saved.groups())))
+        rows = Counter(row for row, _, _ in edits_in(saved.groups()))
+        return {"file": path.name, "edits": rows.total(), "rows": len(rows)}
 
     def release(self) -> None:
         self.lock.release()

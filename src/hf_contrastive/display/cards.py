@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from hf_contrastive.display import layout, sources
+from hf_contrastive.display.diffs import Diffs, diffs
 from hf_contrastive.display.source_cards import AnswerSources, answer_sources
+from hf_contrastive.display.verdicts import Remark, remarks
 from hf_contrastive.result_types import SIDES, Drawable, ExplanationFields, ViewName
 
 ViewMasks = Mapping[ViewName, Sequence[int]]  # for any view, a mask of the words to underline
@@ -19,6 +21,8 @@ class HeatMap(NamedTuple):
     lines: Sequence[layout.Line] = ()
     folded_sides: str | None = None  # the title under which all lines but the first are folded
     sources: AnswerSources | None = None
+    remarks: Sequence[Remark] = ()
+    diffs: Diffs | None = None
 
 
 class Card(NamedTuple):
@@ -38,21 +42,23 @@ def card_of(result: Drawable, marks: ViewMasks | None = None, folded: bool = Fal
         return Card(result.text, filters, layout.NO_ENTITY, [])
     first = panes[0].explanation
     filters |= {"prediction": layout.label(first.prediction), "contrast": layout.contrast(first)}
+    if first.check and not layout.picked(result):
+        filters["check"] = first.check["verdict"]
     picked = layout.picked(result) or ("a foil" if len(panes) > 1 else None)
     heat_maps = [_heat_map(title, explanation, marks or {}, folded) for title, explanation in panes]
     return Card(result.text, filters, picked and f"Pick {picked}", heat_maps)
 
 
 def _heat_map(title: str, explanation: ExplanationFields, marks: ViewMasks, folded: bool) -> HeatMap:
-    header = " · ".join(_notes(explanation))
-    signed = layout.is_signed(explanation)
+    header, signed = " · ".join(_notes(explanation)), layout.is_signed(explanation)
+    heat_map = HeatMap(title, header, signed, remarks=remarks(explanation), diffs=diffs(explanation))
     if sources.has_sources(explanation):
-        return HeatMap(title, header, signed, sources=answer_sources(explanation))
+        return heat_map._replace(sources=answer_sources(explanation))
     lines = [_marked(line, marks[line.view]) if line.view in marks else line for line in layout.lines(explanation)]
     if len(lines) > 1 and (folded or len(explanation.words) > layout.LONG_TEXT):
         sides = " and ".join(layout.side_title(explanation, side) for side in SIDES)
-        return HeatMap(title, header, signed, lines, folded_sides=sides)
-    return HeatMap(title, header, signed, lines)
+        return heat_map._replace(lines=lines, folded_sides=sides)
+    return heat_map._replace(lines=lines)
 
 
 def _notes(explanation: ExplanationFields) -> list[str]:

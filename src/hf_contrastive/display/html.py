@@ -11,14 +11,15 @@ from hf_contrastive.display import layout
 from hf_contrastive.display.cards import card_of
 from hf_contrastive.display.gold import GoldLabels
 from hf_contrastive.display.templating import macro, render
+from hf_contrastive.display.verdicts import share_confirmed
 from hf_contrastive.errors import InputError
 from hf_contrastive.options import VIEWS
-from hf_contrastive.result_types import Drawable, ExplanationFields
+from hf_contrastive.result_types import CONFIRMED, Drawable, ExplanationFields
 
 MAX_TEXTS = 5_000
 MAX_WORDS = 500_000  # about 80 MB with three views
 MAX_CHARACTERS = 20_000_000
-MENUS = ("outcome", "prediction", "contrast")  # by which the page of a corpus is filtered
+MENUS = ("outcome", "prediction", "contrast", "check")  # by which the page of a corpus is filtered
 
 
 def fragment(result: Drawable) -> str:
@@ -53,11 +54,13 @@ def page(
         if outcome:
             filters["outcome"] = outcome
     is_single = len(cards) == 1
+    verdicts = Counter(filters["check"] for filters, _ in cards if "check" in filters)
     return render(
         "display/templates/cards.html",
         title=layout.title(result) if is_single else f"{len(cards):,} explanations",
         model=model or (layout.model_name(result) if is_single else None),
         errors=gold.summary(),
+        checks=share_confirmed(verdicts[CONFIRMED], verdicts.total()) if verdicts and not is_single else None,
         menus={name: Counter(filters[name] for filters, _ in cards if name in filters).most_common() for name in MENUS},
         has_words=words > 0,
         signed=signed,

@@ -95,6 +95,8 @@ def model_name(result: Drawable) -> str | None:
 def against(explanation: ExplanationFields, entry: FoilResult) -> ExplanationFields:
     """The explanation with one entry of its `foils` as the foil."""
     changed = ExplanationFields(explanation, foil=entry["foil"], foils=None)
+    if entry["foil"] != explanation.foil:  # only the first foil was put to the model
+        changed.update(dict.fromkeys(changed.keys() & {"check", "counterfactuals", "edit_search"}))
     for key, name in {"logits": "logit", "probabilities": "probability", "tags": "tags", "spans": "spans"}.items():
         if explanation.get(key):
             changed[key] = {**explanation[key], "foil": entry.get(name)}
@@ -151,8 +153,8 @@ def lines(explanation: ExplanationFields) -> Iterator[Line]:
 
 def contrast(explanation: ExplanationFields) -> str:
     if explanation.foil is None:
-        return _named(explanation, "target")
-    return " rather than ".join(_named(explanation, side) for side in SIDES)
+        return named(explanation, "target")
+    return " rather than ".join(named(explanation, side) for side in SIDES)
 
 
 def title(result: Drawable) -> str:
@@ -169,7 +171,7 @@ def question(explanation: ExplanationFields) -> str:
     return f"Why {contrast(explanation)}?"
 
 
-def _named(explanation: ExplanationFields, side: SideName) -> str:
+def named(explanation: ExplanationFields, side: SideName) -> str:
     """What the scores are about: the one output of a model that has no more, and one token of a longer answer."""
     name = explanation[side]
     compared = explanation.compared_tokens[side] if explanation.compared_tokens else None
@@ -219,9 +221,9 @@ def notes(explanation: ExplanationFields) -> list[str]:
 def side_title(explanation: ExplanationFields, side: SideName) -> str:
     probability = explanation.probabilities[side]
     if probability is None:
-        return f"{_named(explanation, side)} (output {explanation.logits[side]:.3g})"
+        return f"{named(explanation, side)} (output {explanation.logits[side]:.3g})"
     percent = f"{probability:.1%}" if probability >= 0.001 else "<0.1%"
-    return f"{_named(explanation, side)} ({'>99.9%' if percent == '100.0%' else percent})"
+    return f"{named(explanation, side)} ({'>99.9%' if percent == '100.0%' else percent})"
 
 
 def _asked_word(explanation: ExplanationFields) -> str:

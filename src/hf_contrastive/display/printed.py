@@ -7,6 +7,8 @@ from typing import NamedTuple
 import regex
 
 from hf_contrastive.display import layout, sources
+from hf_contrastive.display.diffs import diffs
+from hf_contrastive.display.verdicts import Remark, remarks
 from hf_contrastive.result_types import Drawable, ExplanationFields
 
 UNBROKEN = regex.compile(r"\s|(?:(?!\s)\X){1,24}")  # a blank, or as much of a word as is set in one piece
@@ -23,7 +25,14 @@ def blocks_of(result: Drawable) -> list[Block]:
     panes = layout.panes(result)
     if not panes:
         return [_title(layout.NO_ENTITY), Block([layout.Piece(layout.plain(result.text))])]
-    return [block for pane in panes for block in _blocks(pane.explanation, len(panes) > 1)]
+    blocks: list[Block] = []
+    told: set[Remark] = set()  # a caution that holds for every step stands once
+    for _, explanation in panes:
+        new = [remark for remark in remarks(explanation) if remark.kind != "caution" or remark not in told]
+        told.update(new)
+        blocks += [Block([layout.Piece(str(remark))]) for remark in new]
+        blocks += [*_blocks(explanation, len(panes) > 1), *_diff_blocks(explanation)]
+    return blocks
 
 
 def caption(result: Drawable) -> str:
@@ -64,6 +73,19 @@ def _blocks(explanation: ExplanationFields, is_one_of_many: bool) -> Iterator[Bl
     for line in lines:
         yield _title(layout.question(explanation) if line.view == "contrastive" else line.title)
         yield Block(line.pieces, line.scale, signed)
+
+
+def _diff_blocks(explanation: ExplanationFields) -> Iterator[Block]:
+    if (edits := diffs(explanation)) is None:
+        return
+    greyed = ("old", "heading")
+    yield _title(edits.title)
+    for caption, pieces in edits.edits:
+        marked = [
+            layout.Piece(f"[{text}]" if kind == "old" else text, is_asked=kind == "new", is_heading=kind in greyed)
+            for text, kind in pieces
+        ]
+        yield Block([*marked, layout.Piece(f"\n{caption}", is_heading=True)])
 
 
 def _title(text: str) -> Block:

@@ -56,7 +56,7 @@ def strongest(
     """Under each heading, the units that weigh most."""
     ranking = layout.ranked(explanation, scores)
     segments = texts(explanation)
-    around = AROUND if (explanation.unit or "word") == "word" else 0
+    around = AROUND if (explanation.unit or "word") in ("word", "token") else 0
 
     def passage(unit: RankedUnit) -> RankedPassage:
         where, text = segments[unit["segment"]]

@@ -7,7 +7,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from hf_contrastive.display import layout, sources
-from hf_contrastive.result_types import Drawable, EntitiesFields, ExplanationFields, UnitScores
+from hf_contrastive.display.diffs import Diffs, diffs
+from hf_contrastive.display.verdicts import remarks
+from hf_contrastive.result_types import CONFIRMED, Drawable, EntitiesFields, ExplanationFields, UnitScores
 
 STRONGEST = 5
 
@@ -21,12 +23,26 @@ def show(result: Drawable, console: Console | None = None, top: int | None = Non
     for pane in panes:
         if len(panes) > 1 or isinstance(result, EntitiesFields):
             console.rule(Text(pane.title, "bold"))
+        for remark in remarks(pane.explanation):
+            colour = "bold green" if remark.kind == CONFIRMED else "bold yellow"
+            console.print(Text.assemble((f"{remark.kind.title()}: ", colour), remark.text))
         if top:
             _show_top(pane.explanation, console, top)
         elif sources.has_sources(pane.explanation):
             _show_sources(pane.explanation, console)
         else:
             _show(pane.explanation, console)
+        if edits := diffs(pane.explanation):
+            _show_diffs(edits, console)
+
+
+def _show_diffs(edits: Diffs, console: Console) -> None:
+    """With the marks of `git diff --word-diff`, which also serve where there is no colour."""
+    marks = {"old": ("[-{}-]", "red"), "new": ("{{+{}+}}", "bold green"), "heading": ("{}", "dim"), "same": ("{}", "")}
+    console.print(Text(f"\n{edits.title}", "bold"))
+    for caption, pieces in edits.edits:
+        console.print(Text.assemble(*((marks[kind][0].format(text), marks[kind][1]) for text, kind in pieces)))
+        console.print(Text(f"  {caption}", "dim"))
 
 
 def _show_top(explanation: ExplanationFields, console: Console, top: int) -> None:

@@ -1,18 +1,23 @@
 """Calling an explainer: on one input, on many, or again and again on the same."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import NoneType
 from typing import Any
 
 from hf_contrastive import monitoring
+from hf_contrastive.editing.editor import load_editor
 from hf_contrastive.errors import InputError
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.keys import warn_of_unread_keys
 from hf_contrastive.explainer.steps import ExplainerSteps
 from hf_contrastive.explainer.streams import characters_in, overlapped, warned, windows
-from hf_contrastive.options import Options, checked_options
-from hf_contrastive.results.explanation import Explanation
+from hf_contrastive.options import Options, checked_count, checked_options
+from hf_contrastive.results.explanation import Counterfactuals, Explanation
 from hf_contrastive.text.chat import as_input, is_chat
 from hf_contrastive.text.examples import UserInput
+
+LOADED_EDITOR = "<the editor that was passed>"  # its name among the options, which hold only plain values
 
 
 class Explainer(ExplainerSteps):
@@ -61,6 +66,45 @@ class Explainer(ExplainerSteps):
             with self.backend.call_scope():
                 return self.explain_jobs(warned([self.preprocess(inputs, resolved)]))[0]
         return self._stream(inputs, resolved)
+
+    def counterfactuals(self, input_: UserInput, *, k: int = 3, **options: Any) -> Counterfactuals:
+        """Find the smallest edits with which the model gives the foil.
+
+        Args:
+            input_: One input, as for a call.
+            k: The most edits to give. No two change the same words.
+            **options: As for a call, such as `foil`, and the `method` whose scores choose the words. These three are
+                for the search. `editor` is the masked language model that proposes words: a name, a folder, a
+                fill-mask pipeline, or `None` to delete words only. `max_changes` is the most words that one edit may
+                change. `keep` lists words or phrases that must stay.
+
+        Returns:
+            A list that draws itself, with the fewest changes first and then the most fluent. Each edit has its
+            `text`, its `changes`, and the model's `prediction` and `probabilities` for that very text. If none was
+            found it is empty, and says how near the search came.
+
+        Raises:
+            InputError: The editor cannot be used, or the model has no foil that an edit could get.
+
+        Example:
+            >>> def predict(texts):
+            ...     return [[0.9, 0.1] if "dull" in text else [0.4, 0.6] for text in texts]
+            >>> explain = hf_contrastive.from_function(predict, labels=["bad", "good"])
+            >>> (edit,) = explain.counterfactuals("A dull film.", foil="good", editor=None)
+            >>> edit["text"], edit["prediction"], edit["changes"][0]["old"]
+            ('A film.', 'good', 'dull')
+        """
+        if isinstance(input_, (list, tuple)) and not is_chat(input_):
+            raise InputError("counterfactuals takes one input. For many, call the explainer with counterfactuals=3.")
+        options = {"views": ["contrastive"], **options, "counterfactuals": checked_count("k", k)}
+        with self._lock:
+            if isinstance(options.get("editor"), (str, os.PathLike, NoneType)):
+                return Counterfactuals(self(input_, **options))
+            self._editors = {LOADED_EDITOR: load_editor(options["editor"], self.backend.device)}
+            try:
+                return Counterfactuals(self(input_, **options | {"editor": LOADED_EDITOR}))
+            finally:
+                self._editors = {}
 
     def session(self, input_: UserInput, **options: Any) -> "Session":
         """Start asking about one input, so that a new target, foil or view needs no new forward pass.

@@ -95,7 +95,9 @@ class Deletions:
         answers: dict[int, ForwardResult] = {}
         for settings in dict.fromkeys(map(_settings, explanations)):
             alike = {index: e for index, e in enumerate(explanations) if _settings(e) == settings}
-            answers |= self._asked_again(alike, replace(self.options, unit=settings[0], answer=settings[1]))
+            answers |= self._asked_again(
+                alike, replace(self.options, unit=settings[0], answer=settings[1], center=settings[2])
+            )
         self.questions: list[PreparedInput] = [answers[index].question for index in range(len(explanations))]
         self.known: dict[tuple[int, Deleted], ForwardResult] = {
             (i, frozenset()): answer for i, answer in answers.items()
@@ -181,8 +183,8 @@ def _next_input(untried: Iterator[Input], index: int) -> Input:
     return input_
 
 
-def _settings(explanation: StoredResult) -> tuple[str, str | None]:
-    return explanation.get("unit") or "word", explanation.get("answer")
+def _settings(explanation: StoredResult) -> tuple[str, str | None, bool]:
+    return explanation.get("unit") or "word", explanation.get("answer"), bool(explanation.get("center"))
 
 
 def _units(explanation: StoredResult) -> list[Span]:

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+from hf_contrastive.explainer.cautions import cautions_of
 from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.inputs.views import View
 from hf_contrastive.interfaces.head import BaseHead
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import VIEWS, Options, method_properties
 from hf_contrastive.probes.probe import Probe, Scores
+from hf_contrastive.result_types import BySide, Check, Counterfactual, EditSearch
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.schema import FIELDS, FOIL_FIELDS
-from hf_contrastive.text.examples import Example
+from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.pooling import pool
 from hf_contrastive.text.units import split_units
 
+T = TypeVar("T")
 PerView = dict[View, JsonValue]
 
 
@@ -24,6 +28,10 @@ class Job:
     options: Options
     probe: Probe | None = None  # these two once the model has run
     scores: Scores | None = None
+    input: Input | None = None  # as the user gave it
+    check: Check | None = None  # these three if the options ask for them
+    counterfactuals: list[Counterfactual] | None = None
+    edit_search: EditSearch | None = None
 
     @property
     def head(self) -> BaseHead:
@@ -48,6 +56,17 @@ class Job:
         segments = {self.example.units[unit].segment for row in self.question.rows for unit in row.encoding.unseen}
         return sorted(segment - 1 for segment in segments if segment)
 
+    def unit_scores(self) -> list[list[float | None]]:
+        """[views, all the example's units], once the model has run."""
+        assert self.probe and self.scores
+        probe, scores = self.probe, self.scores
+        count, listing = len(probe.answer.question.example.units), probe.listing
+        if scores.units is None and scores.tokens is not None:
+            return pool(scores.tokens.numpy().T, listing.units, count, listing.unseen, self.options.pooling)
+        columns = [] if scores.units is None else scores.units.T.tolist()
+        views = [dict(zip(probe.positions, column, strict=True)) for column in columns]
+        return [[None if unit in listing.unseen else view.get(unit, 0.0) for unit in range(count)] for view in views]
+
 
 def explanation_of(job: Job) -> Explanation:
     assert job.probe and job.scores and job.scores.tokens is not None
@@ -57,7 +76,7 @@ def explanation_of(job: Job) -> Explanation:
     assert contrast is not None
     listed, units = head.listed_units(question), example.units.table
     owners = [span.start if span else None for span in listing.units]
-    token_scores, unit_scores = job.scores.tokens.numpy().T, _unit_scores(probe, scores)
+    token_scores, unit_scores = job.scores.tokens.numpy().T, job.unit_scores()
     if len(listed) < len(units):
         numbers = {unit: number for number, unit in enumerate(listed)}
         units, owners = units[list(listed)], [None if owner is None else numbers[owner] for owner in owners]
@@ -100,8 +119,8 @@ def explanation_of(job: Job) -> Explanation:
         text=example.texts[0],
         method=job.options.method,
         prediction=contrast.prediction,
-        logits=_sides(answer.logits[:count]),
-        probabilities=_sides(answer.probabilities),
+        logits=by_side(answer.logits[:count]),
+        probabilities=by_side(answer.probabilities),
         words=[example.texts[segment][start:end] for segment, (start, end) in zip(segments, offsets, strict=True)],
         offsets=offsets,
         tokens=head.token_names(question, listing.ids),
@@ -116,9 +135,13 @@ def explanation_of(job: Job) -> Explanation:
         signed=method_properties(job.options.method).signed,
         documents=example.documents,
         cut_documents=job.cut_documents,
+        check=job.check,
+        cautions=cautions_of(answer, scores, probe.views, job.options) or None,
+        counterfactuals=job.counterfactuals,
+        edit_search=job.edit_search,
         parts=list(map(part, range(len(question.parts)))) or None,
     )
-    explanation.update(_sides(contrast.names) | shown(VIEWS) | {key: _sides(x) for key, x in details.items()})
+    explanation.update({**by_side(contrast.names), **shown(VIEWS), **{key: by_side(x) for key, x in details.items()}})
     explanation.update(head.details(question))
     if example.dropped:
         _list_dropped(explanation, example, job.options)
@@ -140,16 +163,5 @@ def _list_dropped(explanation: Explanation, example: Example, options: Options) 
         part["scores"] = part["scores"] + [None] * len(units)
 
 
-def _unit_scores(probe: Probe, scores: Scores) -> list[list[float | None]]:
-    """[views, all the example's units]."""
-    count, listing = len(probe.answer.question.example.units), probe.listing
-    if scores.units is None and scores.tokens is not None:
-        return pool(scores.tokens.numpy().T, listing.units, count, listing.unseen, probe.options.pooling)
-    views = (
-        [] if scores.units is None else [dict(zip(probe.positions, x, strict=True)) for x in scores.units.T.tolist()]
-    )
-    return [[None if unit in listing.unseen else view.get(unit, 0.0) for unit in range(count)] for view in views]
-
-
-def _sides(values: Sequence[JsonValue]) -> dict[str, JsonValue]:
+def by_side(values: Sequence[T]) -> BySide[T]:
     return {"target": values[0], "foil": values[1] if len(values) > 1 else None}

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.explainer.choosing import check_heads_take, head_for
+from hf_contrastive.explainer.counterfactuals import check_editable
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.sizes import check_foils
 from hf_contrastive.interfaces.backend import Backend
@@ -31,6 +32,8 @@ def jobs_for(
                 check_heads_take([head], options)
                 resolved[head] = head.resolve_options(options)
             example = head.example(input_, resolved[head])
+            if units is None and options.unit == "token":
+                units = head.token_units(example, resolved[head])
             example = example if units is None else replace(example, units=Spans.of(units))
             prompts.setdefault(head, []).extend(head.prompts(example, resolved[head]))
             examples[index] = head, example
@@ -42,8 +45,10 @@ def jobs_for(
         for index, (head, example) in examples.items():
             try:
                 question = head.question(example, inputs[index][0], resolved[head])
-                job = Job(replace(question, head=head), resolved[head])
+                job = Job(replace(question, head=head), resolved[head], input=inputs[index][0])
                 check_foils(job)
+                if options.counterfactuals:
+                    check_editable(job)
                 jobs[index] = job
             except InputError as error:
                 jobs[index] = error

@@ -9,8 +9,12 @@ from typing import Any
 import torch
 
 from hf_contrastive import monitoring
+from hf_contrastive.editing.editor import Editor, load_editor
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.cautions import warn_of_cautions
+from hf_contrastive.explainer.checks import checked
 from hf_contrastive.explainer.choosing import check_backend_takes, check_heads_take, head_for
+from hf_contrastive.explainer.counterfactuals import with_counterfactuals
 from hf_contrastive.explainer.jobs import Job, explanation_of
 from hf_contrastive.explainer.keys import warn_of_unread_keys
 from hf_contrastive.explainer.preparing import jobs_for
@@ -19,7 +23,7 @@ from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.interfaces.backend import Backend, ForwardResult
 from hf_contrastive.interfaces.head import BaseHead
 from hf_contrastive.methods.registry import scores_by
-from hf_contrastive.options import Options, checked_options
+from hf_contrastive.options import NO_EDITOR, Options, checked_options
 from hf_contrastive.probes.probe import Group, Probe
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.text.chat import as_input
@@ -39,13 +43,14 @@ class ExplainerSteps:
         self.backend = backend
         self._defaults = checked_options(options)
         self._lock = threading.RLock()
+        self._editors: dict[str, Editor] = {}  # the one that was last used, by its name
 
     def __getstate__(self) -> dict[str, Any]:
         """For `pickle` and `copy`. A copy gets a lock of its own."""
-        return {name: value for name, value in vars(self).items() if name != "_lock"}
+        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_editors")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+        vars(self).update(state, _lock=threading.RLock(), _editors={})
 
     @property
     def revision(self) -> str | None:
@@ -72,6 +77,11 @@ class ExplainerSteps:
         with self._lock:
             self._refresh_backend()
         options = Options(**checked_options(self.backend.default_options()) | self._defaults | checked_options(given))
+        for name in ("editor", "max_changes", "keep"):
+            if given.get(name) is not None and not options.counterfactuals:
+                raise InputError(
+                    f"`{name}` is for counterfactuals. Ask for some (--counterfactuals 3), or leave it out."
+                )
         check_backend_takes(self.backend, options)
         check_heads_take(self.backend.heads, options)  # all of them, as the input may yet choose among them
         return self.head({}, options).resolve_options(options)
@@ -188,6 +198,8 @@ class ExplainerSteps:
             >>> [type(job).__name__ for job in explain.jobs(["A dull film.", ""], explain.options())]
             ['Job', 'InputError']
         """
+        if options.counterfactuals:
+            self._editor(options)  # one that cannot be loaded is one error, and not one for each input
         with self._lock, gc_paused():
             return jobs_for(self.backend, list(zip_longest(map(as_input, inputs), units)), options)
 
@@ -224,7 +236,10 @@ class ExplainerSteps:
             2
         """
         with self._running():
-            answered = self._forward(jobs)
+            answered = [
+                with_counterfactuals(self, job, self._editor(job.options)) if job.options.counterfactuals else job
+                for job in self._forward(jobs)
+            ]
         monitoring.report(done=len(jobs))
         return answered
 
@@ -262,7 +277,9 @@ class ExplainerSteps:
         """
         answered = self.answered(jobs)
         with gc_paused():
-            return [self.postprocess(job) for job in answered]
+            explanations = [self.postprocess(job) for job in answered]
+        warn_of_cautions(explanations)
+        return explanations
 
     def predict_logits(self, questions: Sequence[PreparedInput], batch_size: int | None = None) -> list[ForwardResult]:
         """Run the model without explaining it.
@@ -295,14 +312,25 @@ class ExplainerSteps:
     def _model_context(self) -> AbstractContextManager[None]:
         return gradients_enabled()
 
+    def _editor(self, options: Options) -> Editor | None:
+        if options.editor == NO_EDITOR:
+            return None
+        with self._lock:
+            if options.editor not in self._editors:
+                self._editors = {options.editor: load_editor(options.editor, self.backend.device)}
+            return self._editors[options.editor]
+
     def _forward(self, jobs: Sequence[Job]) -> list[Job]:
-        finished = {}
+        finished: dict[int, Job] = {}
         for head, indices in _by_head([job.question for job in jobs]).items():
             options = jobs[indices[0]].options
             group = Group(self.backend, head, [jobs[index].question for index in indices], options)
             probes = [Probe(group, member) for member in range(len(indices))]
-            for index, probe, scores in zip(indices, probes, scores_by(options.method, probes), strict=True):
-                finished[index] = Job(jobs[index].question, options, probe, scores)
+            scored = [
+                Job(jobs[index].question, options, probe, scores, jobs[index].input)
+                for index, probe, scores in zip(indices, probes, scores_by(options.method, probes), strict=True)
+            ]
+            finished.update(zip(indices, checked(self.backend, scored) if options.check else scored, strict=True))
         return [finished[index] for index in range(len(jobs))]
 
     @contextmanager

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from hf_contrastive.errors import InputError, TruncationWarning
+from hf_contrastive.explainer.cautions import warn_of_cautions
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.interfaces.backend import Backend
 from hf_contrastive.json_types import JsonValue
@@ -81,6 +82,7 @@ def overlapped(
         upcoming: list[Job] = []
         with backend.while_busy(chores(answered, results, upcoming)):
             answered = run(warned(jobs))
+        warn_of_cautions(results)
         yield from results
         jobs = upcoming
         if not jobs and not answered:

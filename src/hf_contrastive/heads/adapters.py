@@ -15,7 +15,7 @@ from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.heads.checkpoint_files import SAVED_OPTIONS, SOURCES, Files
 from hf_contrastive.heads.recipes import cross_encoder_task
 from hf_contrastive.json_types import JsonValue
-from hf_contrastive.runtime.weights import quietly, random_weights
+from hf_contrastive.weights import quietly, random_weights
 
 Shapes = Mapping[str, Sequence[int]]  # of the adapter's weights, by their names in the base model
 

@@ -41,6 +41,7 @@ class SpanInput(PreparedInput):
 class AnswerSpans(Head[SpanInput]):
     reads = "a question and its `context`"
     keys = ("question", "context")
+    can_be_edited = False
 
     @classmethod
     def accepts(cls, model: PreTrainedModel) -> bool:

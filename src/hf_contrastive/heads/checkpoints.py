@@ -17,7 +17,7 @@ from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.heads.adapters import with_adapter
 from hf_contrastive.heads.checkpoint_files import SOURCES, Files
 from hf_contrastive.private_api.transformers import model_class_for
-from hf_contrastive.runtime.weights import quietly, random_weights
+from hf_contrastive.weights import quietly, random_weights
 
 # Where the same weights fit several of these, the earlier is the likelier.
 AUTO_CLASSES = (

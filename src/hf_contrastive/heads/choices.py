@@ -94,6 +94,9 @@ class Choices(Head[PreparedInput]):
     def side_details(self, question: PreparedInput) -> dict[str, Sequence[JsonValue]]:
         return {"spans": [[index + 1, 0, len(question.example.texts[index + 1])] for (index,) in question.sides]}
 
+    def side_names(self, question: PreparedInput) -> Sequence[int]:
+        return [index for (index,) in question.sides[:2]]
+
     def asked_again(self, explanation: Input) -> Iterator[Input]:
         indices = {side: span[0] - 1 for side, span in (explanation.get("spans") or {}).items()}
         yield {"text": explanation["text"], "choices": explanation.get("choices"), **indices}

@@ -3,20 +3,22 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.heads.cautions import offset_cautions, spacing_cautions, unlikely_cautions
 from hf_contrastive.heads.language_model import LanguageModel
-from hf_contrastive.heads.logits import BatchItem, best_logits, sum_at
+from hf_contrastive.heads.logits import BatchItem, best_logits, centered, sum_at
 from hf_contrastive.heads.steps import extended, step_foils
 from hf_contrastive.heads.tokenizing import Foils
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options
+from hf_contrastive.result_types import Caution
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.labels import Label, Labels
 
@@ -46,7 +48,7 @@ class Generative(LanguageModel[NextToken]):
         for label in labels.candidates or (labels.target, labels.foil):
             if label and len(label) > 1:
                 starts.setdefault(label[:-1], []).append(label)
-        return NextToken(example, (row,), labels, long_labels=list(starts.items()))
+        return NextToken(example, (row,), labels, long_labels=list(starts.items()), center=options.center)
 
     def trials(self, question: NextToken) -> Sequence[Row]:
         return [replace(self.after(question.rows[0], start), steps=len(start) + 1) for start, _ in question.long_labels]
@@ -58,8 +60,8 @@ class Generative(LanguageModel[NextToken]):
         later = {label: table[range(len(table)), list(label[1:])].sum().item() for label in labels}
         return _Ranked(None if index else logits[0].clone(), later)
 
-    def choose(self, question: NextToken, outputs: Sequence[Any]) -> Contrast:
-        labels, (first, later) = question.labels, _gathered(question, outputs)
+    def choose(self, question: NextToken, outputs: Sequence[Tensor] | Sequence[_Ranked]) -> Contrast:
+        labels, (first, later) = question.labels, _gathered(outputs)
         if labels.candidates:
             ranking = others = best_first(_log_probabilities(labels.candidates, first, later))
         else:
@@ -73,19 +75,25 @@ class Generative(LanguageModel[NextToken]):
         return [self.after(question.rows[0], _shared(question.sides))] if question.long_labels else question.rows
 
     def sides(self, asked: Sequence[BatchItem[NextToken]], output: Tensor) -> Tensor:
-        return sum_at(output, [[[(first, 0, token)] for token in _compared(question)] for question, _, first in asked])
+        places = [[[(first, 0, token)] for token in _compared(question)] for question, _, first in asked]
+        return centered(sum_at(output, places), asked, output[:, 0])
 
     def probabilities(
         self, question: NextToken, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[_Ranked]
     ) -> Sequence[float | None]:
         """Among the candidates if there are any, and else of the whole label."""
         candidates = question.labels.candidates
-        by_label = _log_probabilities(candidates or question.sides, *_gathered(question, trials or outputs))
+        by_label = _log_probabilities(candidates or question.sides, *_gathered(trials or outputs))
         total = torch.tensor(list(by_label.values()) if candidates else [0.0], dtype=torch.float64).logsumexp(0)
         return [(by_label[label] - total).exp().item() for label in question.sides]
 
+    def cautions(self, question: NextToken, outputs: Sequence[Tensor], trials: Sequence[_Ranked]) -> list[Caution]:
+        first, _ = _gathered(trials or outputs)
+        mistyped = spacing_cautions(question, first, self.vocabulary) or unlikely_cautions(question, first)
+        return mistyped + offset_cautions(question, outputs[0][-1], _compared(question))
+
     def details(self, question: NextToken) -> dict[str, JsonValue]:
-        return {"answer": "first_token"}
+        return {"answer": "first_token", "center": question.center or None}
 
     def side_details(self, question: NextToken) -> dict[str, Sequence[JsonValue]]:
         return {"compared_tokens": [self.vocabulary.name(token) for token in _compared(question)]}
@@ -110,7 +118,7 @@ class Generative(LanguageModel[NextToken]):
             known, row = example, self.after(prompt, tokens[:step])
             if self.continues and step:
                 known, row = extended(example, prompt, tokens[:step], self.vocabulary, options)
-            questions.append(NextToken(known, (row,), Labels((tokens[step],), rival, None, {})))
+            questions.append(NextToken(known, (row,), Labels((tokens[step],), rival, None, {}), center=options.center))
         return self.vocabulary.decode(tokens), questions
 
 
@@ -124,10 +132,13 @@ def _compared(question: PreparedInput) -> list[int]:
     return [label[len(_shared(question.sides))] for label in question.sides]
 
 
-def _gathered(question: NextToken, outputs: Sequence[Any]) -> tuple[Tensor, dict[Label, float]]:
-    if not question.long_labels:
+def _gathered(outputs: Sequence[Tensor] | Sequence[_Ranked]) -> tuple[Tensor, dict[Label, float]]:
+    """The first position's logits, from the row's output or the trials of long labels, and what those add."""
+    if isinstance(outputs[0], Tensor):
         return outputs[0][-1], {}
-    return outputs[0].first, {label: value for trial in outputs for label, value in trial.later.items()}
+    trials = [trial for trial in outputs if isinstance(trial, _Ranked)]
+    assert trials[0].first is not None
+    return trials[0].first, {label: value for trial in trials for label, value in trial.later.items()}
 
 
 def _log_probabilities(labels: Sequence[Label], first: Tensor, later: dict[Label, float]) -> dict[Label, float]:

@@ -27,8 +27,9 @@ from hf_contrastive.text.labels import Label, Vocabulary
 class LanguageModel(Head[Q]):
     reads = "a prompt"
     keys: tuple[str, ...] = ("documents", "tools")
-    options: tuple[str, ...] = ("answer",)
+    options: tuple[str, ...] = ("answer", "center")
     generates = True
+    has_vocabulary = True
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         super().__init__(model, tokenizer)

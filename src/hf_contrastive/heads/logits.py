@@ -62,6 +62,15 @@ def linked(link: Link, logits: Tensor, columns: Sequence[int]) -> list[float | N
     return probabilities.numpy()[list(columns)].tolist()
 
 
+def centered(sides: Tensor, asked: Sequence[BatchItem[Q]], logits: Tensor) -> Tensor:
+    """[inputs, sides], less the mean of the [rows, vocabulary] `logits` for the inputs that ask for that."""
+    if not any(question.center for question, _, _ in asked):
+        return sides
+    firsts = torch.tensor([first for _, _, first in asked], device=logits.device)
+    is_centered = sides.new_tensor([[question.center] for question, _, _ in asked])
+    return sides - is_centered * widened(logits[firsts]).mean(-1, keepdim=True)
+
+
 def sum_at(output: Tensor, places: Sequence[Sequence[Sequence[Index]]], mean: bool = False) -> Tensor:
     """[questions, sides] from, per question and side, the indices into `output` whose values add up to it."""
     width = max(map(len, places))

@@ -9,9 +9,12 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.heads.base import Head, is_named
-from hf_contrastive.heads.logits import BatchItem, best_logits, linked, sum_at
+from hf_contrastive.heads.cautions import offset_cautions, unlikely_cautions
+from hf_contrastive.heads.logits import BatchItem, best_logits, centered, linked, sum_at
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options
+from hf_contrastive.result_types import Caution
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.encoding import NO_UNIT
@@ -22,6 +25,8 @@ from hf_contrastive.text.spans import Span, Spans
 
 class MaskedLanguageModel(Head[PreparedInput]):
     reads = "a text with one mask"
+    options = ("center",)
+    has_vocabulary = True
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         super().__init__(model, tokenizer)
@@ -61,7 +66,8 @@ class MaskedLanguageModel(Head[PreparedInput]):
         position, row = encoding.ids.index(mask_id), self.row(encoding)
         row = replace(row, units=(*row.units[:position], NO_UNIT, *row.units[position + 1 :]), anchors=(position,))
         before = next(string for string in prompt.strings if mask in string).partition(mask)[0]
-        return PreparedInput(example, (row,), self._labels(example, options, before), options.all_foils)
+        labels = self._labels(example, options, before)
+        return PreparedInput(example, (row,), labels, options.all_foils, center=options.center)
 
     def choose(self, question: PreparedInput, outputs: Sequence[Tensor]) -> Contrast:
         candidates, logits = question.labels.candidates, outputs[0]
@@ -74,7 +80,8 @@ class MaskedLanguageModel(Head[PreparedInput]):
         return batch.logits_at(torch.tensor([[row.position(row.anchors[0])] for row in batch.rows]))[:, 0]
 
     def sides(self, asked: Sequence[BatchItem[PreparedInput]], output: Tensor) -> Tensor:
-        return sum_at(output, [[[(first, *label)] for label in question.sides] for question, _, first in asked])
+        places = [[[(first, *label)] for label in question.sides] for question, _, first in asked]
+        return centered(sum_at(output, places), asked, output)
 
     def probabilities(
         self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
@@ -83,6 +90,13 @@ class MaskedLanguageModel(Head[PreparedInput]):
             among = outputs[0][[token for (token,) in candidates]]
             return linked("softmax", among, [candidates.index(label) for label in question.sides])
         return linked("softmax", outputs[0], [token for (token,) in question.sides])
+
+    def cautions(self, question: PreparedInput, outputs: Sequence[Tensor], trials: Sequence[Tensor]) -> list[Caution]:
+        tokens = [token for (token,) in question.sides]
+        return unlikely_cautions(question, outputs[0]) + offset_cautions(question, outputs[0], tokens)
+
+    def details(self, question: PreparedInput) -> dict[str, JsonValue]:
+        return {"center": question.center or None}
 
     def sample(self, options: Options, is_pair: bool) -> tuple[Input, Options]:
         input_, options = super().sample(options, is_pair)

@@ -11,6 +11,7 @@ from hf_contrastive.heads.logits import BatchItem
 from hf_contrastive.inputs.prepared import Contrast
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.interfaces.head import Q
+from hf_contrastive.result_types import Caution
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.text.spans import Span
 
@@ -50,6 +51,10 @@ class OutputReader(ABC, Generic[Q]):
     ) -> Sequence[float | None]:
         """One per side, from the sides, the outputs of the rows, and the summaries of the trials."""
         return [None] * len(logits)
+
+    def cautions(self, question: Q, outputs: Sequence[Tensor], trials: Sequence[Any]) -> list[Caution]:
+        """What the outputs show that would make the explanation misleading."""
+        return []
 
     def batch_key(self, row: Row) -> Hashable:
         """Rows with different keys never share a batch."""

@@ -10,7 +10,7 @@ from hf_contrastive.options import Options, checked_label
 from hf_contrastive.text.encoding import ranges, units_at
 from hf_contrastive.text.examples import Example
 from hf_contrastive.text.labels import Label, Vocabulary, named
-from hf_contrastive.text.spans import Span, Spans, table_of
+from hf_contrastive.text.spans import Span, Spans, disjoint, table_of
 from hf_contrastive.text.units import split_units
 
 
@@ -40,9 +40,13 @@ def extended(
 ) -> tuple[Example, Row]:
     """The example with the tokens as its second text, and their row."""
     text = vocabulary.decode(tokens)
-    spans = Spans.of([*example.units, *split_units(["", text], options.unit, options.language)])
+    offsets = character_spans(tokens, vocabulary)
+    added = split_units(["", text], options.unit, options.language)
+    if options.unit == "token":
+        added = disjoint(Span(1, *ends) for ends in offsets)
+    spans = Spans.of([*example.units, *added])
     example = replace(example, texts=(example.texts[0], text), units=spans)
-    units = ranges(units_at(example, Span(1, 0, len(text)), table_of(character_spans(tokens, vocabulary), 2)))
+    units = ranges(units_at(example, Span(1, 0, len(text)), table_of(offsets, 2)))
     return example, replace(prompt, ids=prompt.ids + tokens, units=prompt.units + units)
 
 

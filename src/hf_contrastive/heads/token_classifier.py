@@ -42,6 +42,7 @@ class Tagging(PreparedInput):
 class TokenClassifier(Head[Tagging]):
     reads = "a text and the word `at`"
     keys = ("at",)
+    can_be_edited = False
 
     @classmethod
     def accepts(cls, model: PreTrainedModel) -> bool:

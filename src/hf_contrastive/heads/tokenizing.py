@@ -17,6 +17,7 @@ from hf_contrastive.text.cutting import Limit
 from hf_contrastive.text.encoding import Encoding, Tokens, aligned, tokenize
 from hf_contrastive.text.examples import Example, Input
 from hf_contrastive.text.prompts import Prompt
+from hf_contrastive.text.spans import Span, disjoint
 from hf_contrastive.text.tokenizers import check_embedded
 
 Foils = str | int | Sequence[str | int | None] | None  # for a continuation: one for all its tokens, or one for each
@@ -47,6 +48,12 @@ class TokenizingPreparer(InputPreparer[Q]):
         if options.tools or options.chat_template_kwargs:
             raise InputError("tools and chat_template_kwargs go to the chat template. Pass `messages`, and not a text.")
         return super().example(given, options)
+
+    def token_units(self, example: Example, options: Options) -> Sequence[Span]:
+        encodings = [self.encode(example, prompt) for prompt in self.prompts(example, options)]
+        spans = [span for x in encodings for span, units in zip(x.spans, x.units, strict=True) if span and units]
+        read = {span.segment for span in spans}
+        return disjoint([*spans, *(unit for unit in example.units if unit.segment not in read)])
 
     def prompts(self, example: Example, options: Options) -> list[Prompt]:
         return [example.prompt(options.template)]

@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import exp
+from math import exp, log
 
 import torch
 from torch import Tensor
 
 from hf_contrastive.errors import InputError
+from hf_contrastive.heads.cautions import RESPACED, respaced, spacing_caution, typed_sides
 from hf_contrastive.heads.language_model import LanguageModel
 from hf_contrastive.heads.logits import BatchItem, Index, linked, sum_at
 from hf_contrastive.heads.steps import character_spans
@@ -17,6 +18,7 @@ from hf_contrastive.inputs.rows import Row
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.lrp.graph import widened
 from hf_contrastive.options import WHOLE_ANSWERS, Options, checked_label
+from hf_contrastive.result_types import Caution
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.text.examples import Example, Input, value_of
 from hf_contrastive.text.labels import Label, Labels, named
@@ -25,7 +27,7 @@ from hf_contrastive.text.units import split_units
 
 LONGEST_ANSWER = 128  # tokens of the model's own
 UNEVEN = 1.5  # times the tokens of the other answer
-CENTRED, LOG_PROBABILITY = 0, 1  # the columns of the output
+CENTRED, LOG_PROBABILITY, BEST_TOKEN, BEHIND_BEST = range(4)  # the columns of the output
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Answering(PreparedInput):
 class WholeAnswers(LanguageModel[Answering]):
     keys = (*LanguageModel.keys, "focus")
     options = (*LanguageModel.options, "max_new_tokens")
+    picks_foil = False
 
     def takes(self, given: Input, options: Options) -> bool:
         has_documents = value_of("documents", given, options) is not None
@@ -108,7 +111,7 @@ class WholeAnswers(LanguageModel[Answering]):
         return [first, *(self._row(question, foil, range(len(foil))) for foil in foils)]
 
     def output(self, batch: Batch) -> Tensor:
-        """[rows, steps, 2], where the last step is each answer's last token."""
+        """[rows, steps, 4], where the last step is each answer's last token."""
         if self.continues:
             # No token sees the padding after it, and a mask would take memory by the square of the length.
             batch.inputs["attention_mask"] = torch.ones_like(batch.inputs["attention_mask"])
@@ -116,7 +119,9 @@ class WholeAnswers(LanguageModel[Answering]):
         steps = logits.shape[1]
         tokens = torch.tensor([((0,) * steps + row.answer)[-steps:] for row in batch.rows], device=logits.device)
         chosen = logits.gather(2, tokens[..., None])[..., 0]
-        return torch.stack([chosen - logits.mean(2), chosen.detach() - logits.detach().logsumexp(2)], -1)
+        best = logits.detach().max(2)
+        log_probability, behind_best = chosen.detach() - logits.detach().logsumexp(2), best.values - chosen.detach()
+        return torch.stack([chosen - logits.mean(2), log_probability, best.indices.to(chosen), behind_best], -1)
 
     def sides(self, asked: Sequence[BatchItem[Answering]], output: Tensor) -> Tensor:
         return _gathered(asked, output[..., CENTRED])
@@ -131,6 +136,19 @@ class WholeAnswers(LanguageModel[Answering]):
             return linked("softmax", torch.stack(list(trials)), [candidates.index(side) for side in question.sides])
         pairs = zip(self.rows(question), outputs, strict=True)
         return [exp(output[-row.steps :, LOG_PROBABILITY].sum()) for row, output in pairs]
+
+    def cautions(self, question: Answering, outputs: Sequence[Tensor], trials: Sequence[Tensor]) -> list[Caution]:
+        """Only the model's best token is at hand, so this tells only if that is the answer's, spaced otherwise."""
+        starts = {
+            label: output[-row.steps]
+            for label, row, output in zip(question.sides, self.rows(question), outputs, strict=True)
+        }
+        return [
+            spacing_caution(side, text)
+            for side, label, text in typed_sides(question)
+            if starts[label][BEHIND_BEST] > log(RESPACED)
+            and int(starts[label][BEST_TOKEN]) == self.vocabulary.first_token(respaced(text))
+        ]
 
     def measured(self, question: Answering, values: Sequence[float]) -> dict[str, Sequence[JsonValue]]:
         counts = [len(steps) if question.is_mean else 1 for steps in _places(question, self.rows(question), 0)]

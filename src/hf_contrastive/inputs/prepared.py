@@ -32,6 +32,7 @@ class PreparedInput:
     # Keywords only, as subclasses have fields of their own that are passed by position.
     row_per_label: bool = field(default=False, kw_only=True)  # each label's side is read off a row of its own
     shared_tokens: int | None = field(default=None, kw_only=True)  # how many first tokens its rows list as one
+    center: bool = field(default=False, kw_only=True)  # a side is a token's logit less the vocabulary's mean
 
     @property
     def sides(self) -> tuple[Label, ...]:

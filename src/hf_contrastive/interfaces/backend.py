@@ -15,6 +15,7 @@ from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.interfaces.head import BaseHead
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options, known_methods
+from hf_contrastive.result_types import Caution
 
 EMBEDDINGS = "embeddings"  # the place where tokens enter a model
 
@@ -40,6 +41,7 @@ class ForwardResult:
     values: list[float]  # what methods that delete text measure; mostly the logits
     probabilities: Sequence[float | None]
     scores: Tensor | None = None  # [tokens, views], if gradients were asked for
+    cautions: Sequence[Caution] = ()
 
     @property
     def contrast(self) -> SimpleNamespace:
@@ -86,6 +88,11 @@ class Backend(ABC):
     def dtype(self) -> torch.dtype:
         """The precision of its values."""
         return torch.float64
+
+    @property
+    def device(self) -> torch.device:
+        """Where a model that helps it, such as the editor of counterfactuals, is put."""
+        return torch.device("cpu")
 
     def default_options(self) -> Mapping[str, JsonValue]:
         """The options that come with the model. The explainer's and the call's go before them."""

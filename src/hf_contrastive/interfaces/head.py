@@ -13,9 +13,10 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.json_types import JsonValue
-from hf_contrastive.options import VIEWS, DefaultViews, Options
+from hf_contrastive.options import VIEWS, DefaultViews, Given, Options
 from hf_contrastive.text.examples import Example, Input, read_example
 from hf_contrastive.text.prompts import Prompt
+from hf_contrastive.text.spans import Span
 
 Q = TypeVar("Q", bound=PreparedInput)
 
@@ -27,6 +28,9 @@ class InputPreparer(ABC, Generic[Q]):
     keys: tuple[str, ...] = ()  # the input keys that it takes beside the common ones
     options: tuple[str, ...] = ()  # those that only some heads take, beside `keys`
     generates = False
+    has_vocabulary = False  # without `labels`, it chooses among all tokens
+    picks_foil = True  # where none is named
+    can_be_edited = True  # target and foil mean the same once words of the input are changed
     blank = 0  # the token that stands for nothing
 
     def __init_subclass__(cls) -> None:
@@ -57,6 +61,10 @@ class InputPreparer(ABC, Generic[Q]):
         """The input's texts, checked and split into units."""
         return read_example(given, options)
 
+    def token_units(self, example: Example, options: Options) -> Sequence[Span]:
+        """The example's units for `unit="token"`."""
+        raise InputError(f'This model reads {self.reads}, and has no tokens for unit="token". Choose "word".')
+
     def prompts(self, example: Example, options: Options) -> list[Prompt]:
         """Those that `question` will encode, so that many inputs can be tokenised at once."""
         return []
@@ -80,6 +88,14 @@ class InputPreparer(ABC, Generic[Q]):
     @abstractmethod
     def without(self, question: Q, deleted: Collection[range]) -> Q:
         """Without the tokens that stand for these ranges of units."""
+
+    def side_names(self, question: Q) -> Sequence[Given]:
+        """What to pass as `target` and `foil` for the same contrast, also with an edited input."""
+        assert question.contrast is not None
+        if not self.has_vocabulary or question.labels.candidates:
+            return question.contrast.names[:2]
+        # The name of a token that the model chose may not spell that token.
+        return [question.labels.names.get(label, label[0]) for label in question.sides[:2]]
 
     def asked_again(self, explanation: Input) -> Iterator[Input]:
         """Inputs that may give a stored result again, the likeliest first."""

@@ -4,6 +4,7 @@ from hf_contrastive.options.checks import (
     check_choice,
     checked_chat_argument,
     checked_choices,
+    checked_count,
     checked_date,
     checked_label,
 )
@@ -18,6 +19,7 @@ from hf_contrastive.options.methods import METHOD_NAMES, MethodProperties, known
 from hf_contrastive.options.values import (
     ANSWERS,
     CHAT_KEYS,
+    NO_EDITOR,
     POOLINGS,
     UNITS,
     VIEWS,
@@ -31,6 +33,7 @@ __all__ = [
     "ANSWERS",
     "CHAT_KEYS",
     "METHOD_NAMES",
+    "NO_EDITOR",
     "POOLINGS",
     "UNITS",
     "VIEWS",
@@ -43,6 +46,7 @@ __all__ = [
     "check_choice",
     "checked_chat_argument",
     "checked_choices",
+    "checked_count",
     "checked_date",
     "checked_label",
     "checked_options",

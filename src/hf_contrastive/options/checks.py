@@ -4,6 +4,7 @@ import difflib
 import inspect
 import json
 import math
+import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Set
@@ -117,6 +118,19 @@ def checked_string(name: str, value: Any) -> str:
     if not isinstance(value, str):
         raise InputError(f"{name} must be a string, not {value!r:.80}.")
     return value
+
+
+def checked_model_name(name: str, value: Any) -> str:
+    if not isinstance(value, (str, os.PathLike)) or not str(value).strip():
+        raise InputError(f"{name} must be a model's name on the Hub or its folder, not {value!r:.60}.")
+    return os.fspath(value)
+
+
+def checked_phrases(name: str, value: Any) -> tuple[str, ...]:
+    phrases = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(phrase, str) and phrase.strip() for phrase in phrases):
+        raise InputError(f"{name} must be a list of words or phrases, not {value!r:.80}.")
+    return tuple(sorted(set(map(str, phrases))))
 
 
 def checked_name(names: Iterable[str], name: str, value: Any) -> str:

@@ -8,7 +8,7 @@ from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import kinds
 from hf_contrastive.options.checks import check_choice
 from hf_contrastive.options.methods import METHOD_NAMES
-from hf_contrastive.options.values import ANSWERS, POOLINGS, UNITS, DefaultDate, Given
+from hf_contrastive.options.values import ANSWERS, DEFAULT_EDITOR, NO_EDITOR, POOLINGS, UNITS, DefaultDate, Given
 from hf_contrastive.storage import recorded
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 EXPLANATION, OTHER_MODELS, LANGUAGE_MODELS = "explanation", "other kinds of model", "language models"
+TESTS = "putting an explanation to the model"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Declaration:
     for_datasets: bool = True  # whether `study` and `diagnose` pass it on to the model
     changes_results: bool = True  # if not, stored work is reused whatever its value
     only_for: str | None = None  # the models that take it, in words; their heads list it in `keys` or `options`
+    none_means: str | None = None  # what `None` stands for, if not for leaving the option out
 
 
 def option(default: T, kind: kinds.Kind, help: str, **more: Any) -> T:
@@ -181,6 +183,42 @@ class Options:
         group=LANGUAGE_MODELS,
         for_datasets=False,
     )
+    check: bool | None = option(
+        None,
+        kinds.SWITCH,
+        "delete the units that most favour the target, and as many others as a control",
+        default_text="on for one text on the command line, and else off",
+        group=TESTS,
+        for_datasets=False,
+    )
+    center: bool = option(
+        False,
+        kinds.SWITCH,
+        "in the target's and the foil's view, explain the logit less the mean logit of the vocabulary",
+        group=LANGUAGE_MODELS,
+        only_for="language models",
+    )
+    counterfactuals: int | None = option(
+        None,
+        kinds.COUNT,
+        "find up to this many small edits with which the model gives the foil",
+        group=TESTS,
+        for_datasets=False,
+    )
+    editor: str = option(
+        DEFAULT_EDITOR,
+        kinds.NAME_OR_FOLDER,
+        f"the masked language model that proposes words for those edits, or {NO_EDITOR} to delete words only",
+        group=TESTS,
+        for_datasets=False,
+        none_means=NO_EDITOR,
+    )
+    max_changes: int = option(
+        5, kinds.WHOLE_NUMBER, "the most words that one edit may change", group=TESTS, for_datasets=False
+    )
+    keep: tuple[str, ...] | None = option(
+        None, kinds.PHRASES, "words or phrases that no edit may change", group=TESTS, for_datasets=False
+    )
 
     def recorded(self) -> dict[str, JsonValue]:
         """What stored work is found by. An option at its default is left out, so that a new one orphans none."""
@@ -212,7 +250,8 @@ def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """A user's options in the form that `Options` holds. `None` stands for an option left out."""
     for name in options:
         check_choice("option", name, _DECLARATIONS)
-    return {name: _DECLARATIONS[name].kind.check(name, value) for name, value in options.items() if value is not None}
+    values = {name: _DECLARATIONS[name].none_means if value is None else value for name, value in options.items()}
+    return {name: _DECLARATIONS[name].kind.check(name, value) for name, value in values.items() if value is not None}
 
 
 def split_options(options: Mapping[str, T], *takers: "type[DataclassInstance] | Collection[str]") -> list[dict[str, T]]:

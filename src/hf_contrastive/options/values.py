@@ -5,7 +5,8 @@ POOLINGS = ("sum", "max", "mean", "absmax")
 CHAT_KEYS = ("tools", "documents", "enable_thinking", "chat_template_kwargs")  # of an input, beside `messages`
 WHOLE_ANSWERS = ("whole", "mean")  # a side is the sum over the answer's tokens, or their mean
 ANSWERS = ("first_token", *WHOLE_ANSWERS)
-UNITS = ("word", "sentence", "line", "paragraph", "message", "document")
+UNITS = ("word", "sentence", "line", "paragraph", "message", "document", "token")
+DEFAULT_EDITOR, NO_EDITOR = "distilbert/distilroberta-base", "none"
 # Those for which sentencex has rules of their own. It takes any other code for a related language, or for English.
 LANGUAGES = tuple(
     "am ar bg bn ca da de el en es fi fr gu hi hy it ja kk kn ml mr my nl pa pl pt ru sk ta te uk".split()  # noqa: SIM905

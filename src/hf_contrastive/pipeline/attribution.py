@@ -223,6 +223,8 @@ class AttributionPipeline(Explainer, Pipeline):  # type: ignore[misc]
             raise InputError("Each step's target is the continuation's token. Pass a string, and no target or labels.")
         if resolved.answer in WHOLE_ANSWERS or resolved.focus is not None:
             raise InputError('A continuation is explained token by token. For answer="whole", call the pipeline.')
+        if resolved.counterfactuals:
+            raise InputError("A continuation has a foil for each step. For counterfactuals, explain one next token.")
         resolved = replace(resolved, labels=None, target=None, foil=None, answer="first_token")
         with self._running():
             head = self.backend.runner(self.head(input_, resolved)).head

@@ -9,10 +9,15 @@ from typing import Any, TypeVar, Union, get_args, get_origin, is_typeddict
 import pyarrow as pa
 
 from hf_contrastive.json_types import JsonValue
-from hf_contrastive.result_types import ChatMessage, DocumentList, JsonObject
+from hf_contrastive.result_types import ChatMessage, Counterfactual, DocumentList, EditSearch, JsonObject
 from hf_contrastive.results.schema import FIELDS
 
-_JSON_TYPES = (JsonObject, DocumentList)  # of no fixed shape, so they are stored as JSON text
+_JSON_TYPES = (
+    JsonObject,
+    DocumentList,
+    list[Counterfactual],
+    EditSearch,
+)  # of no fixed shape, so they are stored as JSON text
 _ARROW_TYPES = {
     str: pa.string(),
     int: pa.int64(),

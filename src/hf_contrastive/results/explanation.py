@@ -9,6 +9,7 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.options import check_choice
 from hf_contrastive.result_types import (
     ContinuationFields,
+    Counterfactual,
     Drawable,
     EntitiesFields,
     ExplanationFields,
@@ -117,6 +118,12 @@ class Explanation(_Drawn, ExplanationFields):
         answer_truncated: whether `max_new_tokens` cut the model's own answer.
         dropped: the text that the chat template left out, which is the last segment.
         signed: whether the method's scores have a sign. Without one, they say how much a word counts, not which way.
+        check: with `check=True`, what the model did without the strongest units: the `verdict`, the `units` that were
+            deleted, the `change`, the `control_change` without as many others, and whether the answer `flips`.
+        cautions: reasons why the picture may be misread, each with its `kind` and a `message` that names the cure.
+        center: whether `logits` and the sides' views have the vocabulary's mean logit taken off by `center=True`.
+        counterfactuals: with that option, the edits that get the foil. See `Explainer.counterfactuals`.
+        edit_search: how the search for those went.
         model: the name that pages and figures show. It is no key, and plays no part in equality.
 
     Example:
@@ -240,6 +247,50 @@ class Entities(_Drawn, list[Explanation]):
             []
         """
         return EntitiesFields(text=self.text, entities=list(map(_as_explanation, self)), model=self.model)
+
+
+class Counterfactuals(_Drawn, list[Counterfactual]):
+    """The edits of one input that get the foil. It is a list that draws itself, also when it is empty.
+
+    Each edit is a dict. `text` is the edited text, and `text_pair`, `choices`, `messages` and `documents` are the rest
+    of the edited input. Each of its `changes` has the `old` word, its `offsets` and `segment` in the original, and the
+    `new` word, which is "" for a deletion. `prediction`, `probabilities` and `logits` are the model's for that input.
+
+    Args:
+        explanation: one that was made with the option `counterfactuals`, such as `load_explanations` gives for a file
+            that `save` wrote.
+
+    Attributes:
+        explanation: the explanation of the original. Its `edit_search` has the `outcome`, and the `nearest` edit if
+            none was found.
+
+    Example:
+        >>> explain = pipeline("contrastive-attribution")
+        >>> explain.counterfactuals("A dull film.", editor=None, max_changes=0).save("edits.json")
+        >>> edits = hf_contrastive.Counterfactuals(*hf_contrastive.load_explanations("edits.json"))
+        >>> list(edits), edits.explanation["edit_search"]["outcome"]
+        ([], 'nothing to change')
+    """
+
+    def __init__(self, explanation: Explanation) -> None:
+        self.explanation = _as_explanation(explanation)
+        if self.explanation.counterfactuals is None:
+            raise InputError("This explanation holds no edits. Make it with counterfactuals=3, or --counterfactuals 3.")
+        super().__init__(self.explanation.counterfactuals)
+
+    def as_mapping(self) -> Explanation:
+        """The original's explanation with these edits, which is what the displays take.
+
+        Returns:
+            The explanation.
+
+        Example:
+            >>> pipeline("contrastive-attribution").counterfactuals("A dull film.", editor=None).as_mapping().text
+            'A dull film.'
+        """
+        explanation = Explanation(self.explanation, counterfactuals=list(self))
+        explanation.model = self.explanation.model
+        return explanation
 
 
 def _as_explanation(explanation: Explanation) -> Explanation:

@@ -1,12 +1,12 @@
 """Records as tables: grouping them, naming each group, and writing CSV and LaTeX."""
 
-import csv
 import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from hf_contrastive.display.latex import CHARACTER, escaped
 from hf_contrastive.display.layout import plain
+from hf_contrastive.display.spreadsheet import write_csv
 from hf_contrastive.studies.records import Dimension, StudyRecord
 from hf_contrastive.studies.sections import Section
 
@@ -55,15 +55,8 @@ def heading(record: StudyRecord, keys: Sequence[Dimension]) -> str:
 def csv_table(records: Sequence[StudyRecord]) -> str:
     """A row for each record."""
     content = io.StringIO()
-    writer = csv.DictWriter(content, list({key: None for record in records for key in record}), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({key: _inert(x) if isinstance(x, str) else x for key, x in record.items()} for record in records)
-    return "\ufeff" + content.getvalue()  # by which Excel knows UTF-8
-
-
-def _inert(text: str) -> str:
-    """A name that a spreadsheet would run as a formula gets an apostrophe before it."""
-    return f"'{plain(text)}" if text.lstrip().startswith(("=", "+", "-", "@")) else plain(text)
+    write_csv(content, list({key: None for record in records for key in record}), records)
+    return content.getvalue()
 
 
 def latex_table(section: Section, records: Sequence[StudyRecord]) -> str:

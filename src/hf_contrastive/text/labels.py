@@ -119,6 +119,13 @@ class Vocabulary:
         check_embedded(self.tokenizer, label, size)
         return label
 
+    def first_token(self, text: str) -> int | None:
+        """`None` for a text that the vocabulary cannot spell."""
+        try:
+            return self.encode(text)[0]
+        except InputError:
+            return None
+
     def _ids(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)
 

@@ -52,5 +52,16 @@ class Spans(Sequence[Span]):
         return range(first + low, first + high)
 
 
+def disjoint(spans: Iterable[Span]) -> list[Span]:
+    """In order, without empty ones. Those that overlap, such as the bytes of one character, become one."""
+    joined: list[Span] = []
+    for span in sorted(span for span in spans if span.start < span.end):
+        if joined and joined[-1].segment == span.segment and span.start < joined[-1].end:
+            joined[-1] = joined[-1]._replace(end=max(joined[-1].end, span.end))
+        else:
+            joined.append(span)
+    return joined
+
+
 def table_of(rows: Iterable[Iterable[int]], width: int) -> IntArray:
     return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, width)

@@ -18,8 +18,11 @@ _LAST = regex.compile(VISIBLE.pattern, regex.REVERSE)
 
 
 def split_units(texts: Sequence[str], unit: str, language: str | None = None) -> Sequence[Span]:
-    """The units in order, without the blank space around them. None reaches from one text into the next."""
-    if unit == "word":
+    """The units in order, without the blank space around them. None reaches from one text into the next.
+
+    Tokens need a tokenizer, so words stand in for them here.
+    """
+    if unit in ("word", "token"):
         return split_words(texts)
     units = []
     for segment, text in enumerate(texts):

@@ -10,7 +10,7 @@ from transformers import PreTrainedModel
 from hf_contrastive.backends.torch_model.identity import checkpoint_identity
 from hf_contrastive.errors import InputError
 from hf_contrastive.loading import loading_errors
-from hf_contrastive.runtime.weights import LoadingInfo, quietly, random_weights
+from hf_contrastive.weights import LoadingInfo, quietly, random_weights
 
 if TYPE_CHECKING:
     from hf_contrastive.private_api.transformers import AutoClass

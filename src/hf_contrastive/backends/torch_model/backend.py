@@ -73,6 +73,10 @@ class TorchBackend(Backend):
     def dtype(self) -> torch.dtype:
         return self.model.dtype
 
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu") if self.model.device.type == "meta" else self.model.device
+
     def default_options(self) -> Mapping[str, JsonValue]:
         return getattr(self.model.config, SAVED_OPTIONS, None) or {}
 

@@ -153,7 +153,9 @@ class Runner:
                     'dtype="float32" or "bfloat16"; if it is so already, check its weights for NaN.'
                 )
             probabilities = () if trials is None else head.probabilities(question, logits, outputs[index], trials)
-            answers.append(ForwardResult(question, logits, all_values[index][: len(logits)], probabilities, table))
+            cautions = () if trials is None else head.cautions(question, outputs[index], trials)
+            measured = all_values[index][: len(logits)]
+            answers.append(ForwardResult(question, logits, measured, probabilities, table, cautions))
         return answers
 
     def _in_batches(

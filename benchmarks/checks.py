@@ -1,0 +1,68 @@
+"""How often `check=True` confirms each method's explanations, and random scores."""
+
+import inspect
+import random
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from benchmarks import sources
+from benchmarks.tuning import biographies, biography_model, share
+from hf_contrastive import Explainer, register_method
+from hf_contrastive.explainer import checks as checking
+from hf_contrastive.json_types import JsonValue
+from hf_contrastive.loading import Loading, load_pipeline
+from hf_contrastive.names import DEFAULT_MODEL
+from hf_contrastive.options import METHOD_NAMES
+from hf_contrastive.probes.probe import Probe
+from hf_contrastive.storage import digest, read_cached_json, write_json
+
+CHANCE = "chance"
+TEXTS = 200
+
+
+def tasks(settings: Namespace) -> Iterator[tuple[str, str, list[str]]]:
+    """The name, the model and the texts of each. With `--tuning`, the other texts on which settings were chosen."""
+    sentences = sources.sst2("dev")
+    sentences = random.Random(0).sample(sentences, len(sentences))[TEXTS * settings.tuning :]
+    size = settings.texts or TEXTS
+    if "sst2" in settings.tasks:
+        yield "SST-2", DEFAULT_MODEL, [row["text"] for row in sentences[:size]]
+    if "bios" in settings.tasks:
+        rows = biographies("validation" if settings.tuning else "test")
+        yield "Medical BIOS", str(biography_model(settings)), [row["text"] for row in rows[:size]]
+
+
+def random_scores(probe: Probe) -> torch.Tensor:
+    """They depend on the text's tokens, so that texts of one length do not all get the same."""
+    generator = torch.Generator().manual_seed(int(digest(probe.listing.ids)[:15], 16))
+    return torch.randn(probe.units, len(probe.views), generator=generator)
+
+
+def result_path(settings: Namespace, name: str, explain: Explainer, job: JsonValue, code: Sequence[ModuleType]) -> Path:
+    """Where a slow step is kept, so that a run resumes. An edit to the `code` that it measures runs it again."""
+    return settings.work / f"{name}-{digest([explain.backend.identity(), job, *map(inspect.getsource, code)])}.json"
+
+
+def confirmed(settings: Namespace) -> Iterator[dict[str, Any]]:
+    """The share of contrastive explanations that the check confirms, in percent, with Wilson's 95% interval."""
+    register_method(CHANCE, random_scores)
+    for task, model, texts in tasks(settings):
+        explain = load_pipeline(model, Loading(device=settings.device))
+        for method in settings.check_methods or (CHANCE, *METHOD_NAMES):
+            path = result_path(settings, "checks", explain, [method, texts], [checking])
+            if (checks := read_cached_json(path)) is None:
+                checks = [e["check"] for e in explain(texts, method=method, views=["contrastive"], check=True)]
+                write_json(path, checks)
+            yield {
+                "task": task,
+                "scores": method,
+                "texts": len(texts),
+                "confirmed": share([check["verdict"] == "confirmed" for check in checks]),
+                "the foil then leads": share([check["flips"] for check in checks]),
+                "most texts run": max(bool(check["units"]) + len(check["control_changes"]) for check in checks),
+            }
