@@ -38,10 +38,12 @@ def as_pipeline(model: str | os.PathLike[str] | Explainer | None, loading: Loadi
     """An explainer as it is, or a model by name on this process's own device, unless another is asked for."""
     if isinstance(model, Explainer) and loading == Loading():
         return model
+    if isinstance(model, Explainer):
+        raise InputError("This pipeline or explainer is loaded already, so leave out the options that load a model.")
     if model is not None and not isinstance(model, (str, os.PathLike)):
         raise InputError(
-            "`model` takes a Hub name, a folder, a contrastive-attribution pipeline, or what from_function gives. With "
-            "one of the last two, leave out the options that load a model."
+            f"`model` takes a Hub name, a folder or a contrastive-attribution pipeline, and not a "
+            f"{type(model).__name__}. For another classifier, pass from_function(model.predict_proba, labels)."
         )
     return load_pipeline(model, loading)
 

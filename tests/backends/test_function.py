@@ -86,7 +86,8 @@ def test_a_side_is_a_log_probability_and_the_default_method_is_erasure():
 def test_a_function_that_ignores_its_text_gets_zeros():
     explain = from_function(lambda texts: [[0.3, 0.7]] * len(texts), ["no", "yes"])
     for method in ("erasure", "lime", "shapley"):
-        assert explain(TEXT, method=method)["scores"]["contrastive"] == pytest.approx([0] * 7, abs=1e-9)
+        assert explain(TEXT, method=method)["scores"]["contrastive"] == [0] * 7
+    assert "every score is 0" in explain(TEXT).to_html()
 
 
 def test_texts_go_in_batches_and_none_goes_twice():
@@ -224,7 +225,7 @@ def test_a_scikit_learn_model_needs_its_predict_proba_and_its_own_order_of_label
     model = fitted()
     with pytest.raises(InputError, match=r"such as model\.predict_proba"):
         from_function(model, model.classes_)
-    with pytest.raises(InputError, match=r"labels=model\.classes_"):
+    with pytest.raises(InputError, match=r"in the order \['bad', 'good'\]"):
         from_function(model.predict_proba, ["good", "bad"])
 
 
@@ -236,6 +237,35 @@ def test_a_model_that_is_fitted_again_is_asked_again():
     assert explain("a dull film")["prediction"] == "good"
     model[-1].coef_ *= -1
     assert explain("a dull film")["prediction"] == "bad"
+
+
+def test_a_refit_to_other_classes_is_refused():
+    model = fitted()
+    explain = from_function(model.predict_proba, model.classes_)
+    explain("a dull film")
+    model.fit(["dull", "fine"], ["negative", "happy"])
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"now \['happy', 'negative'\]"):
+            explain("a dull film")
+
+
+def test_among_numbered_classes_a_number_is_a_name():
+    model = fitted(["awful", "dull", "fine"], [-1, 1, 2])
+    result = from_function(model.predict_proba, model.classes_)("awful", target=model.predict(["awful"])[0], foil=1)
+    assert (result["target"], result["foil"]) == ("-1", "1")
+
+
+def test_a_function_that_reorders_its_texts_is_refused():
+    def by_length(texts):
+        texts.sort(key=len)
+        return additive(texts)
+
+    with pytest.raises(UnsupportedModelError, match="reordered"):
+        from_function(by_length, LABELS)(TEXT)
+
+
+def test_probabilities_may_be_rounded():
+    assert from_function(lambda texts: [[0.33] * 3] * len(texts), LABELS)(TEXT)["probabilities"]["target"] == 0.33
 
 
 def test_a_grid_search_is_a_model_like_any_other():

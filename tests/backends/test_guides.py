@@ -23,6 +23,11 @@ def test_the_contributors_backend_passes_its_test_and_is_diagnosed(monkeypatch, 
     monkeypatch.setitem(sys.modules, module.__name__, module)
     exec(test, names)
     names["test_a_word_scores_its_weight"]()
+    backend = module.LexiconBackend({"dull": -2})
+    explain = Explainer(backend)
+    assert explain("dull")["prediction"] == "bad"
+    backend.weights["dull"] = 2
+    assert explain("dull")["prediction"] == "good"
     rows = [{"text": "dull", "label": "bad"}, {"text": "not dull", "label": "good"}]
     results = diagnose(Explainer(module.LexiconBackend({"dull": -2})), rows, tmp_path)
     assert results["accuracy"][0]["estimate"] == pytest.approx(0.5)

@@ -58,7 +58,7 @@ def in_terminal(result):
         (
             "dull",
             {},
-            "Unconfirmed: Without “dull” the model moves 2.6 logits towards good, and there is no other word to compare with.",
+            "Unconfirmed: Without “dull” the model moves 2.6 logits towards good, and there is no other word",
         ),
     ],
 )

@@ -64,6 +64,19 @@ def test_a_function_is_compared_with_a_torch_model_by_one_method(tmp_path):
     assert (results["settings"]["method"], results["comparison"][0]["after"]) == ("erasure", 1)
 
 
+@pytest.mark.parametrize(
+    ("weights", "finding"),
+    [
+        (dict.fromkeys(FAIR, (9, 0, 0)), "not clearly better than guessing, which gets 33.3%"),
+        ({"dull": (0, 9, 0), "fine": (0, 0, 9), "weird": (9, 0, 0)}, "Check the order of the labels"),
+    ],
+)
+def test_a_model_that_guesses_casts_no_doubt_on_the_labels(weights, finding, tmp_path):
+    results = diagnose(additive(**weights), texts_and_labels(), tmp_path, cues=1)
+    assert finding in results["findings"][1]
+    assert not any(error["label_in_doubt"] for error in results["errors"])
+
+
 def test_a_study_scores_the_functions_own_words_as_people_do(tmp_path):
     results = study(additive(), rows(12), tmp_path, faithfulness_texts=3)
     assert results["settings"]["methods"] == ["erasure"]

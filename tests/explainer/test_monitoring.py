@@ -63,6 +63,26 @@ def test_another_thread_cancels_and_is_not_cancelled_itself():
     assert len(others) == 1
 
 
+def test_a_call_that_waits_for_its_turn_is_cancelled_at_once():
+    has_started, may_go_on = threading.Event(), threading.Event()
+
+    def waiting(texts):
+        has_started.set()
+        may_go_on.wait(60)
+        return evenly(texts)
+
+    explain = from_function(waiting, ["bad", "good"])
+    first = threading.Thread(target=explain, args=[TEXTS[0]])
+    first.start()
+    has_started.wait()
+    with pytest.raises(Cancelled), Monitor() as monitor:
+        monitor.cancel()
+        explain(TEXTS[1])
+    assert first.is_alive()
+    may_go_on.set()
+    first.join()
+
+
 def test_a_cancelled_corpus_resumes(tmp_path):
     explain, output, texts = tiny.explainer(), tmp_path / "out.parquet", TEXTS * 8
     monitor = Monitor(lambda progress: progress.done > 400 and monitor.cancel())

@@ -132,7 +132,7 @@ def _pickled_parts(value: Any) -> Mapping[str, Any]:
     try:
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
     except Exception as error:  # each library refuses in its own way
-        raise UnreadableState(f"a {type(value).__name__}, whose state cannot be read") from error
+        raise UnreadableState(f"an object of the type {type(value).__name__}, whose state cannot be read") from error
     if isinstance(reduced, str):
         return {"name": reduced}
     padded: list[Any] = [*reduced, None, None, None]

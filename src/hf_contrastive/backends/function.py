@@ -81,10 +81,10 @@ class FunctionBackend(TextClassifierBackend):
             )
         self.function = predict
         self.revision = None if version is None else str(version)
-        self._check_label_order()
+        self._classes = self._own_classes()
+        self._check_classes()
         self._identity: dict[str, str] | None = None
         self._snapshot: Snapshot | None = None  # from the end of the last call, until the next has compared it
-        self._open_scopes = 0
 
     def __getstate__(self) -> dict[str, Any]:
         """For `pickle` and `copy`. A snapshot holds in one process only, and the cache may be stale without it."""
@@ -101,7 +101,7 @@ class FunctionBackend(TextClassifierBackend):
     def name(self) -> str:
         owner = getattr(self.function, "__self__", self.function)
         if inspect.isfunction(owner):
-            return owner.__name__.strip("<>")
+            return "the function" if owner.__name__ == "<lambda>" else owner.__name__
         return type(owner[-1] if isinstance(owner, Pipeline) else owner).__name__
 
     @contextmanager
@@ -138,13 +138,22 @@ class FunctionBackend(TextClassifierBackend):
 
     def _notice_changes(self) -> None:
         if self._snapshot is not None and not self._snapshot.matches(Snapshot(self.function)):
-            self._check_label_order()
+            self._check_classes()
             self.forget()
             self._identity = None
         self._snapshot = None
 
-    def _check_label_order(self) -> None:
+    def _own_classes(self) -> list[str]:
+        """Those of a model from scikit-learn, or of SetFit's head."""
+        model = getattr(self.function, "__self__", None)
+        return [str(name) for name in getattr(getattr(model, "model_head", model), "classes_", ())]
+
+    def _check_classes(self) -> None:
         """scikit-learn sorts the classes, and labels in another order would put each score under the wrong name."""
-        classes = [str(name) for name in getattr(getattr(self.function, "__self__", None), "classes_", ())]
+        classes = self._own_classes()
+        if classes != self._classes and classes != self.labels:
+            raise InputError(
+                f"The model's classes are now {classes!r:.200}. Call from_function again, with those labels."
+            )
         if classes != self.labels and sorted(classes) == sorted(self.labels):
-            raise InputError(f"The model's columns are in the order {classes}. Pass labels=model.classes_.")
+            raise InputError(f"The model's columns are in the order {classes}. Pass the labels in that order.")

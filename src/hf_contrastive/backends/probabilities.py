@@ -27,6 +27,8 @@ def probability_table(
         cure = "Return one row for each text, with one probability for each label."
         if table.shape in ((len(texts),), (len(texts), 1)):
             cure += " Use predict_proba and not predict. For one probability p, return np.column_stack([1 - p, p])."
+        if table.ndim == 3:
+            cure += " For a table for each label, return np.column_stack([table[:, 1] for table in tables])."
         raise UnsupportedModelError(
             f"For {len(texts)} text(s) and {len(labels)} label(s) the classifier returned the shape "
             f"{list(table.shape)}, and not [{len(texts)}, {len(labels)}]. {cure}"
@@ -36,7 +38,8 @@ def probability_table(
             f"{_returned(table[row], texts[row])}, which are not probabilities, as those lie between 0 and 1. If they "
             "are logits, apply a softmax; if they are log-probabilities, apply exp."
         )
-    for row in () if multi_label else np.flatnonzero(abs(table.sum(1) - 1) > TOLERANCE)[:1]:
+    tolerance = min(max(TOLERANCE, len(labels) / 200), 0.1) + ROUNDING  # each may be rounded to two places
+    for row in () if multi_label else np.flatnonzero(abs(table.sum(1) - 1) > tolerance)[:1]:
         cure = "List every label. If a text can have several labels at once, pass multi_label=True."
         if not texts[row].strip():
             cure = 'Deleting every word gives such a text, so the classifier must answer it. Try `text or " "`.'
@@ -73,7 +76,7 @@ def _in_label_order(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
     if sorted(table.columns) != sorted(labels):
         raise UnsupportedModelError(
             f"The classifier returned values named {list(table.columns)!r:.200}, and its labels are "
-            f"{list(labels)!r:.200}. For each text, return every label with its probability."
+            f"{list(labels)!r:.200}. For each text, return every label with its probability, as {{label: probability}}."
         )
     return table[list(labels)]
 

@@ -64,4 +64,5 @@ class Snapshot:
             self._checksums.append(tensor_checksum(value))
             return []
         # Python makes an object's `__dict__` on first use, and the collector sees other members from then on.
-        return [getattr(value, "__dict__", None), *gc.get_referents(value)]
+        attributes = getattr(value, "__dict__", None)  # of a generic alias it is a new proxy each time
+        return [attributes if isinstance(attributes, dict) else None, *gc.get_referents(value)]

@@ -5,7 +5,8 @@ import math
 import warnings
 from abc import abstractmethod
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from hf_contrastive import monitoring
 from hf_contrastive.backends.probabilities import Probabilities, probability_table
 from hf_contrastive.backends.text_head import TextHead, TextInput
-from hf_contrastive.errors import InputError
+from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.inputs.prepared import PreparedInput, contrast_among
 from hf_contrastive.interfaces.backend import Backend, ForwardResult, Scoring
 from hf_contrastive.interfaces.head import BaseHead
@@ -38,6 +39,8 @@ class TextClassifierBackend(Backend):
         self.multi_label = multi_label or len(self.labels) == 1
         self.heads = [TextHead(self.labels)]
         self._cache: OrderedDict[bytes, bytes] = OrderedDict()  # by a text's digest; the least recently used first
+        self._cached_identity: dict[str, str] | None = None
+        self._open_scopes = 0
 
     @abstractmethod
     def probabilities(self, texts: list[str]) -> Probabilities:
@@ -46,6 +49,18 @@ class TextClassifierBackend(Backend):
     def forget(self) -> None:
         """Drop the answers that were kept, because the model has changed."""
         self._cache.clear()
+
+    @contextmanager
+    def call_scope(self) -> Iterator[None]:
+        """Each call of the user's begins by asking whether the model is still the one whose answers were kept."""
+        if not self._open_scopes and (identity := self.identity()) != self._cached_identity:
+            self.forget()
+            self._cached_identity = identity
+        self._open_scopes += 1
+        try:
+            yield
+        finally:
+            self._open_scopes -= 1
 
     def predict(
         self, head: BaseHead, inputs: Sequence[PreparedInput], batch_size: int | None, scoring: Scoring | None = None
@@ -81,7 +96,13 @@ class TextClassifierBackend(Backend):
         for start in range(0, len(new), size):
             monitoring.raise_if_cancelled()
             batch_keys, batch = zip(*new[start : start + size], strict=True)
-            table = probability_table(self.probabilities(list(batch)), batch, self.labels, self.multi_label)
+            passed = list(batch)
+            table = probability_table(self.probabilities(passed), batch, self.labels, self.multi_label)
+            if tuple(passed) != batch and sorted(passed) == sorted(batch):
+                raise UnsupportedModelError(
+                    "The classifier has reordered its list of texts. Sort a copy, and return the rows in the order in "
+                    "which the texts came."
+                )
             self._cache.update(zip(batch_keys, (row.tobytes() for row in table), strict=True))
             monitoring.report(evaluations=len(batch))
         rows = [np.frombuffer(self._cache[key]) for key in keys]

@@ -62,7 +62,10 @@ class TextHead(BaseHead[TextInput]):
         tokens = range(len(example.units))
         places = np.column_stack([example.units.table, example.units.table[:, 0]])
         row = Row.of(Encoding(tuple(tokens), None, tuple(range(token, token + 1) for token in tokens), places))
-        labels = class_labels(self.labels, example.target, example.foil)
+        # Among classes such as 1 to 5, a number is a class's name and not its position.
+        has_numbers = any(label.removeprefix("-").isdecimal() for label in self.labels)
+        target, foil = (str(x) if has_numbers and isinstance(x, int) else x for x in (example.target, example.foil))
+        labels = class_labels(self.labels, target, foil)
         return TextInput(
             example, (row,), labels, options.all_foils, template=options.template, spans=tuple(example.units)
         )

@@ -45,7 +45,7 @@ class Workspace:
     def _check_output(self) -> None:
         ours = (self.folder / "finishing").exists()  # a kill came between the output and the end
         if self.output.exists() and not self.overwrite and not ours:
-            raise InputError(f"{self.output} exists. Pass --overwrite to replace it, or choose another name.")
+            raise InputError(f"{self.output} exists. Pass --overwrite (overwrite=True), or choose another name.")
 
     def _journals(self, run: RunIdentity) -> Path:
         # Named after the run, so that a process left over from another cannot add to it.

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from hf_contrastive.diagnosis.cues import Cues
 from hf_contrastive.diagnosis.outcomes import Outcomes
-from hf_contrastive.diagnosis.rates import paired, rate
+from hf_contrastive.diagnosis.rates import chance_accuracy, paired, rate
 from hf_contrastive.diagnosis.records import (
     AccuracyRecord,
     ChangeRecord,
@@ -44,6 +44,7 @@ def errors(cues: Cues, everyone: Sequence[Outcomes], misled: Collection[int]) ->
         if outcomes.is_right(text):
             confidences[label].append(outcomes.probabilities[text] or 0)
     thresholds = {label: fmean(values) for label, values in confidences.items()}
+    is_guessing = chance_accuracy(confusions(outcomes)) is not None
     for text in outcomes.errors:
         row, label, probability = outcomes.rows[text], outcomes.predictions[text], outcomes.probabilities[text]
         is_sure = probability is not None and probability >= max(thresholds.get(label, 1), LEAST_SURE)
@@ -56,7 +57,7 @@ def errors(cues: Cues, everyone: Sequence[Outcomes], misled: Collection[int]) ->
             "prediction": label,
             "probability": probability,
             "words": " ".join(cues.strongest[text]),
-            "label_in_doubt": is_sure and agreed and text not in misled,
+            "label_in_doubt": is_sure and agreed and text not in misled and not is_guessing,
         }
 
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from hf_contrastive.diagnosis.records import AccuracyRecord, CueRecord, DiagnosisResults
+from hf_contrastive.diagnosis.rates import chance_accuracy
+from hf_contrastive.diagnosis.records import AccuracyRecord, ConfusionRecord, CueRecord, DiagnosisResults
 from hf_contrastive.diagnosis.trials import SHORTCUT, SWAYS
 from hf_contrastive.display import layout
 from hf_contrastive.display.phrasing import counted, percent, points
@@ -16,7 +17,12 @@ def findings(results: DiagnosisResults) -> list[str]:
     names = [model["name"] for model in results["models"]]
     sentences = [sentence for name in names[1:] for sentence in _comparison(results, name)]
     for name in names:
-        sentences += [_accuracy(results, name), *_cues(results, name), *_groups(results, name)]
+        sentences += [
+            _accuracy(results, name),
+            *_guessing(results, name),
+            *_cues(results, name),
+            *_groups(results, name),
+        ]
     if doubted := len({error["index"] for error in matching(results["errors"], label_in_doubt=True)}):
         sentences.append(f"In {counted(doubted, 'confident error')}, it may be the gold label that is wrong.")
     return sentences
@@ -33,11 +39,24 @@ def _accuracy(results: DiagnosisResults, name: str) -> str:
         return sentence
     commonest = confusions[0]
     errors = counted(sum(record["n"] for record in confusions), "error")
+    if len(confusions) == 1 and commonest["n"] == 1:
+        return f"{sentence} Its one error is a text labelled {_confusion(commonest)}."
     subject = "is a text" if commonest["n"] == 1 else "are texts"
-    return (
-        f"{sentence} Of its {errors}, {commonest['n']:,} {subject} labelled {layout.label(commonest['label'])} "
-        f"and predicted as {layout.label(commonest['prediction'])}, the most common confusion."
-    )
+    pair = _confusion(commonest)
+    return f"{sentence} Of its {errors}, {commonest['n']:,} {subject} labelled {pair}, the most common confusion."
+
+
+def _confusion(record: ConfusionRecord) -> str:
+    return f"{layout.label(record['label'])} and predicted as {layout.label(record['prediction'])}"
+
+
+def _guessing(results: DiagnosisResults, name: str) -> Iterator[str]:
+    if (chance := chance_accuracy(matching(results["confusions"], model=name))) is None:
+        return
+    if matching(results["accuracy"], model=name)[0]["high"] < chance:
+        yield f"That is worse than guessing, which gets {percent(chance)}. Check the order of the labels of {name}."
+    else:
+        yield f"That is not clearly better than guessing, which gets {percent(chance)}, so single words explain little."
 
 
 def _cues(results: DiagnosisResults, name: str) -> Iterator[str]:
@@ -59,8 +78,8 @@ def _cues(results: DiagnosisResults, name: str) -> Iterator[str]:
         yield f"No word recurs in the errors of {name} more than in its correct texts."
     if swaying := matching(cues, verdict=SWAYS):
         yield (
-            f"{name} is swayed by {_listed(swaying[:5])}. These data do not show that this misleads it, so it may be "
-            "valid evidence."
+            f"{name} is swayed by {_listed(swaying[:5])}. These do not pass every test for a shortcut, which does "
+            "not prove them valid evidence."
         )
 
 

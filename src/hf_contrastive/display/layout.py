@@ -204,6 +204,8 @@ def notes(explanation: ExplanationFields) -> list[str]:
         answer = f"score: {explanation.logits['target']:.3g}"
     remarks = [] if is_whole(explanation) else [answer]
     remarks.append(f"method: {plain(explanation.method)}")
+    if not any(explanation.scores[main_view(explanation)] or ()):
+        remarks.append("every score is 0")
     if explanation.answer == "mean":
         remarks.append("scores are per token of an answer")
     by_view = explanation.completeness_error

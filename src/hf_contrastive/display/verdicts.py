@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hf_contrastive.display import layout
 from hf_contrastive.display.phrasing import counted, percent
-from hf_contrastive.result_types import CONFIRMED, Check, ExplanationFields
+from hf_contrastive.result_types import CONFIRMED, SIDES, Check, ExplanationFields
 
 _NUMBERS = {1: "another", 2: "two other", 3: "three other", 4: "four other", 5: "five other"}
 
@@ -36,7 +36,8 @@ def share_confirmed(confirmed: int, checked: int) -> str:
 
 def _finding(explanation: ExplanationFields, check: Check) -> str:
     unit, controls = layout.plain(explanation.unit or "word"), check["control_changes"]
-    side = layout.named(explanation, "foil" if check["view"] == "foil" else "target")
+    target, foil = (layout.named(explanation, side) if explanation[side] is not None else "" for side in SIDES)
+    side = foil if check["view"] == "foil" else target
     if not check["units"]:
         return f"No {unit} scores in favour of {side}, so there is none to delete"
     *firsts, last = (f"“{layout.label(explanation.words[index])}”" for index in check["units"])
@@ -46,10 +47,10 @@ def _finding(explanation: ExplanationFields, check: Check) -> str:
         also = (
             f"it does in {check['control_flips']} of {len(controls)} tries" if check["control_flips"] else "it does not"
         )
-        return f"{deleted} the model prefers {layout.named(explanation, 'foil')}; without {others} {also}"
+        return f"{deleted} the model prefers {foil}; without {others} {also}"
     change = check["change"]
     if check["view"] == "contrastive":
-        moved = f"the model moves {abs(change):.2g} logits towards {layout.named(explanation, 'foil' if change >= 0 else 'target')}"
+        moved = f"the model moves {abs(change):.2g} logits towards {foil if change >= 0 else target}"
     else:
         moved = f"the logit of {side} {'falls' if change >= 0 else 'rises'} by {abs(change):.2g}"
     moved = moved if change else "nothing changes"

@@ -1,6 +1,6 @@
 """An input with some of its words replaced or deleted, as a user would pass it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hf_contrastive.editing.editor import Place

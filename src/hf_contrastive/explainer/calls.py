@@ -97,7 +97,7 @@ class Explainer(ExplainerSteps):
         if isinstance(input_, (list, tuple)) and not is_chat(input_):
             raise InputError("counterfactuals takes one input. For many, call the explainer with counterfactuals=3.")
         options = {"views": ["contrastive"], **options, "counterfactuals": checked_count("k", k)}
-        with self._lock:
+        with self._turn():
             if isinstance(options.get("editor"), (str, os.PathLike, NoneType)):
                 return Counterfactuals(self(input_, **options))
             self._editors = {LOADED_EDITOR: load_editor(options["editor"], self.backend.device)}

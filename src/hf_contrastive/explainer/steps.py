@@ -74,7 +74,7 @@ class ExplainerSteps:
             >>> pipeline("contrastive-attribution", unit="sentence").options(method="erasure").unit
             'sentence'
         """
-        with self._lock:
+        with self._turn():
             self._refresh_backend()
         options = Options(**checked_options(self.backend.default_options()) | self._defaults | checked_options(given))
         for name in ("editor", "max_changes", "keep"):
@@ -137,7 +137,7 @@ class ExplainerSteps:
         """
         template = options.template or "{text}"
         prompts = [template.replace("{text}", text).encode(errors="replace").decode() for text in texts]
-        with self._lock:
+        with self._turn():
             return [max(count, 1) for count in self.backend.count_tokens(self.head({}, options), prompts, options)]
 
     def window(self, options: Options) -> int:
@@ -200,7 +200,7 @@ class ExplainerSteps:
         """
         if options.counterfactuals:
             self._editor(options)  # one that cannot be loaded is one error, and not one for each input
-        with self._lock, gc_paused():
+        with self._turn(), gc_paused():
             return jobs_for(self.backend, list(zip_longest(map(as_input, inputs), units)), options)
 
     def forward(self, model_inputs: Job | Sequence[Job]) -> Job | list[Job]:
@@ -315,7 +315,7 @@ class ExplainerSteps:
     def _editor(self, options: Options) -> Editor | None:
         if options.editor == NO_EDITOR:
             return None
-        with self._lock:
+        with self._turn():
             if options.editor not in self._editors:
                 self._editors = {options.editor: load_editor(options.editor, self.backend.device)}
             return self._editors[options.editor]
@@ -334,10 +334,20 @@ class ExplainerSteps:
         return [finished[index] for index in range(len(jobs))]
 
     @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One thread at a time. One that waits for its turn can be cancelled."""
+        while not self._lock.acquire(timeout=0.05):
+            monitoring.raise_if_cancelled()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextmanager
     def _running(self) -> Iterator[None]:
         """The context in which the backend is called."""
         monitoring.raise_if_cancelled()
-        with self.backend.call_scope(), self._lock, self._model_context():
+        with self.backend.call_scope(), self._turn(), self._model_context():
             yield
 
 

@@ -19,7 +19,8 @@ def lime(probe: Probe) -> Asking:
     values = yield masks
     # With samples to spare, a penalty would only shrink the scores.
     fit = LinearRegression() if samples >= 2 * probe.units else Ridge(alpha=1.0)
-    fit.fit(masks.double().numpy(), values.double().numpy(), closeness(masks).numpy())
+    # Against the whole input, a model that ignores its text gets zeros, and no rounding errors to colour.
+    fit.fit(masks.double().numpy(), (values - values[0]).double().numpy(), closeness(masks).numpy())
     return torch.from_numpy(fit.coef_).reshape(-1, probe.units).T
 
 

@@ -23,7 +23,9 @@ def _exact(probe: Probe) -> Asking:
     # A subset counts for each unit in it, and against each other, by the share of orders in which it comes first.
     shares = torch.tensor([*(1 / (count * comb(count - 1, size)) for size in range(count)), 0], dtype=torch.float64)
     sizes = masks.sum(1, keepdim=True)
-    return torch.where(masks == 1, shares[sizes - 1], -shares[sizes]).T @ (yield masks).double()
+    values = (yield masks).double()
+    # Against the empty input, a model that ignores its text gets zeros, and no rounding errors to colour.
+    return torch.where(masks == 1, shares[sizes - 1], -shares[sizes]).T @ (values - values[0])
 
 
 def _sampled(probe: Probe, orders: int) -> Asking:

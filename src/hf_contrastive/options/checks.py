@@ -102,9 +102,11 @@ def checked_count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
-def checked_number(name: str, value: Any) -> float:
+def checked_number(name: str, value: Any, above: float = -math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r:.60}.")
+    if float(value) <= above:
+        raise InputError(f"{name} must be more than {above:g}, not {value!r}.")
     return float(value)
 
 

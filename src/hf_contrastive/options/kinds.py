@@ -44,6 +44,7 @@ def json_object(text: str) -> JsonValue:
 COUNT = Kind(checks.checked_count, int, "N")  # 1 or more
 WHOLE_NUMBER = Kind(partial(checks.checked_count, least=0), int, "N")  # 0 or more
 NUMBER = Kind(checks.checked_number, float, "X")  # any that is finite
+POSITIVE_NUMBER = Kind(partial(checks.checked_number, above=0), float, "X")
 SWITCH = Kind(checks.checked_switch)
 TEXT = Kind(checks.checked_string)
 
