@@ -78,8 +78,8 @@ def _cues(results: DiagnosisResults, name: str) -> Iterator[str]:
         yield f"No word recurs in the errors of {name} more than in its correct texts."
     if swaying := matching(cues, verdict=SWAYS):
         yield (
-            f"{name} is swayed by {_listed(swaying[:5])}. These do not pass every test for a shortcut, which does "
-            "not prove them valid evidence."
+            f"{name} is swayed by {_listed(swaying[:5])}. The tests cannot say whether that is a shortcut or valid "
+            "evidence."
         )
 
 
