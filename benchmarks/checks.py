@@ -23,6 +23,8 @@ from hf_contrastive.storage import digest, read_cached_json, write_json
 
 CHANCE = "chance"
 TEXTS = 200
+# Less than their defaults, with which these three would take many hours on a CPU.
+SLOW = {"integrated_gradients": {"steps": 20}, "shapley": {"samples": 4}, "lime": {"samples": 128}}
 
 
 def tasks(settings: Namespace) -> Iterator[tuple[str, str, list[str]]]:
@@ -54,9 +56,10 @@ def confirmed(settings: Namespace) -> Iterator[dict[str, Any]]:
     for task, model, texts in tasks(settings):
         explain = load_pipeline(model, Loading(device=settings.device))
         for method in settings.check_methods or (CHANCE, *METHOD_NAMES):
-            path = result_path(settings, "checks", explain, [method, texts], [checking])
+            options = {"method": method, **SLOW.get(method, {})}
+            path = result_path(settings, "checks", explain, [options, texts], [checking])
             if (checks := read_cached_json(path)) is None:
-                checks = [e["check"] for e in explain(texts, method=method, views=["contrastive"], check=True)]
+                checks = [e["check"] for e in explain(texts, views=["contrastive"], check=True, **options)]
                 write_json(path, checks)
             yield {
                 "task": task,

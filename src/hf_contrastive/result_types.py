@@ -130,6 +130,7 @@ class EditSearch(TypedDict):
     """How a search for counterfactuals went."""
 
     outcome: str  # "found", "not found", "already foil" or "nothing to change"
+    must_lead: bool  # the foil must come first, and not only before the target
     nearest: Counterfactual | None  # if none was found, the edit that came closest
     max_changes: int
     tried: int  # edited inputs that the model judged

@@ -30,42 +30,61 @@ def in_terminal(result):
     return console.file.getvalue()
 
 
+FLIPS = "the model prefers good to <b>bad"
+
+
 @pytest.mark.parametrize(
     ("text", "options", "sentence"),
     [
-        (f"dull {FILLER}", {}, "Confirmed: Without “dull” the model prefers good; without another word it does not."),
+        (f"dull {FILLER}", {}, f"Confirmed: Without “dull” {FLIPS}; without a different word it does not."),
         (
             f"dull long {FILLER}",
             {},
-            "Confirmed: Without “dull” the model moves 1.8 logits towards good; without another word it does not.",
+            "Confirmed: Without “dull” the model's preference moves 1.8 towards good; without a different word it "
+            "never moves that way.",
         ),
         (
             f"dull long {FILLER}",
             {"method": "shapley"},
-            "Confirmed: Without “dull” and “long” the model prefers good; without two other words it does not.",
+            f"Confirmed: Without “dull” and “long” {FLIPS}; without two other words it does not.",
         ),
         (
-            f"dull {FILLER}",
+            f"dull dull {FILLER}",
+            {"method": "shapley"},
+            f"Confirmed: Without “dull” (2 times) {FLIPS}; without two other words it does not.",
+        ),
+        (
+            f"dull long {FILLER}",
             {"views": ["target"]},
-            "Confirmed: Without “dull” the model prefers good; without another word it does not.",
+            "Confirmed: Without “dull” the model's score for <b>bad falls by 0.41;",
         ),
         (
             f"dull dull {FILLER}",
             {},
-            "Unconfirmed: No word scores in favour of <b>bad, so there is none to delete. Do not rely on this picture. "
-            'Try the method "shapley".',
+            "Unconfirmed: No word scores in favour of <b>bad, so there is none to delete. So this picture may mislead. "
+            'For a second opinion, try the method "shapley".',
         ),
-        (
-            "dull",
-            {},
-            "Unconfirmed: Without “dull” the model moves 2.6 logits towards good, and there is no other word",
-        ),
+        ("dull", {}, f"Unconfirmed: Without “dull” {FLIPS}, and there is no other word to compare with."),
     ],
 )
 def test_the_sentence_comes_first(text, options, sentence, explain):
     result = explain(text, **options)
     assert str(remarks(result)[0]).startswith(sentence)
     assert in_terminal(result).startswith(sentence)
+
+
+@pytest.mark.parametrize(
+    ("change", "controls", "ending"),
+    [
+        (1.0, [2.0, 0.0], "moves 1 towards good, but deleting a different word can move it as far."),
+        (1.0, [0.9, -2.0], "but in 2 tests without a different word it varies too much to rule out chance."),
+        (-1.0, [0.0, 0.0], "moves 1 towards <b>bad, the opposite of what the scores say."),
+    ],
+)
+def test_an_unconfirmed_sentence_says_why(change, controls, ending, explain):
+    result = explain(f"dull long {FILLER}")
+    result["check"] |= {"verdict": "unconfirmed", "change": change, "control_changes": controls}
+    assert ending in remarks(result)[0].text
 
 
 def test_a_page_opens_with_the_verdict_and_shows_edits_as_text(explain, open_page, tmp_path):
@@ -84,7 +103,7 @@ def test_a_terminal_marks_the_change_without_colour(explain):
 
 def test_of_a_long_text_only_the_change_and_its_neighbours_are_repeated(explain):
     shown = in_terminal(explain.counterfactuals(f"{FILLER} " * 20 + "dull" + f" {FILLER}" * 20)).partition(
-        "Edits that"
+        "Edits with"
     )[2]
     assert shown.count("…") == 2 and "eight [-dull-] one" in shown and len(shown) < 400
 

@@ -25,6 +25,7 @@ def test_only_the_edited_words_change_and_each_is_found_again(parts, opening):
     edited = input_.edited(edit)["text"]
     expected = [edit.get(word, example.slice(word)) for word in example.units]
     assert [edited[start:end] for _, start, end in split_words([edited])] == list(filter(None, expected))
+    assert edited.count("\n") == text.count("\n")
     for word in words:
         place = input_.place(word, edit)
         assert (place.text, edited[place.start : place.end]) == (edited, edit.get(word, example.slice(word)))

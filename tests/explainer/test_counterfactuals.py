@@ -14,6 +14,8 @@ from lexicons import lexicon
 
 from hf_contrastive import Counterfactuals, InputError, explain_corpus, load_explanations, train
 from hf_contrastive.cli import main
+from hf_contrastive.data.labelled import read_labelled
+from hf_contrastive.data.table import Reading
 from hf_contrastive.editing.editor import Editor
 
 WEIGHTS = {"dull": (3, 0, 0), "awful": (2, 0, 0), "long": (1, 0, 0), "fine": (0, 4, 0), "weird": (0, 0, 20)}
@@ -116,13 +118,18 @@ def test_words_that_must_stay(keep, proposing):
         ("a film", {"foil": "odd"}, "not found", "None came nearer"),
         ("a dull film", {"max_changes": 0}, "nothing to change", "max_changes is 0"),
         ("a dull film", {"keep": ["a dull film"]}, "nothing to change", "covers every word"),
-        ("a dull film", {"foil": "bad"}, "already foil", "gives bad already"),
+        ("a dull film", {"foil": "bad"}, "already foil", "puts bad first already"),
     ],
 )
 def test_an_empty_result_says_why(text, options, outcome, shown):
     edits = lexicon(WEIGHTS, BIAS).counterfactuals(text, editor=None, **options)
     assert (edits, edits.explanation["edit_search"]["outcome"]) == ([], outcome)
     assert shown in edits.to_html()
+
+
+def test_a_word_to_keep_that_is_not_in_the_text_is_told():
+    with pytest.warns(UserWarning, match="`keep` has 'dull,film', which is not in the text"):
+        lexicon(WEIGHTS, BIAS).counterfactuals("A dull film", keep="dull,film", editor=None)
 
 
 def test_the_nearest_edit_is_the_one_that_came_closest():
@@ -229,7 +236,9 @@ def test_an_editor_that_cannot_be_used_is_refused_with_the_cure(saved_model, tmp
     pickled = tiny.model("roberta", "masked")
     pickled.config.save_pretrained(tmp_path / "pickled")
     torch.save(pickled.state_dict(), tmp_path / "pickled/pytorch_model.bin")
+    tiny.model("bert", "masked").save_pretrained(tmp_path / "no tokenizer")
     causes = {
+        tmp_path / "no tokenizer": "no tokenizer",
         tmp_path / "gpt2": "no masked language model",
         saved_model: "lacks the trained head",
         tmp_path / "missing": "Could not load the editor",
@@ -255,6 +264,16 @@ def test_what_cannot_be_edited_is_refused():
             lexicon(WEIGHTS).counterfactuals(TEXT, editor=None, **options)
     with pytest.raises(InputError, match="`keep` is for counterfactuals"):
         lexicon(WEIGHTS)(TEXT, keep="dog")
+
+
+def test_a_foil_that_only_leads_the_target_is_not_called_first():
+    explain = tiny.explainer("llama", "causal")
+    ranking = tiny.plain_logits(explain, TEXT).argsort(descending=True).tolist()
+    edits = explain.counterfactuals(TEXT, target=ranking[2], foil=ranking[1], editor=None)
+    assert edits.explanation["edit_search"]["outcome"] == "already foil"
+    assert "as the model prefers" in edits.to_html()
+    with pytest.raises(InputError, match="leave `focus` out"):
+        explain.counterfactuals(TEXT, answer="mean", target=" a nurse", foil=" a dog", focus="nurse", editor=None)
 
 
 def test_edits_reload_without_the_model(tmp_path):
@@ -299,6 +318,19 @@ def test_a_corpus_writes_rows_that_are_trained_on_once_labelled(name, saved_mode
         assert (tmp_path / "trained/training.json").is_file()
 
 
+def test_a_text_that_looks_like_a_formula_is_inert_and_is_read_back_as_it_was(tmp_path):
+    texts = ["@you a dull film", "-- so dull", "'tis dull"]
+    explain_corpus(
+        texts, tmp_path / "out.jsonl", lexicon(WEIGHTS, BIAS), counterfactuals=1, editor=None, progress=False
+    )
+    path = tmp_path / "out.jsonl.counterfactuals.csv"
+    content = path.read_text(encoding="utf-8")
+    assert "\n'@you a film,," in content
+    path.write_text(content.replace(",,", ",'+1,"), encoding="utf-8")
+    (rows,) = read_labelled(path, Reading()).splits.values()
+    assert [(row["text"], row["label"]) for row in rows] == [("@you a film", "+1"), ("-- so", "+1"), ("'tis", "+1")]
+
+
 def test_the_command_shows_a_diff(saved_model, editor, capsys):
     assert main(["explain", TEXT, "--model", saved_model, "--counterfactuals", "1", "--editor", editor]) == 0
-    assert "-]" in capsys.readouterr().out.partition("Edits that get")[2]
+    assert "-]" in capsys.readouterr().out.partition("Edits with which")[2]

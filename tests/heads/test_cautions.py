@@ -79,9 +79,17 @@ def test_a_missing_space_is_told_only_if_the_model_expects_it(options):
     assert kinds_of(biased(nurse=30, _dog=27)(TEXT, target="nurse", foil=" dog", center=True, **options)) == []
 
 
+def test_so_is_one_before_a_continuation_or_a_whole_answer_that_is_not_the_models_own():
+    explain = biased(_film=31, _nurse=30, _dog=30)
+    assert kinds_of(explain.continuation(TEXT, "nurse on a ward", center=True)["steps"][0]) == ["space"]
+    assert kinds_of(explain(TEXT, target="nurse", foil=" dog", answer="mean")) == ["space"]
+
+
 def test_a_needless_space_is_told_too():
     with pytest.warns(MisleadingWarning, match="expects no space before the foil ' A'.*Pass 'A'"):
         biased(_nurse=30, A=30)(TEXT, target=" nurse", foil=" A")
+    with pytest.warns(MisleadingWarning, match="ends in a space already"):
+        biased(_nurse=30, A=30)(f"{TEXT} ", target=" nurse", foil=" A")
 
 
 def test_two_sides_that_the_model_would_never_give():
@@ -100,7 +108,7 @@ def test_an_integral_that_has_not_converged():
 
 def test_many_inputs_get_one_warning_of_a_kind(tmp_path):
     explain, texts = biased(_nurse=30, _dog=27), [f"{number} {TEXT}" for number in range(5)]
-    with pytest.warns(MisleadingWarning, match="4 more of this kind") as in_list:
+    with pytest.warns(MisleadingWarning, match="hold 4 more of this kind") as in_list:
         explain(texts, target="nurse", center=True)
     with pytest.warns(MisleadingWarning, match="holds for 5 of the rows") as in_corpus:
         meta = explain_corpus(texts, tmp_path / "out.parquet", explain, target="nurse", center=True, progress=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from hf_contrastive.display.spreadsheet import write_csv
+from hf_contrastive.display.spreadsheet import ORIGINAL_ROW, write_csv
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.result_types import Counterfactual
 from hf_contrastive.results.stored import unpacked
@@ -33,7 +33,7 @@ def other_texts(edits: Iterable[tuple[int, str, Counterfactual]]) -> list[str]:
 
 def write_edits(path: Path, edits: Iterable[tuple[int, str, Counterfactual]], others: list[str]) -> None:
     """`label` is empty: that the model gives the foil does not make the foil right."""
-    columns = ["text", *others, "label", "prediction", "changes", "original", "original_row"]
+    columns = ["text", *others, "label", "prediction", "changes", "original", ORIGINAL_ROW]
     with path.open("w", encoding="utf-8", newline="") as file:
         write_csv(file, columns, (_record(*edit, others) for edit in edits))
 
@@ -42,5 +42,5 @@ def _record(row: int, original: str, edit: Counterfactual, others: list[str]) ->
     changes = "; ".join(f"{change['old']} → {change['new'] or '(deleted)'}" for change in edit["changes"])
     texts = {key: edit.get(key) for key in others}
     cells = {key: x if isinstance(x, str | None) else json.dumps(x, ensure_ascii=False) for key, x in texts.items()}
-    about = {"prediction": edit["prediction"], "changes": changes, "original": original, "original_row": row}
+    about = {"prediction": edit["prediction"], "changes": changes, "original": original, ORIGINAL_ROW: row}
     return {"text": edit["text"], **cells, **about}

@@ -13,6 +13,7 @@ from hf_contrastive.data.roles import warn_of_unread_columns
 from hf_contrastive.data.sources import DataSource, name_of, open_splits
 from hf_contrastive.data.splits import SPLIT_NAMES, WHOLE
 from hf_contrastive.data.table import LABEL_NAMES, BadRow, DataRow, Fields, Reading, Table, column_key
+from hf_contrastive.display.spreadsheet import ORIGINAL_ROW, restored
 from hf_contrastive.errors import InputError
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import check_choice
@@ -119,6 +120,8 @@ def _rows(
     for position, cells in enumerate(table.rows(), 1):
         number = cells.number if isinstance(cells, BadRow) else cells.get(NUMBER)
         where = f"Row {number or position} of {table.name}"
+        if isinstance(cells, dict) and ORIGINAL_ROW in cells:
+            cells = {column: restored(cell) for column, cell in cells.items()}
         try:
             row = _with_plain_texts(fields(cells)) | {"row": where}
             assert isinstance(cells, dict)
@@ -150,9 +153,12 @@ def _drop_unlabelled(splits: dict[str, Rows], name: str) -> list[str]:
     for split in unlabelled:
         del splits[split]
     if not splits:
-        raise InputError(f"{name} has no row with a label, other than -1 for a hidden one. Check {LABEL_FLAG}.")
-    if bare := next((row for rows in splits.values() for row in rows if row["label"] is None), None):
-        raise InputError(f"{bare['row']} has no label. Give it one, or remove the row.")
+        raise InputError(
+            f"{name} has no row with a label, other than -1 for a hidden one. Fill them in, or check {LABEL_FLAG}."
+        )
+    if bare := [row for rows in splits.values() for row in rows if row["label"] is None]:
+        more = f" The same holds for {len(bare) - 1:,} more." if bare[1:] else ""
+        raise InputError(f"{bare[0]['row']} has no label. Give it one, or remove the row.{more}")
     judged = "the validation split" if "validation" in splits else "rows that training holds out"
     notes = [
         f"The {split} split of {name} has no labels, or only -1 for hidden ones, and is left out."

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hf_contrastive.display import layout, sources
 from hf_contrastive.display.phrasing import counted
+from hf_contrastive.display.verdicts import quoted_sides
 from hf_contrastive.result_types import SIDES, Change, Counterfactual, ExplanationFields
 
 CONTEXT = 120  # characters on each side of a change
@@ -31,15 +32,17 @@ def diffs(explanation: ExplanationFields) -> Diffs | None:
     """`None` if no edits were asked for."""
     if (search := explanation.edit_search) is None:
         return None
-    foil, budget = layout.named(explanation, "foil"), search["max_changes"]
+    (target, foil), budget = quoted_sides(explanation), search["max_changes"]
+    goal = f"the model puts {foil} first" if search["must_lead"] else f"the model prefers {foil} to {target}"
     if edits := explanation.counterfactuals:
-        return Diffs(f"Edits that get {foil}", [_diff(explanation, edit) for edit in edits])
+        return Diffs(f"Edits with which {goal}", [_diff(explanation, edit) for edit in edits])
     if search["outcome"] == "already foil":
-        return Diffs(f"The model gives {foil} already, so there is nothing to edit.", [])
+        return Diffs(f"There is nothing to edit, as {goal} already.", [])
     if search["outcome"] == "nothing to change":
         cause = "`keep` covers every word, or the text has none" if budget else "max_changes is 0"
         return Diffs(f"No edit was tried, as {cause}.", [])
-    none = f"No edit of up to {counted(budget, 'word')} was found that gets {foil}, in {search['tried']:,} tried."
+    changes = counted(budget, "change")
+    none = f"No edit was found with which {goal}, in {counted(search['tried'], 'attempt')} with up to {changes}."
     if search["nearest"] is None:
         return Diffs(f"{none} None came nearer than the text as it is.", [])
     return Diffs(f"{none} This came nearest:", [_diff(explanation, search["nearest"])])

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
 from hf_contrastive.display.layout import plain
+from hf_contrastive.json_types import JsonValue
+
+ORIGINAL_ROW = "original_row"  # the column by which a file of counterfactuals is known
 
 
 def write_csv(file: TextIO, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
@@ -14,6 +17,15 @@ def write_csv(file: TextIO, columns: Sequence[str], records: Iterable[Mapping[st
     writer.writerows({key: _inert(x) if isinstance(x, str) else x for key, x in record.items()} for record in records)
 
 
+def restored(cell: JsonValue) -> JsonValue:
+    """A cell of such a file, without the apostrophe that made it inert."""
+    return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _is_formula(cell[1:]) else cell
+
+
+def _is_formula(text: str) -> bool:
+    return text.lstrip().startswith(("=", "+", "-", "@"))
+
+
 def _inert(text: str) -> str:
     """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    return f"'{plain(text)}" if text.lstrip().startswith(("=", "+", "-", "@")) else plain(text)
+    return f"'{plain(text)}" if _is_formula(text) else plain(text)

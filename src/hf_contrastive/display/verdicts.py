@@ -1,12 +1,13 @@
 """What the model said when an explanation was put to it, in a sentence."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from hf_contrastive.display import layout
 from hf_contrastive.display.phrasing import counted, percent
 from hf_contrastive.result_types import CONFIRMED, SIDES, Check, ExplanationFields
 
-_NUMBERS = {1: "another", 2: "two other", 3: "three other", 4: "four other", 5: "five other"}
+_NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five"}
 
 
 class Remark(NamedTuple):
@@ -25,8 +26,8 @@ def remarks(explanation: ExplanationFields) -> list[Remark]:
         return cautions
     if check["verdict"] == CONFIRMED:
         return [Remark("confirmed", f"{_finding(explanation, check)}."), *cautions]
-    other = "shapley" if explanation.method == "erasure" else "erasure"
-    advice = f'Do not rely on this picture. Try the method "{other}".'
+    other = {"erasure": "shapley", "shapley": "lime"}.get(explanation.method, "erasure")
+    advice = f'So this picture may mislead. For a second opinion, try the method "{other}".'
     return [Remark("unconfirmed", f"{_finding(explanation, check)}. {advice}"), *cautions]
 
 
@@ -34,32 +35,55 @@ def share_confirmed(confirmed: int, checked: int) -> str:
     return f"The model confirmed {confirmed:,} of {counted(checked, 'explanation')} ({percent(confirmed / checked)})."
 
 
+def quoted_sides(explanation: ExplanationFields) -> tuple[str, str]:
+    """The target and the foil for a sentence, where a token such as "is" would get lost without quotation marks."""
+    names = [layout.named(explanation, side) if explanation[side] is not None else "" for side in SIDES]
+    target, foil = (f"“{x}”" if explanation.compared_tokens and not x.startswith("“") else x for x in names)
+    return target, foil
+
+
 def _finding(explanation: ExplanationFields, check: Check) -> str:
-    unit, controls = layout.plain(explanation.unit or "word"), check["control_changes"]
-    target, foil = (layout.named(explanation, side) if explanation[side] is not None else "" for side in SIDES)
-    side = foil if check["view"] == "foil" else target
+    unit = layout.plain(explanation.unit or "word")
     if not check["units"]:
+        side = quoted_sides(explanation)[check["view"] == "foil"]
         return f"No {unit} scores in favour of {side}, so there is none to delete"
-    *firsts, last = (f"“{layout.label(explanation.words[index])}”" for index in check["units"])
-    deleted = f"Without {', '.join(firsts)}{' and ' * bool(firsts)}{last}"
-    others = f"{_NUMBERS.get(len(firsts) + 1, f'{len(firsts) + 1} other')} {unit}{'s' * bool(firsts)}"
-    if check["flips"] and check["verdict"] == CONFIRMED:
-        also = (
-            f"it does in {check['control_flips']} of {len(controls)} tries" if check["control_flips"] else "it does not"
-        )
-        return f"{deleted} the model prefers {foil}; without {others} {also}"
-    change = check["change"]
-    if check["view"] == "contrastive":
-        moved = f"the model moves {abs(change):.2g} logits towards {foil if change >= 0 else target}"
-    else:
-        moved = f"the logit of {side} {'falls' if change >= 0 else 'rises'} by {abs(change):.2g}"
-    moved = moved if change else "nothing changes"
+    counts = Counter(f"“{layout.label(explanation.words[index])}”" for index in check["units"])
+    *firsts, last = (word if count == 1 else f"{word} ({count} times)" for word, count in counts.items())
+    deleted = f"{'the tokens ' * (unit == 'token' and bool(firsts))}{', '.join(firsts)}{' and ' * bool(firsts)}{last}"
+    # Deleting them from a truncated text itself would let further words in.
+    opening = "In the part that is read, without" if explanation.truncated else "Without"
+    return f"{opening} {deleted} {_effect(explanation, check)}{_comparison(explanation, check, unit)}"
+
+
+def _effect(explanation: ExplanationFields, check: Check) -> str:
+    (target, foil), change = quoted_sides(explanation), check["change"]
+    if check["flips"]:
+        return f"the model prefers {foil} to {target}"
+    if not change:
+        return "nothing changes"
+    if check["view"] != "contrastive":
+        side = foil if check["view"] == "foil" else target
+        return f"the model's score for {side} {'falls' if change > 0 else 'rises'} by {abs(change):.2g}"
+    return f"the model's preference moves {abs(change):.2g} towards {foil if change > 0 else target}"
+
+
+def _comparison(explanation: ExplanationFields, check: Check, unit: str) -> str:
+    """With the controls."""
+    change, controls, count = check["change"], check["control_changes"], len(check["units"])
+    if not layout.is_signed(explanation):
+        change, controls = abs(change), list(map(abs, controls))
+    if change <= 0:
+        return ", the opposite of what the scores say" if change else ""
     if not controls:
-        return f"{deleted} {moved}, and there is no other {unit} to compare with"
-    if change <= 0 and layout.is_signed(explanation):
-        return f"{deleted} {moved}"
-    largest = max(0.0, *(controls if layout.is_signed(explanation) else map(abs, controls)))
-    if check["verdict"] == CONFIRMED:
-        return f"{deleted} {moved}; without {others}{f', by at most {largest:.2g}' if largest else ' it does not'}"
-    spread = f"{min(controls):.2g} to {max(controls):.2g}" if len(controls) > 1 else f"{controls[0]:.2g}"
-    return f"{deleted} {moved}, which does not stand out from the {spread} without {others}"
+        return f", and there is no other {unit} to compare with"
+    others = f"{_NUMBERS.get(count, count)} other {unit}s" if count > 1 else f"a different {unit}"
+    if check["verdict"] != CONFIRMED:
+        if change <= max(controls):
+            return f", but deleting {others} can move it as far"
+        return f", but in {counted(len(controls), 'test')} without {others} it varies too much to rule out chance"
+    if check["flips"]:
+        tries = f"it does in {check['control_flips']} of {len(controls)} tries"
+        return f"; without {others} {tries if check['control_flips'] else 'it does not'}"
+    if max(controls) <= 0:
+        return f"; without {others} it never moves that way"
+    return f"; without {others}, by at most {max(controls):.2g}"

@@ -49,6 +49,8 @@ class Editor:
     def __init__(self, model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase") -> None:
         if not type(model).__name__.endswith(("ForMaskedLM", "WithLMHeadModel")) or tokenizer.mask_token_id is None:
             raise InputError(f"The editor is a {type(model).__name__}, and no masked language model. {_CURE}")
+        if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise InputError(f"The editor has no tokenizer with a vocabulary and character offsets. {_CURE}")
         self._model, self._tokenizer = model.eval(), tokenizer
         alone = tokenizer.encode(tokenizer.mask_token)
         middle = alone.index(tokenizer.mask_token_id)
@@ -150,7 +152,11 @@ def _loaded(name: str) -> tuple["PreTrainedModel", "PreTrainedTokenizerBase"]:
             raise InputError(f"The editor {name} is a {config.model_type}, and no masked language model. {_CURE}")
         with quietly():
             model, report = transformers.AutoModelForMaskedLM.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+                name,
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,
             )
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except InputError:

@@ -1,5 +1,6 @@
 """An input with some of its words replaced or deleted, as a user would pass it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from hf_contrastive.text.spans import Span
 Edit = Mapping[Span, str]  # for words of the original, what stands there now; "" for nothing
 KeyPath = tuple[str | int, ...]
 
+_LINE = re.compile(r"[^\n\r\v\f\x85\u2028\u2029]+")
 _TEXT_KEYS = ("messages", "text", "question", "text_pair", "choices", "documents")
 
 
@@ -80,7 +82,18 @@ class EditableInput:
                 shift += len(edit[word]) - (end - start)
             else:
                 deleted.append(Span(0, start, end))
-        return phrases.without([text], deleted)[0] if deleted else text
+        return _without(text, deleted) if deleted else text
+
+
+def _without(text: str, words: Sequence[Span]) -> str:
+    """The gaps are closed within each line. A lost line break would be a change that the result does not list."""
+
+    def closed(line: re.Match[str]) -> str:
+        inside = [x for x in words if line.start() <= x.start < line.end()]
+        spans = [Span(0, x.start - line.start(), x.end - line.start()) for x in inside]
+        return phrases.without([line[0]], spans)[0] if spans else line[0]
+
+    return _LINE.sub(closed, text)
 
 
 def _stretches(example: Example) -> list[Span]:

@@ -8,6 +8,7 @@ from typing import Any
 from hf_contrastive import monitoring
 from hf_contrastive.editing.editor import load_editor
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.counterfactuals import warn_of_absent_words
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.keys import warn_of_unread_keys
 from hf_contrastive.explainer.steps import ExplainerSteps
@@ -64,7 +65,9 @@ class Explainer(ExplainerSteps):
         if isinstance(inputs, (str, bytes, Mapping, list, tuple)) or not is_iterable:
             monitoring.report(total=1)
             with self.backend.call_scope():
-                return self.explain_jobs(warned([self.preprocess(inputs, resolved)]))[0]
+                job = self.preprocess(inputs, resolved)
+                warn_of_absent_words(job)
+                return self.explain_jobs(warned([job]))[0]
         return self._stream(inputs, resolved)
 
     def counterfactuals(self, input_: UserInput, *, k: int = 3, **options: Any) -> Counterfactuals:
@@ -72,7 +75,7 @@ class Explainer(ExplainerSteps):
 
         Args:
             input_: One input, as for a call.
-            k: The most edits to give. No two change the same words.
+            k: The most edits to give. None changes all the words that another does.
             **options: As for a call, such as `foil`, and the `method` whose scores choose the words. These three are
                 for the search. `editor` is the masked language model that proposes words: a name, a folder, a
                 fill-mask pipeline, or `None` to delete words only. `max_changes` is the most words that one edit may

@@ -37,5 +37,5 @@ def warn_of_cautions(explanations: Iterable[ExplanationFields]) -> None:
         for caution in explanation.cautions or ():
             by_kind.setdefault(caution["kind"], []).append(caution["message"])
     for first, *others in by_kind.values():
-        more = f" {len(others):,} more of this kind stand in the results' `cautions`." if others else ""
+        more = f" The results' `cautions` hold {len(others):,} more of this kind." if others else ""
         warnings.warn(first + more, MisleadingWarning, stacklevel=4)

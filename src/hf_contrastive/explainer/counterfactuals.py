@@ -4,7 +4,8 @@ Scores choose the words, the editor proposes others for them, and the model judg
 """
 
 import math
-from collections.abc import Collection, Sequence
+import warnings
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -16,7 +17,7 @@ from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.interfaces.backend import ForwardResult
 from hf_contrastive.options import Given, Options, method_properties
 from hf_contrastive.result_types import Change, Counterfactual, EditSearch
-from hf_contrastive.text.examples import Input, UserInput
+from hf_contrastive.text.examples import Example, Input, UserInput, value_of
 from hf_contrastive.text.phrases import Phrases, phrase_of
 from hf_contrastive.text.spans import Span
 
@@ -46,6 +47,22 @@ def check_editable(job: Job) -> None:
             f"This model reads {job.head.reads}, and an edit would move what is asked about. Counterfactuals are for "
             "classifiers, language models and rankers."
         )
+    if job.input is not None and value_of("focus", job.input, job.options) is not None:
+        raise InputError("An edit is to get the whole foil, so leave `focus` out for counterfactuals.")
+
+
+def warn_of_absent_words(job: Job) -> None:
+    """For one input, a word to keep that is not in it is most likely mistyped."""
+    for phrase in job.options.keep or () if job.options.counterfactuals else ():
+        if not _places_of([phrase], job.example):
+            warnings.warn(
+                f"`keep` has {phrase!r}, which is not in the text. Check its spelling, and pass several as a list.",
+                stacklevel=3,
+            )
+
+
+def _places_of(phrases: Sequence[str], example: Example) -> list[Span]:
+    return [span for _, span in Phrases(filter(None, map(phrase_of, phrases))).inside(example.texts)]
 
 
 def with_counterfactuals(model: Model, job: Job, editor: Editor | None) -> Job:
@@ -71,13 +88,12 @@ class _Search:
         # Among labels, the foil must come first. Among all tokens that is asked only if the target came first.
         assert question.contrast is not None
         self._is_closed = not job.head.has_vocabulary or bool(question.labels.candidates)
-        must_lead = self._is_closed or (
-            job.head.picks_foil and question.contrast.prediction == question.contrast.names[0]
-        )
-        self._rival = None if must_lead else self._target
+        (target, foil, *_), contrast = question.sides, question.contrast
+        is_own = job.head.picks_foil and contrast.prediction == contrast.names[0] and target[0] != foil[0]
+        self._rival = None if self._is_closed or is_own else self._target
         has_choices = "choices" in job.head.keys
         self._input = EditableInput(job.input, job.example, has_choices)
-        original = self._job({}, self._target, self._foil)
+        original = self._job({}, self._foil, self._rival)
         if isinstance(original, InputError):
             raise original
         self._example, self._words = original.example, list(original.example.units)
@@ -88,17 +104,22 @@ class _Search:
             self._scores[frozenset()] = self._scores_in(job, self._words, sign=1)
 
     def run(self) -> tuple[list[Counterfactual], EditSearch]:
-        edits: list[Edit] = []
+        found: list[Counterfactual] = []
         outcome, nearest = "nothing to change", None
         if self._judged([{}])[0].gets_foil:
             outcome = "already foil"
         elif self._budget and self._ranking({}, ()):
-            edits = self._different_edits()
-            outcome = "found" if edits else "not found"
-            if not edits and (best := max(self._judgements, key=lambda key: (self._judgements[key].lead, -len(key)))):
-                (nearest,) = self._results([dict(best)])
-        tried = len(self._judgements) - 1
-        return self._results(edits), EditSearch(outcome=outcome, nearest=nearest, max_changes=self._budget, tried=tried)
+            found = [result for result, holds in self._results(self._different_edits()) if holds]
+            outcome = "found" if found else "not found"
+            if not found and (best := max(self._judgements, key=lambda key: (self._judgements[key].lead, -len(key)))):
+                ((nearest, _),) = self._results([dict(best)])
+        return found, EditSearch(
+            outcome=outcome,
+            must_lead=self._rival is None,
+            nearest=nearest,
+            max_changes=self._budget,
+            tried=len(self._judgements) - 1,
+        )
 
     def _different_edits(self) -> list[Edit]:
         """Each search leaves alone the word that each earlier edit changed first, so none repeats another."""
@@ -161,7 +182,7 @@ class _Search:
         return {words[unit]: sign * score for unit in job.probe.positions if (score := scores[unit]) is not None}
 
     def _free_words(self, keep: Sequence[str]) -> set[Span]:
-        kept = [span for _, span in Phrases(filter(None, map(phrase_of, keep))).inside(self._example.texts)]
+        kept = _places_of(keep, self._example)
         fixed = {unit for span in kept for unit in self._example.units.starting_in(span)}
         return {
             word
@@ -194,28 +215,26 @@ class _Search:
     def _asking(self, edit: Edit, target: Given, foil: Given) -> Input:
         return {**self._input.edited(edit), "target": target, "foil": foil}
 
-    def _results(self, edits: Sequence[Edit]) -> list[Counterfactual]:
-        """From a pass of their own, with the user's target and foil."""
-        results = []
+    def _results(self, edits: Sequence[Edit]) -> Iterator[tuple[Counterfactual, bool]]:
+        """From a pass of their own with the user's target and foil, and whether that pass too gives the foil."""
         for edit, result in zip(edits, self._predicted(edits, self._target, self._foil), strict=True):
             assert result is not None and result.question.contrast is not None
-            example, input_ = result.question.example, self._input.edited(edit)
-            has_choices = "choices" in result.question.head.keys
+            contrast = result.question.contrast
+            example, has_choices = result.question.example, "choices" in result.question.head.keys
             changes = [
                 Change(offsets=[word.start, word.end], old=self._example.slice(word), new=new, segment=word.segment)
                 for word, new in sorted(edit.items())
             ]
-            results.append(
-                Counterfactual(
-                    text=example.texts[0],
-                    changes=changes,
-                    prediction=result.question.contrast.prediction,
-                    probabilities=by_side(result.probabilities),
-                    logits=by_side(result.logits),
-                    text_pair=None if has_choices or example.documents else input_.get("text_pair"),
-                    choices=list(example.texts[1:]) if has_choices else None,
-                    messages=list(example.messages) if example.messages else None,
-                    documents=example.documents,
-                )
+            counterfactual = Counterfactual(
+                text=example.texts[0],
+                changes=changes,
+                prediction=contrast.prediction,
+                probabilities=by_side(result.probabilities),
+                logits=by_side(result.logits),
+                text_pair=None if has_choices or example.documents else self._input.edited(edit).get("text_pair"),
+                choices=list(example.texts[1:]) if has_choices else None,
+                messages=list(example.messages) if example.messages else None,
+                documents=example.documents,
             )
-        return results
+            is_first, is_ahead = contrast.prediction == contrast.names[1], result.values[1] > result.values[0]
+            yield counterfactual, is_first if self._is_closed else is_ahead

@@ -1,6 +1,6 @@
 """Signs in a language model's logits that a user is asking another question than they think."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import log
 
 from torch import Tensor
@@ -38,20 +38,22 @@ def unlikely_cautions(question: PreparedInput, logits: Tensor) -> list[Caution]:
     return [Caution(kind="unlikely", message=message)]
 
 
-def spacing_cautions(question: PreparedInput, logits: Tensor, vocabulary: Vocabulary) -> list[Caution]:
+def spacing_cautions(
+    question: PreparedInput, names: Mapping[Label, str], logits: Tensor, vocabulary: Vocabulary
+) -> list[Caution]:
     """For each side that the user typed, whether the model far prefers it with or without a space in front."""
     cautions = []
-    for side, label, text in typed_sides(question):
+    for side, label, text in typed_sides(question, names):
         other = vocabulary.first_token(respaced(text))
         if other is not None and (logits[other] - logits[label[0]]).item() > log(RESPACED):
-            cautions.append(spacing_caution(side, text))
+            cautions.append(spacing_caution(question, side, text))
     return cautions
 
 
-def typed_sides(question: PreparedInput) -> list[tuple[str, Label, str]]:
+def typed_sides(question: PreparedInput, names: Mapping[Label, str]) -> list[tuple[str, Label, str]]:
     """Each side that begins with a word: whether it is the target or the foil, its tokens, and its text."""
     sides = zip(("target", "foil"), question.sides, strict=False)
-    named = [(side, label, question.labels.names.get(label, "")) for side, label in sides]
+    named = [(side, label, names.get(label, "")) for side, label in sides]
     return [(side, label, text) for side, label, text in named if text.removeprefix(" ")[:1].isalnum()]
 
 
@@ -59,10 +61,13 @@ def respaced(text: str) -> str:
     return text[1:] if text.startswith(" ") else f" {text}"
 
 
-def spacing_caution(side: str, text: str) -> Caution:
-    expects, shown = "no space" if text.startswith(" ") else "a space", text[:40]
+def spacing_caution(question: PreparedInput, side: str, text: str) -> Caution:
+    expects, shown = "no space" if text.startswith(" ") else "a space", text if len(text) <= 40 else f"{text[:40]}…"
+    cure = f"Pass {respaced(shown)!r}."
+    if text.startswith(" ") and question.example.texts[0].endswith(" "):
+        cure = "The text ends in a space already: take that one off."
     message = (
         f"The model expects {expects} before the {side} {shown!r}, which is explained as typed and so as another "
-        f"token than the model would write. Pass {respaced(shown)!r}."
+        f"token than the model would write. {cure}"
     )
     return Caution(kind="space", message=message)

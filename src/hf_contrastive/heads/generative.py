@@ -27,6 +27,7 @@ from hf_contrastive.text.labels import Label, Labels
 class NextToken(PreparedInput):
     # One position's logits cannot rank labels of several tokens. Here they are, by all but their last token.
     long_labels: Sequence[tuple[Label, Sequence[Label]]] = ()
+    continuation: str | None = None  # as the user typed it, if the target is its first token
 
 
 class _Ranked(NamedTuple):
@@ -89,7 +90,8 @@ class Generative(LanguageModel[NextToken]):
 
     def cautions(self, question: NextToken, outputs: Sequence[Tensor], trials: Sequence[_Ranked]) -> list[Caution]:
         first, _ = _gathered(trials or outputs)
-        mistyped = spacing_cautions(question, first, self.vocabulary) or unlikely_cautions(question, first)
+        names = {question.sides[0]: question.continuation} if question.continuation else question.labels.names
+        mistyped = spacing_cautions(question, names, first, self.vocabulary) or unlikely_cautions(question, first)
         return mistyped + offset_cautions(question, outputs[0][-1], _compared(question))
 
     def details(self, question: NextToken) -> dict[str, JsonValue]:
@@ -118,7 +120,8 @@ class Generative(LanguageModel[NextToken]):
             known, row = example, self.after(prompt, tokens[:step])
             if self.continues and step:
                 known, row = extended(example, prompt, tokens[:step], self.vocabulary, options)
-            questions.append(NextToken(known, (row,), Labels((tokens[step],), rival, None, {}), center=options.center))
+            labels, typed = Labels((tokens[step],), rival, None, {}), None if step else text
+            questions.append(NextToken(known, (row,), labels, continuation=typed, center=options.center))
         return self.vocabulary.decode(tokens), questions
 
 

@@ -1,8 +1,8 @@
 """Whole answers of generative models. A side sums or averages its tokens' logits, less the vocabulary's mean."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from math import exp, log
 
 import torch
@@ -27,7 +27,7 @@ from hf_contrastive.text.units import split_units
 
 LONGEST_ANSWER = 128  # tokens of the model's own
 UNEVEN = 1.5  # times the tokens of the other answer
-CENTRED, LOG_PROBABILITY, BEST_TOKEN, BEHIND_BEST = range(4)  # the columns of the output
+CENTRED, LOG_PROBABILITY, RESPACING = range(3)  # the columns of the output
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Answering(PreparedInput):
     is_cut: bool | None = None  # that answer had not ended at `max_new_tokens`
     focus: tuple[int, int] | None = None  # in the target's characters
     stretches: tuple[range, ...] = ()  # the target's tokens that are explained, and then those of each part
+    respaced: Mapping[Label, int | None] = field(default_factory=dict)  # each answer's first token, spaced otherwise
 
 
 class WholeAnswers(LanguageModel[Answering]):
@@ -57,6 +58,8 @@ class WholeAnswers(LanguageModel[Answering]):
         prompt = self.prompt_row(example, options, max(reserved, count if is_own else 0) - 1)
         labels, is_cut = self._with_own_answer(labels, example, prompt, count) if is_own else (labels, None)
         question = Answering(example, (prompt,), labels, is_mean=options.answer == "mean", is_own=is_own, is_cut=is_cut)
+        others = {label: self.vocabulary.first_token(respaced(name)) for label, name in labels.names.items()}
+        question = replace(question, respaced=others)
         focus = checked_label("focus", value_of("focus", given, options))
         if focus is not None:
             if not labels.target:
@@ -111,7 +114,7 @@ class WholeAnswers(LanguageModel[Answering]):
         return [first, *(self._row(question, foil, range(len(foil))) for foil in foils)]
 
     def output(self, batch: Batch) -> Tensor:
-        """[rows, steps, 4], where the last step is each answer's last token."""
+        """[rows, steps, 3], where the last step is each answer's last token."""
         if self.continues:
             # No token sees the padding after it, and a mask would take memory by the square of the length.
             batch.inputs["attention_mask"] = torch.ones_like(batch.inputs["attention_mask"])
@@ -119,9 +122,10 @@ class WholeAnswers(LanguageModel[Answering]):
         steps = logits.shape[1]
         tokens = torch.tensor([((0,) * steps + row.answer)[-steps:] for row in batch.rows], device=logits.device)
         chosen = logits.gather(2, tokens[..., None])[..., 0]
-        best = logits.detach().max(2)
-        log_probability, behind_best = chosen.detach() - logits.detach().logsumexp(2), best.values - chosen.detach()
-        return torch.stack([chosen - logits.mean(2), log_probability, best.indices.to(chosen), behind_best], -1)
+        log_probability = chosen.detach() - logits.detach().logsumexp(2)
+        others = torch.tensor([[[row.respaced or 0]] * steps for row in batch.rows], device=logits.device)
+        respacing = logits.detach().gather(2, others)[..., 0] - chosen.detach()
+        return torch.stack([chosen - logits.mean(2), log_probability, respacing], -1)
 
     def sides(self, asked: Sequence[BatchItem[Answering]], output: Tensor) -> Tensor:
         return _gathered(asked, output[..., CENTRED])
@@ -138,17 +142,10 @@ class WholeAnswers(LanguageModel[Answering]):
         return [exp(output[-row.steps :, LOG_PROBABILITY].sum()) for row, output in pairs]
 
     def cautions(self, question: Answering, outputs: Sequence[Tensor], trials: Sequence[Tensor]) -> list[Caution]:
-        """Only the model's best token is at hand, so this tells only if that is the answer's, spaced otherwise."""
-        starts = {
-            label: output[-row.steps]
-            for label, row, output in zip(question.sides, self.rows(question), outputs, strict=True)
-        }
-        return [
-            spacing_caution(side, text)
-            for side, label, text in typed_sides(question)
-            if starts[label][BEHIND_BEST] > log(RESPACED)
-            and int(starts[label][BEST_TOKEN]) == self.vocabulary.first_token(respaced(text))
-        ]
+        rows = zip(question.sides, self.rows(question), outputs, strict=True)
+        gains = {label: output[-row.steps, RESPACING] for label, row, output in rows if row.respaced is not None}
+        typed = typed_sides(question, question.labels.names)
+        return [spacing_caution(question, side, text) for side, x, text in typed if gains.get(x, 0) > log(RESPACED)]
 
     def measured(self, question: Answering, values: Sequence[float]) -> dict[str, Sequence[JsonValue]]:
         counts = [len(steps) if question.is_mean else 1 for steps in _places(question, self.rows(question), 0)]
@@ -211,7 +208,8 @@ class WholeAnswers(LanguageModel[Answering]):
 
     def _row(self, question: Answering, answer: Label, stretch: range) -> Row:
         row = self.after(question.rows[0], answer[: stretch.stop - 1])
-        return replace(row, steps=len(stretch), answer=answer[stretch.start : stretch.stop])
+        other = None if stretch.start else question.respaced.get(answer)
+        return replace(row, steps=len(stretch), answer=answer[stretch.start : stretch.stop], respaced=other)
 
 
 def _named_sides(question: Answering) -> tuple[Label, ...]:

@@ -28,6 +28,7 @@ class Row:
     answer: tuple[int, ...] = ()  # the tokens whose logits are read there
     blend: Blend | None = None
     unpooled: int = 0  # how many of its first tokens an embedding leaves out
+    respaced: int | None = None  # the first token of `answer` with its space put on or taken off
 
     @classmethod
     def of(cls, encoding: Encoding) -> "Row":
