@@ -27,15 +27,16 @@ TEXTS = 200
 SLOW = {"integrated_gradients": {"steps": 20}, "shapley": {"samples": 4}, "lime": {"samples": 128}}
 
 
-def tasks(settings: Namespace) -> Iterator[tuple[str, str, list[str]]]:
-    """The name, the model and the texts of each. With `--tuning`, the other texts on which settings were chosen."""
+def tasks(settings: Namespace, first: int = 0) -> Iterator[tuple[str, str, list[str]]]:
+    """The name, the model and the texts of each, from the `first` on. `--tuning` gives other texts."""
+    first = TEXTS if settings.tuning else first
     sentences = sources.sst2("dev")
-    sentences = random.Random(0).sample(sentences, len(sentences))[TEXTS * settings.tuning :]
+    sentences = random.Random(0).sample(sentences, len(sentences))[first:]
     size = settings.texts or TEXTS
     if "sst2" in settings.tasks:
         yield "SST-2", DEFAULT_MODEL, [row["text"] for row in sentences[:size]]
     if "bios" in settings.tasks:
-        rows = biographies("validation" if settings.tuning else "test")
+        rows = biographies("validation") if settings.tuning else biographies("test")[first:]
         yield "Medical BIOS", str(biography_model(settings)), [row["text"] for row in rows[:size]]
 
 
@@ -53,7 +54,7 @@ def result_path(settings: Namespace, name: str, explain: Explainer, job: JsonVal
 def confirmed(settings: Namespace) -> Iterator[dict[str, Any]]:
     """The share of contrastive explanations that the check confirms, in percent, with Wilson's 95% interval."""
     register_method(CHANCE, random_scores)
-    for task, model, texts in tasks(settings):
+    for task, model, texts in tasks(settings, first=2 * TEXTS):  # the earlier texts helped to choose the rule
         explain = load_pipeline(model, Loading(device=settings.device))
         for method in settings.check_methods or (CHANCE, *METHOD_NAMES):
             options = {"method": method, **SLOW.get(method, {})}

@@ -44,12 +44,12 @@ FLIPS = "the model prefers good to <b>bad"
             "never moves that way.",
         ),
         (
-            f"dull long {FILLER}",
+            f"dull long {FILLER} {FILLER}",
             {"method": "shapley"},
             f"Confirmed: Without “dull” and “long” {FLIPS}; without two other words it does not.",
         ),
         (
-            f"dull dull {FILLER}",
+            f"dull dull {FILLER} {FILLER}",
             {"method": "shapley"},
             f"Confirmed: Without “dull” (2 times) {FLIPS}; without two other words it does not.",
         ),

@@ -18,7 +18,7 @@ from hf_contrastive.options import method_properties
 from hf_contrastive.result_types import CONFIRMED, UNCONFIRMED, Check
 
 CONTROLS = 11
-UNITS_PER_DELETED = 5  # one unit in this many is deleted
+UNITS_PER_DELETED = 8  # with more deleted, random scores too often hit a text's one decisive word
 MOST_DELETED = 5  # more would not be what a reader takes from a heat map
 LEVEL = 0.99  # of the one-sided interval that the controls predict for a further one
 
@@ -65,7 +65,7 @@ def _plan(job: Job) -> _Plan:
         for unit in units:
             tokens.setdefault(unit, set()).add(units)
     ranking = sorted((unit for unit in sorted(tokens) if scores[unit] is not None), key=lambda x: -(scores[x] or 0))
-    size = min(math.ceil(len(ranking) / UNITS_PER_DELETED), MOST_DELETED)
+    size = min(max(round(len(ranking) / UNITS_PER_DELETED), 1), MOST_DELETED)
     top = [unit for unit in ranking[:size] if (scores[unit] or 0) > 0]
     deleted = {span for unit in top for span in tokens[unit]}
     others = sorted(unit for unit in ranking if deleted.isdisjoint(tokens[unit]))  # also not of a token that they share
