@@ -59,34 +59,14 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument(
     "--only", nargs="+", choices=ALL_PARTS, default=list(PARTS), help="default: those on speed and memory"
 )
-parser.add_argument(
-    "--methods",
-    dest="only",
-    action="store_const",
-    const=list(METHOD_PARTS),
-    help="the tables of docs/evidence/methods.md",
-)
-parser.add_argument(
-    "--answers",
-    dest="only",
-    action="store_const",
-    const=list(ANSWER_PARTS),
-    help="the tables of docs/evidence/sources.md",
-)
-parser.add_argument(
-    "--repairs",
-    dest="only",
-    action="store_const",
-    const=list(REPAIR_PARTS),
-    help="the tables of docs/evidence/repairs.md",
-)
-parser.add_argument(
-    "--checks",
-    dest="only",
-    action="store_const",
-    const=list(CHECK_PARTS),
-    help="the tables of docs/evidence/checks.md",
-)
+for flag, page, parts in (
+    ("--methods", "methods", METHOD_PARTS),
+    ("--answers", "sources", ANSWER_PARTS),
+    ("--repairs", "repairs", REPAIR_PARTS),
+    ("--checks", "checks", CHECK_PARTS),
+):
+    tables = f"the tables of docs/evidence/{page}.md"
+    parser.add_argument(flag, dest="only", action="store_const", const=list(parts), help=tables)
 parser.add_argument("--work", type=Path, default=Path("runs/benchmark"), help="for those: where models are kept")
 parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier from `hf-contrastive train`")
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")

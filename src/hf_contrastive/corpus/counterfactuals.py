@@ -1,6 +1,7 @@
 """A corpus's counterfactuals as rows to be labelled, which `train` then reads."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -25,10 +26,17 @@ def edits_in(groups: Iterable[pa.Table]) -> Iterator[tuple[int, str, Counterfact
             yield from ((row["row"], row["text"], edit) for edit in row["counterfactuals"] or ())
 
 
-def other_texts(edits: Iterable[tuple[int, str, Counterfactual]]) -> list[str]:
-    """The keys beside `text` that any of the inputs has. An empty column would make each row a pair."""
-    used = {key for _, _, edit in edits for key in _OTHER_TEXTS if edit.get(key) is not None}
-    return [key for key in _OTHER_TEXTS if key in used]
+def survey(edits: Iterable[tuple[int, str, Counterfactual]]) -> tuple[list[str], Counter[int]]:
+    """The keys beside `text` that any input has, and the number of each row's edits.
+
+    Only those keys get a column, as an empty one would make each row a pair.
+    """
+    used: set[str] = set()
+    counts: Counter[int] = Counter()
+    for row, _, edit in edits:
+        used.update(key for key in _OTHER_TEXTS if edit.get(key) is not None)
+        counts[row] += 1
+    return [key for key in _OTHER_TEXTS if key in used], counts
 
 
 def write_edits(path: Path, edits: Iterable[tuple[int, str, Counterfactual]], others: list[str]) -> None:

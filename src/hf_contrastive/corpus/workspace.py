@@ -2,7 +2,6 @@
 
 import shutil
 import uuid
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import chain, compress, count
@@ -13,7 +12,7 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_contrastive.corpus.counterfactuals import edits_in, edits_path, other_texts, write_edits
+from hf_contrastive.corpus.counterfactuals import edits_in, edits_path, survey, write_edits
 from hf_contrastive.corpus.journal import DONE, MISSING, Saved, has_work
 from hf_contrastive.corpus.summary import Summary
 from hf_contrastive.corpus.writing import WRITERS, OutputRecord, RowGroup
@@ -143,9 +142,9 @@ class Workspace:
         path = edits_path(self.output)
         names = chain([path], (path.with_suffix(f".{number}.csv") for number in count(2)))
         path = next(name for name in names if not name.exists())
+        others, rows = survey(edits_in(saved.groups()))
         with replacing(path, scratch=self.folder) as part:
-            write_edits(part, edits_in(saved.groups()), other_texts(edits_in(saved.groups())))
-        rows = Counter(row for row, _, _ in edits_in(saved.groups()))
+            write_edits(part, edits_in(saved.groups()), others)
         return {"file": path.name, "edits": rows.total(), "rows": len(rows)}
 
     def release(self) -> None:

@@ -7,7 +7,7 @@ from itertools import combinations, islice
 
 import numpy as np
 import torch
-from scipy import stats
+from scipy.special import stdtrit  # Student's quantile; `scipy.stats` is slow to import
 
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.inputs.prepared import PreparedInput
@@ -51,7 +51,7 @@ def stands_out(change: float, controls: Sequence[float], noise: float = 0.0) -> 
     if not controls:
         return False
     sample = np.array([0.0, *controls])
-    reach = stats.t.ppf(LEVEL, len(sample) - 1) * sample.std(ddof=1) * math.sqrt(1 + 1 / len(sample))
+    reach = stdtrit(len(sample) - 1, LEVEL) * sample.std(ddof=1) * math.sqrt(1 + 1 / len(sample))
     return bool(change > max(sample.max(), sample.mean() + reach) + noise)
 
 
@@ -60,10 +60,7 @@ def _plan(job: Job) -> _Plan:
     question, views = _with_one_foil(job.probe.answer.question), job.probe.views
     view = next(View(name) for name in ("contrastive", "target", "foil") if View(name) in views)
     scores = job.unit_scores()[views.index(view)]
-    tokens: dict[int, set[range]] = {}
-    for units in MergedTokens(job.head.rows(question)).units:
-        for unit in units:
-            tokens.setdefault(unit, set()).add(units)
+    tokens = MergedTokens(job.head.rows(question)).tokens_by_unit()
     ranking = sorted((unit for unit in sorted(tokens) if scores[unit] is not None), key=lambda x: -(scores[x] or 0))
     size = min(max(round(len(ranking) / UNITS_PER_DELETED), 1), MOST_DELETED)
     top = [unit for unit in ranking[:size] if (scores[unit] or 0) > 0]

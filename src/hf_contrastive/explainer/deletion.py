@@ -149,10 +149,7 @@ class Deletions:
     def _plan(self, index: int, scores: Sequence[float | None], view: str) -> dict[str, list[Deleted]]:
         """What to delete. Words that the model did not see take no part, and ties go to the earlier word."""
         question = self.questions[index]
-        groups: dict[int, set[range]] = {}
-        for units in MergedTokens(question.head.rows(question)).units:
-            for unit in units:
-                groups.setdefault(unit, set()).add(units)
+        groups = MergedTokens(question.head.rows(question)).tokens_by_unit()
         ranking = sorted(sorted(groups), key=lambda word: -(scores[word] or 0))
 
         def tokens(words: Sequence[int]) -> Deleted:

@@ -85,3 +85,11 @@ class MergedTokens:
         self.units = [*first.units, *(units for row in others for units in row.units[shared:])]
         cut = {unit for row in rows for unit in row.encoding.unseen}
         self.unseen = cut.difference(*self.units) if cut else cut
+
+    def tokens_by_unit(self) -> dict[int, set[range]]:
+        """For each unit that the model reads, its tokens as a head's `without` takes them."""
+        tokens: dict[int, set[range]] = {}
+        for units in self.units:
+            for unit in units:
+                tokens.setdefault(unit, set()).add(units)
+        return tokens
