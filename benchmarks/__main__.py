@@ -14,6 +14,9 @@ from benchmarks import (
     agreement_words,
     answers,
     checks,
+    citations,
+    citing_costs,
+    context_cite,
     edits,
     gender,
     growth,
@@ -52,8 +55,11 @@ ANSWER_PARTS |= {"recompute": memory.recomputing}
 REPAIR_PARTS = {"planted": shortcuts.planted, "gender": gender.swapping, "recall": gender.recall_gaps}
 REPAIR_PARTS |= {"weights": rationales.weights, "rationales": rationales.following}
 CHECK_PARTS = {"confirmed": checks.confirmed, "edits": edits.smallest_edits}
+CITATION_PARTS = {"support": citations.support, "changed": citations.changed, "context-cite": context_cite.accuracy}
+CITATION_PARTS |= {"context-cite-time": context_cite.times, "server": citing_costs.server}
+CITATION_PARTS |= {"prefix": citing_costs.prefix_cache, "log": citing_costs.long_log}
 OTHER_PARTS = {"llama-shape": shapes.llama_shape}
-ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | CHECK_PARTS | OTHER_PARTS
+ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | CHECK_PARTS | CITATION_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
@@ -64,6 +70,7 @@ for flag, page, parts in (
     ("--answers", "sources", ANSWER_PARTS),
     ("--repairs", "repairs", REPAIR_PARTS),
     ("--checks", "checks", CHECK_PARTS),
+    ("--citations", "citations", CITATION_PARTS),
 ):
     tables = f"the tables of docs/evidence/{page}.md"
     parser.add_argument(flag, dest="only", action="store_const", const=list(parts), help=tables)
@@ -71,9 +78,12 @@ parser.add_argument("--work", type=Path, default=Path("runs/benchmark"), help="f
 parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier from `hf-contrastive train`")
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")
 parser.add_argument("--tasks", nargs="+", choices=["sst2", "bios"], default=["sst2", "bios"], help="for --checks")
-parser.add_argument("--tuning", action="store_true", help="for --checks: the texts on which settings were chosen")
+parser.add_argument(
+    "--tuning", action="store_true", help="for --checks and --citations: the texts on which settings were chosen"
+)
 parser.add_argument("--check-methods", nargs="+", help="for `confirmed`: by default chance and every method")
 parser.add_argument("--edit-methods", nargs="+", default=["lrp", checks.CHANCE, "erasure"], help="for `edits`")
+parser.add_argument("--language-models", nargs="+", default=citations.MODELS, help="for --citations")
 parser.add_argument("--editor", default=Options.editor, help="for `edits`")
 parser.add_argument("--models", nargs="+", choices=speed.MODELS, default=list(speed.MODELS), help="for `speed`")
 parser.add_argument("--commit", default=releases.LATEST, help="for `commit`: by default the latest release")
@@ -85,7 +95,7 @@ settings = parser.parse_args()
 if "bios" in settings.only and not settings.bios_model:
     parser.error("`bios` needs --bios-model")
 
-if not CHECK_PARTS.keys().isdisjoint(settings.only):
+if not (CHECK_PARTS | CITATION_PARTS).keys().isdisjoint(settings.only):
     settings.work.mkdir(parents=True, exist_ok=True)
 
 transformers.logging.set_verbosity_error()

@@ -5,7 +5,7 @@ import random
 import subprocess
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +19,12 @@ WORDS = ["a", "the", "nurse", "ward", "care", "night", "runs", "calm", "patient"
 MEASURE = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+def peak_megabytes(arguments: Sequence[str], folder: Path) -> float:
+    """Of one run of `hf-contrastive`."""
+    command = [sys.executable, "-c", MEASURE, sys.executable, "-m", "hf_contrastive", *arguments]
+    return int(subprocess.check_output(command, cwd=folder)) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
 def many_rows(settings: Namespace) -> Iterator[dict[str, Any]]:
@@ -36,7 +42,5 @@ def many_rows(settings: Namespace) -> Iterator[dict[str, Any]]:
                 csv.writer(file).writerows([["id", "text"]])
                 csv.writer(file).writerows(texts)
             flags = ["--input", "in.csv", "--output", f"{rows}.parquet", "--model", name, "--device", settings.device]
-            command = [sys.executable, "-c", MEASURE, sys.executable, "-m", "hf_contrastive", "explain", *flags]
-            peak = int(subprocess.check_output(command, cwd=folder))
-            peaks.append(peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+            peaks.append(peak_megabytes(["explain", *flags], folder))
             yield {"rows": rows, "peak (MB)": round(peaks[-1]), "against 10,000 rows": peaks[-1] / peaks[0]}

@@ -8,13 +8,13 @@ from typing import Any
 
 
 def xquad() -> list[dict[str, Any]]:
-    """Each English question with its `context`, its `answer`, and the `span` of that."""
+    """Each English question with its `context`, its `answer`, the `span` of that, and its `article`'s number."""
     content = json.loads(_read("xquad/xquad.en.json", "google-deepmind/xquad"))
     rows = []
-    for paragraph in (paragraph for article in content["data"] for paragraph in article["paragraphs"]):
+    for article, paragraph in ((i, x) for i, entry in enumerate(content["data"]) for x in entry["paragraphs"]):
         for asked in paragraph["qas"]:
             text, start = asked["answers"][0]["text"], asked["answers"][0]["answer_start"]
-            answer = {"answer": text, "span": [start, start + len(text)]}
+            answer = {"answer": text, "span": [start, start + len(text)], "article": article}
             rows.append({"question": asked["question"], "context": paragraph["context"], **answer})
     return rows
 

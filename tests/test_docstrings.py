@@ -1,7 +1,8 @@
 """Every public function documents its parameters and its result, and has an example that runs.
 
-An example runs in a temporary folder that holds `reviews.csv`, with `hf_contrastive` and `pipeline` in scope. Tiny
-random models stand in for those of the Hub, so an example may print only what holds for any weights.
+An example runs in a temporary folder that holds `reviews.csv`, with `hf_contrastive`, `pipeline` and a mock server's
+`url` in scope. Tiny random models stand in for those of the Hub, so an example may print only what
+holds for any weights.
 """
 
 import csv
@@ -15,6 +16,7 @@ import huggingface_hub
 import pytest
 import tiny
 import transformers
+from mock_server import MockServer
 
 import hf_contrastive
 from hf_contrastive import scoring
@@ -84,11 +86,18 @@ def stand_ins(tmp_path_factory):
         DEFAULT_MODEL: tiny.explainer(built=classifier),
         "dslim/bert-base-NER": tiny.explainer("bert", "tokens"),
         "openai-community/gpt2": tiny.explainer("gpt2", "causal"),
+        "HuggingFaceTB/SmolLM2-135M-Instruct": tiny.explainer("llama", "causal"),
     }
     folders = {name: tmp_path_factory.mktemp("stand_in") for name in explainers}
     for name, explain in explainers.items():
         explain.save_pretrained(folders[name])
     return folders
+
+
+@pytest.fixture(scope="module")
+def url():
+    with MockServer("vllm") as server:
+        yield server.url
 
 
 @pytest.fixture
@@ -127,9 +136,9 @@ def test_the_result_is_described_if_there_is_one(name):
 
 
 @pytest.mark.parametrize("name", [name for name in PUBLIC if name in FUNCTIONS or examples(name)])
-def test_its_example_runs(name, example_folder, nothing_stays_registered):
+def test_its_example_runs(name, example_folder, nothing_stays_registered, url):
     assert examples(name), "The docstring needs an `Example:` with lines that begin with >>>."
-    scope = {"hf_contrastive": hf_contrastive, "pipeline": transformers.pipeline}
+    scope = {"hf_contrastive": hf_contrastive, "pipeline": transformers.pipeline, "url": url}
     test = doctest.DocTest(examples(name), scope, name, filename=None, lineno=None, docstring=None)
     report = []
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE, verbose=False)

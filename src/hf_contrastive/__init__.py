@@ -9,26 +9,30 @@ from hf_contrastive.errors import (
     InputError,
     MisleadingWarning,
     MissingRuleError,
+    ServerError,
     TruncationWarning,
     UnsupportedModelError,
 )
 from hf_contrastive.monitoring import Monitor
 from hf_contrastive.names import VERSION
+from hf_contrastive.results.citations import Citations
 from hf_contrastive.results.explanation import Continuation, Counterfactuals, Entities, Explanation
 
 if TYPE_CHECKING:
     from hf_contrastive.annotation.page import annotate
     from hf_contrastive.backends.function import from_function
+    from hf_contrastive.connecting import connect
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.data.rationales import load_rationales
     from hf_contrastive.diagnosis.run import diagnose
     from hf_contrastive.explainer import Explainer
     from hf_contrastive.explainer.deletion import faithfulness
     from hf_contrastive.heads.registry import register_head
+    from hf_contrastive.logs.run import cite_corpus
     from hf_contrastive.lrp.rulebook import register_rule
     from hf_contrastive.methods.registry import register_method
     from hf_contrastive.pipeline import AttributionPipeline
-    from hf_contrastive.results.stored import load_explanations
+    from hf_contrastive.results.stored import load_citations, load_explanations
     from hf_contrastive.studies.run import study
     from hf_contrastive.training.run import train
 
@@ -36,6 +40,7 @@ __version__ = VERSION
 __all__ = [
     "AttributionPipeline",
     "Cancelled",
+    "Citations",
     "Continuation",
     "Counterfactuals",
     "Entities",
@@ -45,13 +50,17 @@ __all__ = [
     "MisleadingWarning",
     "MissingRuleError",
     "Monitor",
+    "ServerError",
     "TruncationWarning",
     "UnsupportedModelError",
     "annotate",
+    "cite_corpus",
+    "connect",
     "diagnose",
     "explain_corpus",
     "faithfulness",
     "from_function",
+    "load_citations",
     "load_explanations",
     "load_rationales",
     "register_head",
@@ -66,10 +75,13 @@ _LAZY = {
     "AttributionPipeline": "pipeline",
     "Explainer": "explainer",
     "annotate": "annotation.page",
+    "cite_corpus": "logs.run",
+    "connect": "connecting",
     "diagnose": "diagnosis.run",
     "explain_corpus": "corpus.run",
     "faithfulness": "explainer.deletion",
     "from_function": "backends.function",
+    "load_citations": "results.stored",
     "load_explanations": "results.stored",
     "load_rationales": "data.rationales",
     "register_head": "heads.registry",

@@ -13,6 +13,10 @@ class MissingRuleError(UnsupportedModelError):
     """The model holds a non-linear operation that has no LRP rule."""
 
 
+class ServerError(RuntimeError):
+    """A model's server cannot be used: it is down, slow, out of quota, or does not do what it is asked."""
+
+
 class TruncationWarning(UserWarning):
     """A text was cut to fit the model."""
 

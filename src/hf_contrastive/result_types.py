@@ -21,6 +21,8 @@ UnitScores: TypeAlias = list[float | None]  # `None` for a unit that the model d
 
 SIDES: tuple[SideName, ...] = ("target", "foil")
 CONFIRMED, UNCONFIRMED = "confirmed", "unconfirmed"
+SOURCED, PARTLY, UNSOURCED = "sourced", "partly", "unsourced"
+FAILED_RETRIEVAL, IGNORED, USED = "failed retrieval", "ignored", "used"
 
 
 class BySide(TypedDict, Generic[T]):
@@ -136,6 +138,35 @@ class EditSearch(TypedDict):
     tried: int  # edited inputs that the model judged
 
 
+class Source(TypedDict):
+    """A passage. `segment` counts the documents from 1, and `offsets` are characters of that document."""
+
+    segment: int
+    offsets: list[int]
+    text: str
+    score: float | None  # how far it raises the claim's log-probability; `None` if it was found by its words
+
+
+class Claim(TypedDict):
+    """A sentence of an answer, or a clause of a long one. All `offsets` are characters of the answer."""
+
+    text: str
+    offsets: list[int]
+    verdict: str  # "sourced", "partly" or "unsourced"
+    support: float  # from 0 to 1: the share of the model's surprise at the claim that its sources take away
+    unsourced_words: list[str]  # of a partly sourced claim
+    sources: list[Source]  # the strongest first
+    unsourced_offsets: list[list[int]]
+
+
+class ReferenceCheck(TypedDict):
+    """Whether the documents hold the right answer, and whether the given answer used it."""
+
+    text: str
+    outcome: str  # "failed retrieval", "ignored" or "used"
+    sources: list[Source]
+
+
 class AttributeDict(dict[str, Any]):
     """A dict in which each key that a subclass annotates is also an attribute. A missing key reads as `None`."""
 
@@ -212,6 +243,24 @@ class EntitiesFields(AttributeDict):
     text: str
     entities: Sequence[ExplanationFields]
     model: str | None
+
+
+class CitationsFields(AttributeDict):
+    """The keys of `Citations`, in their order. A new one goes last."""
+
+    text: str
+    answer: str
+    claims: list[Claim]
+    documents: DocumentList
+    unused_documents: list[int]
+    own_answer: bool
+    answer_truncated: bool | None
+    messages: list[ChatMessage] | None
+    method: str
+    unit: str
+    reference: ReferenceCheck | None
+
+    model: str | None = None
 
 
 Drawable: TypeAlias = ExplanationFields | ContinuationFields | EntitiesFields

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -35,7 +36,29 @@ class TextInput(PreparedInput):
         return filled(self.template, dict(enumerate(texts))).strings[0]
 
 
-class TextHead(BaseHead[TextInput]):
+T = TypeVar("T", bound=TextInput)
+
+
+class StringHead(BaseHead[T]):
+    def without(self, question: T, deleted: Collection[range]) -> T:
+        return replace(question, deleted=question.deleted.union(*deleted))
+
+    def token_names(self, question: T, ids: Sequence[int]) -> list[str]:
+        return [question.example.slice(question.spans[token]) for token in ids]
+
+
+def unit_row(example: Example, options: Options) -> Row:
+    if len(example.prompt(options.template).strings) > 1:
+        raise InputError(
+            "This model reads one string, and the input is a pair. Say how to join them, such as with "
+            'template="{text} {text_pair}".'
+        )
+    tokens = range(len(example.units))
+    places = np.column_stack([example.units.table, example.units.table[:, 0]])
+    return Row.of(Encoding(tuple(tokens), None, tuple(range(token, token + 1) for token in tokens), places))
+
+
+class TextHead(StringHead[TextInput]):
     reads = "a plain string"
 
     def __init__(self, labels: Sequence[str]) -> None:
@@ -54,14 +77,7 @@ class TextHead(BaseHead[TextInput]):
         return replace(options, views=DefaultViews(["target"]))
 
     def question(self, example: Example, given: Input, options: Options) -> TextInput:
-        if len(example.prompt(options.template).strings) > 1:
-            raise InputError(
-                "This model reads one string, and the input is a pair. Say how to join them, such as with "
-                'template="{text} {text_pair}".'
-            )
-        tokens = range(len(example.units))
-        places = np.column_stack([example.units.table, example.units.table[:, 0]])
-        row = Row.of(Encoding(tuple(tokens), None, tuple(range(token, token + 1) for token in tokens), places))
+        row = unit_row(example, options)
         # Among classes such as 1 to 5, a number is a class's name and not its position.
         has_numbers = any(label.removeprefix("-").isdecimal() for label in self.labels)
         target, foil = (str(x) if has_numbers and isinstance(x, int) else x for x in (example.target, example.foil))
@@ -69,12 +85,6 @@ class TextHead(BaseHead[TextInput]):
         return TextInput(
             example, (row,), labels, options.all_foils, template=options.template, spans=tuple(example.units)
         )
-
-    def without(self, question: TextInput, deleted: Collection[range]) -> TextInput:
-        return replace(question, deleted=question.deleted.union(*deleted))
-
-    def token_names(self, question: TextInput, ids: Sequence[int]) -> list[str]:
-        return [question.example.slice(question.spans[token]) for token in ids]
 
     def label_names(self, options: Options) -> list[str]:
         return list(self.labels)

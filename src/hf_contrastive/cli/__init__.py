@@ -5,9 +5,9 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from hf_contrastive.cli import annotate, diagnose, explain, flags, study, train
+from hf_contrastive.cli import annotate, cite, diagnose, explain, flags, study, train
 from hf_contrastive.display.layout import plain
-from hf_contrastive.errors import InputError, UnsupportedModelError
+from hf_contrastive.errors import InputError, ServerError, UnsupportedModelError
 from hf_contrastive.names import VERSION
 
 
@@ -17,7 +17,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    known = {"explain": explain, "diagnose": diagnose, "annotate": annotate, "train": train, "study": study}
+    known = {
+        "explain": explain,
+        "cite": cite,
+        "diagnose": diagnose,
+        "annotate": annotate,
+        "train": train,
+        "study": study,
+    }
     for name, command in known.items():
         command.add_arguments(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
     arguments = parser.parse_args(argv)
@@ -26,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
             flags.run_plugins(arguments)
             return arguments.run(arguments)
-    except (InputError, UnsupportedModelError, OSError) as error:
+    except (InputError, ServerError, UnsupportedModelError, OSError) as error:
         _say("error", error)
         return 2
     except KeyboardInterrupt:

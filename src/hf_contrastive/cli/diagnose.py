@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", help=f"any whose scores have a sign ({DiagnosisSettings.method})")
     flags.add_plugin(parser)
     option_flags.add_arguments(parser, dataset_option_names())
-    models.add_arguments(parser, several=True)
+    models.add_arguments(parser, several=True, served=True)
     reading.add_arguments(parser, labelled=True)
 
 
@@ -34,9 +34,13 @@ def run(arguments: argparse.Namespace) -> int:
     from hf_contrastive.diagnosis.run import diagnose
     from hf_contrastive.runtime.distributed import get_accelerator
 
-    options = flags.passed(arguments, DiagnosisSettings) | flags.passed(arguments, Reading) | models.options(arguments)
+    options = flags.passed(arguments, DiagnosisSettings) | flags.passed(arguments, Reading)
     options |= option_flags.passed(arguments, dataset_option_names())
-    results = diagnose(arguments.model, arguments.dataset, arguments.output, **options)
+    if arguments.server:
+        chosen = [models.connected(arguments, name) for name in arguments.model or [None]]
+    else:
+        chosen, options = arguments.model, options | models.options(arguments)
+    results = diagnose(chosen, arguments.dataset, arguments.output, **options)
     get_accelerator().print(
         plain("\n".join([*results["findings"], f"The report is {arguments.output / 'report.html'}."]))
     )

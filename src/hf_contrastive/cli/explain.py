@@ -1,22 +1,21 @@
 """Explain a text, or every row of a file or dataset."""
 
 import argparse
-import sys
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from hf_contrastive.cli import flags, models, option_flags, reading
+from hf_contrastive.cli.outputs import check_output, report_failures
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
 from hf_contrastive.display.phrasing import counted
-from hf_contrastive.display.saving import check_format
+from hf_contrastive.display.saving import FORMATS
 from hf_contrastive.display.verdicts import share_confirmed
 from hf_contrastive.errors import InputError, MisleadingWarning
 from hf_contrastive.options import WHOLE_ANSWERS, checked_options, declared_options, kinds
 from hf_contrastive.results.explanation import Continuation, Entities, Explanation
-
-_OF_DOCUMENTS = ("encoding", "text_column", "separator", "sheet", "header_row", "head")  # where there is no --input
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="explain this continuation token by token; for the model's own, pass --max-new-tokens instead",
     )
     option_flags.add_arguments(parser, declared_options())
-    models.add_arguments(parser)
+    models.add_arguments(parser, served=True)
     reading.add_arguments(parser, labelled=True)
 
 
@@ -57,37 +56,42 @@ def run(arguments: argparse.Namespace) -> int:
 def _explain_text(arguments: argparse.Namespace) -> int:
     options, output = _options(arguments), arguments.output
     options.setdefault("check", True)
-    in_use = _OF_DOCUMENTS if arguments.documents else ("encoding",) if arguments.tools else ()
-    if misplaced := [name for name in flags.passed(arguments, Reading) if name not in in_use]:
-        raise InputError(f"--{misplaced[0].replace('_', '-')} goes with --input, not with one TEXT.")
+    reading.refuse_for_one_text(arguments)
     if arguments.top is not None and arguments.top < 1:
         raise InputError(f"--top must be 1 or more, not {arguments.top}.")
     if arguments.entities and (arguments.continuation is not None or arguments.max_new_tokens is not None):
         raise InputError("--entities is for token classifiers, and a continuation for language models. Pass one.")
-    if output:
-        check_format(output)
-    if output and output.exists() and not arguments.overwrite:
-        raise InputError(f"{output} exists. Pass --overwrite to replace it, or choose another name.")
+    if arguments.server and (arguments.entities or _is_continuation(arguments, options)):
+        raise InputError(
+            "--entities and continuations need a local model. For a server's own answer, pass --answer whole."
+        )
+    check_output(arguments, FORMATS)
     from hf_contrastive.display.terminal import show
-    from hf_contrastive.loading import Loading, load_pipeline
+    from hf_contrastive.pipeline import AttributionPipeline
 
-    explain = load_pipeline(arguments.model, Loading(**models.options(arguments)))
+    explain = models.explainer(arguments)
     messages = [{"role": "user", "content": arguments.text}] if arguments.chat else None
     input_ = {"text": arguments.text, "text_pair": arguments.text_pair, "messages": messages}
     warnings.simplefilter("ignore", MisleadingWarning)  # the display has the same message
     explanation: Explanation | Continuation | Entities
-    if arguments.entities:
+    if not isinstance(explain, AttributionPipeline) or not (arguments.entities or _is_continuation(arguments, options)):
+        explanation = explain(input_, **options)
+    elif arguments.entities:
         explanation = explain.entities(input_, **options)
     elif arguments.continuation is not None:
         explanation = explain.continuation(input_, arguments.continuation, **options)
-    elif arguments.max_new_tokens is not None and "max_new_tokens" not in options:
-        explanation = explain.continuation(input_, max_new_tokens=arguments.max_new_tokens, **options)
     else:
-        explanation = explain(input_, **options)
+        explanation = explain.continuation(input_, max_new_tokens=arguments.max_new_tokens, **options)
     show(explanation.as_mapping(), top=arguments.top)
     if output:
         explanation.save(output)
     return 0
+
+
+def _is_continuation(arguments: argparse.Namespace, options: Collection[str]) -> bool:
+    return arguments.continuation is not None or (
+        arguments.max_new_tokens is not None and "max_new_tokens" not in options
+    )
 
 
 def _explain_corpus(arguments: argparse.Namespace) -> int:
@@ -98,14 +102,14 @@ def _explain_corpus(arguments: argparse.Namespace) -> int:
         if getattr(arguments, name):
             cure = f"For a corpus, use {instead[name]}." if name in instead else "Leave it out for a corpus."
             raise InputError(f"--{name.replace('_', '-')} goes with one TEXT. {cure}")
-    options = _options(arguments) | flags.passed(arguments, Reading) | models.options(arguments)
+    options = _options(arguments) | flags.passed(arguments, Reading)
     from hf_contrastive.corpus.run import explain_corpus
     from hf_contrastive.runtime.distributed import get_accelerator
 
-    meta = explain_corpus(arguments.input, arguments.output, arguments.model, overwrite=arguments.overwrite, **options)
+    model, loading = models.chosen(arguments)
+    meta = explain_corpus(arguments.input, arguments.output, model, overwrite=arguments.overwrite, **options | loading)
     if not get_accelerator().is_main_process:
         return 0  # else the launcher would stop the main process before its summary
-    failed = meta["failed"]
     reused = f", {meta['reused']:,} of them from an interrupted run" if meta["reused"] else ""
     print(plain(f"Wrote {meta['rows']:,} explanations to {arguments.output}{reused}."))
     if check := meta.get("check"):
@@ -113,24 +117,14 @@ def _explain_corpus(arguments: argparse.Namespace) -> int:
     if edits := meta.get("counterfactuals"):
         summary = f"Found {counted(edits['edits'], 'edit')}, for {edits['rows']:,} of the texts."
         print(plain(f"{summary} To train on them, fill in the column `label` of {edits['file']}."))
-    if failed:
-        lines = [f"{len(failed):,} of {meta['input']['rows']:,} rows failed. {arguments.output}.meta.json lists them."]
-        lines += [f"  row {failure['row']}: {failure['reason']}" for failure in failed[:5]]
-        print(plain("\n".join(lines)), file=sys.stderr)
-    return 1 if failed else 0
+    return report_failures(meta["failed"], meta["input"]["rows"], arguments.output)
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = option_flags.passed(arguments, declared_options())
     if arguments.choices and len(arguments.choices) == 1:
         options["choices"] = kinds.comma_separated(arguments.choices[0])
-    if arguments.documents or arguments.tools:
-        from hf_contrastive.data.documents import read_documents, read_tools
-
-        how = Reading(encoding=arguments.encoding) if arguments.input else Reading(**flags.passed(arguments, Reading))
-        paths = arguments.documents
-        options["documents"] = paths and [document for path in paths for document in read_documents(path, how)]
-        options["tools"] = arguments.tools and read_tools(arguments.tools, arguments.encoding)
+    options |= reading.side_files(arguments)
     is_whole = arguments.answer in WHOLE_ANSWERS if arguments.answer else arguments.documents
     if arguments.input is None and not is_whole:
         options["max_new_tokens"] = None  # it is then a continuation's

@@ -1,8 +1,8 @@
 """Unfinished work. Each process appends to files of its own, so none ever touches what another has saved.
 
 A `.columns` file holds Arrow tables of explanations, each after its size and checksum. A line of a `.journal` file
-holds a checksum, a row's number, whether it succeeded, and as JSON the reason if not. Release 1 also wrote explanations
-there. What a kill or a full disk cut short fails its checksum, and those rows are done again.
+holds a checksum, a row's number, whether it succeeded, and as JSON its citations, or the reason if not. Release 1 also
+wrote explanations there. What a kill or a full disk cut short fails its checksum, and those rows are done again.
 """
 
 import json
@@ -18,6 +18,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from hf_contrastive.result_types import CitationsFields
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.results.stored import ROW_GROUP, as_columns
 
@@ -29,15 +30,19 @@ _HEADER = struct.Struct("<QI")
 
 def append(path: Path, outcomes: Sequence[tuple[int, Outcome]]) -> None:
     """`path` is the process's `.journal`."""
-    reasons = [b"%d %d %s\n" % (i, FAILED, json.dumps(x).encode()) for i, x in outcomes if isinstance(x, str)]
-    if reasons:
-        _write(path, (b"%08x %s" % (zlib.crc32(line), line) for line in reasons))
+    if reasons := [(index, outcome) for index, outcome in outcomes if isinstance(outcome, str)]:
+        append_lines(path, reasons)
     if done := [{**outcome, "row": index + 1} for index, outcome in outcomes if not isinstance(outcome, str)]:
         table, sink = as_columns(done), pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
         content = sink.getvalue()
         _write(path.with_suffix(".columns"), [_HEADER.pack(len(content), zlib.crc32(content)), content])
+
+
+def append_lines(path: Path, outcomes: Sequence[tuple[int, CitationsFields | str]]) -> None:
+    lines = (b"%d %d %s\n" % (i, FAILED if isinstance(x, str) else DONE, json.dumps(x).encode()) for i, x in outcomes)
+    _write(path, (b"%08x %s" % (zlib.crc32(line), line) for line in lines))
 
 
 def has_work(folder: Path) -> bool:
@@ -59,9 +64,10 @@ class Saved:
                     self.states[better], self.places[better] = state, (number, offset)
                     self.sizes[better] = (file.tell() - offset) / len(indices)
 
-    def failures(self) -> Iterator[tuple[int, str]]:
-        for index in np.flatnonzero(self.states == FAILED).tolist():
-            yield index, self._line(*self.places[index].item())
+    def lines(self, state: int) -> Iterator[tuple[int, Any]]:
+        """Each row in that state, with its reason or its citations."""
+        for index in np.flatnonzero(self.states == state).tolist():
+            yield index, json.loads(self._line(*self.places[index].item()))
 
     def groups(self) -> Iterator[pa.Table]:
         """The explanations in input order, some hundreds at a time, or fewer if they are long."""
@@ -71,7 +77,7 @@ class Saved:
             lines, tables = [], []
             for index, place in zip(indices.tolist(), self.places[indices].tolist(), strict=True):
                 if self.paths[place[0]].suffix == ".journal":
-                    lines.append({**self._line(*place), "row": index + 1})
+                    lines.append({**json.loads(self._line(*place)), "row": index + 1})
                 else:
                     tables.append(place)
             # By name, so that columns which were saved before a newer one existed still fit.
@@ -81,10 +87,10 @@ class Saved:
             order = numbers.argsort(kind="stable")
             yield table.take(order[numbers.searchsorted(indices + 1, sorter=order)])
 
-    def _line(self, number: int, offset: int) -> Any:
+    def _line(self, number: int, offset: int) -> bytes:
         with self.paths[number].open("rb") as file:
             file.seek(offset)
-            return json.loads(file.readline().split(b" ", 3)[3])
+            return file.readline().split(b" ", 3)[3]
 
     def _table(self, number: int, offset: int) -> pa.Table:
         with self.paths[number].open("rb") as file:

@@ -2,40 +2,31 @@
 
 import os
 import sys
-import time
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from accelerate import Accelerator
-from numpy.typing import NDArray
-from tqdm.auto import tqdm
 
-from hf_contrastive import monitoring
 from hf_contrastive.corpus import journal, sharing
 from hf_contrastive.corpus.corrections import corrections
-from hf_contrastive.corpus.workspace import Workspace
+from hf_contrastive.corpus.explanations import ExplanationWriter
+from hf_contrastive.corpus.resuming import CorpusRun, Work, workspace_for
 from hf_contrastive.data.roles import gold_column, warn_of_missing_documents, warn_of_unread_columns
-from hf_contrastive.data.sources import DataSource, name_of, open_table
-from hf_contrastive.data.table import DataRow, Fields, Reading, TableRow, checksum, column_key
+from hf_contrastive.data.sources import DataSource
+from hf_contrastive.data.table import DataRow, Fields, Reading, TableRow, column_key
 from hf_contrastive.display.html import check_page_size
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, MisleadingWarning, TruncationWarning
 from hf_contrastive.explainer import Explainer
+from hf_contrastive.explainer.requests import evaluations
 from hf_contrastive.explainer.streams import characters_in, windows
-from hf_contrastive.json_types import JsonValue
-from hf_contrastive.loading import Loading, as_pipeline, pipeline_identity
-from hf_contrastive.methods.registry import method_identity
-from hf_contrastive.names import VERSION
-from hf_contrastive.options import DefaultDate, Options, checked_options, split_options
-from hf_contrastive.results.stored import FORMAT_VERSION, meta_path
-from hf_contrastive.runtime.distributed import get_accelerator, on_main
-from hf_contrastive.storage import read_json
+from hf_contrastive.loading import Loading, as_pipeline
+from hf_contrastive.options import Options, checked_options, split_options
+from hf_contrastive.runtime.distributed import on_main
 from hf_contrastive.text.examples import MAX_CHARACTERS, Input
 from hf_contrastive.text.words import split_words
 
@@ -76,18 +67,16 @@ def explain_corpus(
     """
     reading, loading, call_options = split_options(options, Reading, Loading, Options)
     checked_options(call_options)
-    how, output, accelerator = Reading(**reading), Path(output), get_accelerator(cpu=loading.get("device") == "cpu")
-    if isinstance(input, (str, os.PathLike)) and Path(input).resolve() == output.resolve():
-        raise InputError(f"{output} is the input, and would be lost. Choose another output.")
-    workspace = Workspace(output, overwrite)
-    table = open_table(input, how)
+    how, output = Reading(**reading), Path(output)
+    run = CorpusRun(
+        input, workspace_for(input, output, overwrite), reading, progress, cpu=loading.get("device") == "cpu"
+    )
+    table, accelerator = run.table, run.accelerator
     fields = Fields(table, how, keys=["question", "documents"])  # for what can be refused before a model is loaded
     gold = gold_column(table, how.label_column) if output.suffix.lower() == ".html" else None
     if output.suffix.lower() == ".html":
         _check_page(fields)
-    rows, content = checksum(table)
-    if not rows:
-        raise InputError(f"{table.name} has no rows to explain. Check that it is the right one.")
+    run.count_rows()
 
     explain = as_pipeline(model, Loading(**loading))
     resolved = explain.options(**call_options)
@@ -105,53 +94,19 @@ def explain_corpus(
             warnings.warn("label_column= only names the gold labels of an .html page. Leave it out.", stacklevel=2)
         if progress:
             print(plain(fields.describe(label=gold)), file=sys.stderr)
-    deciding = {name: value for name, value in resolved.recorded().items() if name != "batch_size"}
-    run: dict[str, JsonValue] = {
-        "format_version": FORMAT_VERSION,
-        "input": content,
-        "columns": fields.columns,
-        "options": deciding,
-    }
-    run |= pipeline_identity(explain)
-    if code := method_identity(resolved.method):
-        run["method's code"] = code
-    try:
-        with _writing_errors(workspace.folder):
-            attempt = on_main(accelerator, lambda: workspace.open(run, rows))
-            beginning = on_main(accelerator, partial(workspace.beginning, run, resolved.chat_date))
-            if isinstance(resolved.chat_date, DefaultDate):
-                resolved = replace(resolved, chat_date=beginning["chat_date"])
-            if beginning["by_earlier_release"] and (corrected := corrections(head, resolved, fields.columns)):
-                warnings.warn(
-                    f"The work in {workspace.folder} was begun by an earlier release, which {'; it '.join(corrected)}. "
-                    "Its rows are kept. If that concerns them, explain the input again into another output.",
-                    stacklevel=2,
-                )
-            done, path = workspace.join(run, rows, attempt, accelerator.process_index)
-            reused, shown = int(done.sum()), progress and accelerator.is_main_process
-            start = time.monotonic()
-            monitoring.report(total=rows, done=reused)
-            bar = tqdm(total=rows, initial=reused, unit=" rows", smoothing=0.05, disable=not shown)
-            with bar, explain.backend.call_scope():
-                tokens = _explain_rest(explain, resolved, fields, done, path, accelerator, bar)
-            about = {
-                "hf_contrastive_version": VERSION,
-                "model": explain.backend.name or "",
-                "revision": explain.revision,
-                "model_checksum": run["model"],
-                "labels": head.label_names(resolved),
-                "dtype": str(explain.backend.dtype).removeprefix("torch."),
-                "options": asdict(resolved),
-                "input": {"name": name_of(input), "rows": rows, "checksum": content, **reading},
-                "reused": reused,
-                "seconds": round(time.monotonic() - start, 3),
-                "processes": accelerator.num_processes,
-                "tokens_per_process": tokens,
-            }
-            on_main(accelerator, lambda: workspace.finish(run, rows, table, about))
-    finally:
-        workspace.release()
-    meta = read_json(meta_path(output))
+
+    def explain_rest(work: Work) -> list[int]:
+        if work.by_earlier_release and (corrected := corrections(head, work.options, fields.columns)):
+            warnings.warn(
+                f"The work in {run.workspace.folder} was begun by an earlier release, which {'; it '.join(corrected)}. "
+                "Its rows are kept. If that concerns them, explain the input again into another output.",
+                stacklevel=4,
+            )
+        work.announce(partial(_input, fields), evaluations)
+        return _explain_rest(explain, fields, work, accelerator)
+
+    writer = ExplanationWriter(output, table)
+    meta = run.run(explain, resolved, fields.columns, explain_rest, writer, head.label_names(resolved))
     if meta["truncated"] and accelerator.is_main_process:
         message = f"The length limit truncated {meta['truncated']} of the texts; their unseen words score None."
         warnings.warn(message, TruncationWarning, stacklevel=2)
@@ -161,22 +116,14 @@ def explain_corpus(
     return meta
 
 
-def _explain_rest(
-    explain: Explainer,
-    options: Options,
-    fields: Fields,
-    done: NDArray[np.bool_],
-    path: Path,
-    accelerator: Accelerator,
-    bar: tqdm,
-) -> list[int]:
+def _explain_rest(explain: Explainer, fields: Fields, work: Work, accelerator: Accelerator) -> list[int]:
     """Every process reads every row, and comes to the same shares. Returns the tokens that each was dealt."""
-    numbered = zip(range(len(done)), fields.table.rows(), strict=False)
-    rest = ((index, _input(fields, row)) for index, row in numbered if not done[index])
+    options, bar = work.options, work.bar
+    rest = ((index, _input(fields, row)) for index, row in work.rows())
     loads = [0] * accelerator.num_processes
 
     def save(weight: float, outcomes: Sequence[tuple[int, journal.Outcome]]) -> None:
-        journal.append(path, outcomes)
+        journal.append(work.journal, outcomes)
         bar.update(int(len(outcomes) * weight))
 
     # The size follows the free memory, which differs between devices.
@@ -187,8 +134,8 @@ def _explain_rest(
             loads[0] += sharing.explain_share(explain, options, window, partial(save, 1))
         else:
             owners = sharing.deal(explain.count_tokens([_text(input_) for _, input_ in window], options), loads)
-            share = [item for item, owner in zip(window, owners, strict=True) if owner == accelerator.process_index]
-            sharing.explain_share(explain, options, share, partial(save, len(window) / max(len(share), 1)))
+            own = [item for item, owner in zip(window, owners, strict=True) if owner == accelerator.process_index]
+            sharing.explain_share(explain, options, own, partial(save, len(window) / max(len(own), 1)))
         accelerator.wait_for_everyone()
         bar.update(end - bar.n)
     return loads
@@ -216,16 +163,3 @@ def _check_page(fields: Fields, copies: int = 1) -> None:
     for number, row in enumerate(fields.table.rows(), 1):
         words += copies * len(split_words([_text(_input(fields, row))]))
         check_page_size(number, words)
-
-
-@contextmanager
-def _writing_errors(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise OSError(
-            error.errno,
-            f"Could not write beside {folder.with_suffix('')}: {reason}. The work saved in {folder} is good. Make "
-            "room, or allow writing there, and run the same command to resume.",
-        ) from error

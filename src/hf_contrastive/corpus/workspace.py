@@ -2,9 +2,8 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from itertools import chain, compress, count
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -12,10 +11,8 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_contrastive.corpus.counterfactuals import edits_in, edits_path, survey, write_edits
-from hf_contrastive.corpus.journal import DONE, MISSING, Saved, has_work
-from hf_contrastive.corpus.summary import Summary
-from hf_contrastive.corpus.writing import WRITERS, OutputRecord, RowGroup
+from hf_contrastive.corpus.journal import DONE, FAILED, MISSING, Saved, has_work
+from hf_contrastive.corpus.writing import SUFFIXES, OutputRecord, Writer
 from hf_contrastive.data.table import Table, checksum
 from hf_contrastive.errors import InputError
 from hf_contrastive.json_types import JsonValue
@@ -33,18 +30,20 @@ class Beginning(TypedDict):
 class Workspace:
     """Only the main process calls `open`, `finish` and `release`."""
 
-    def __init__(self, output: Path, overwrite: bool) -> None:
-        self.output, self.overwrite = output, overwrite
+    def __init__(self, output: Path, overwrite: bool, beside: Sequence[Path] = ()) -> None:
+        """`beside` are further files that the run will write."""
+        self.output, self.overwrite, self._beside = output, overwrite, beside
         self.folder = output.with_name(f"{output.name}.unfinished")
         self.lock = filelock.FileLock(self.folder / "lock", blocking=False)
-        if output.suffix.lower() not in WRITERS or output.is_dir():
-            raise InputError(f"The output {output} must be a file that ends in {', '.join(WRITERS)}.")
+        if output.suffix.lower() not in SUFFIXES or output.is_dir():
+            raise InputError(f"The output {output} must be a file that ends in {', '.join(SUFFIXES)}.")
         self._check_output()
 
     def _check_output(self) -> None:
         ours = (self.folder / "finishing").exists()  # a kill came between the output and the end
-        if self.output.exists() and not self.overwrite and not ours:
-            raise InputError(f"{self.output} exists. Pass --overwrite (overwrite=True), or choose another name.")
+        for path in (self.output, *self._beside):
+            if path.exists() and not self.overwrite and not ours:
+                raise InputError(f"{path} exists. Pass --overwrite (overwrite=True), or choose another name.")
 
     def _journals(self, run: RunIdentity) -> Path:
         # Named after the run, so that a process left over from another cannot add to it.
@@ -99,22 +98,13 @@ class Workspace:
         done = np.unpackbits(np.fromfile(note, dtype=np.uint8), count=rows).astype(bool)
         return done, note.with_name(f"{attempt}-{rank}.journal")
 
-    def finish(self, run: RunIdentity, rows: int, table: Table, about: Mapping[str, Any]) -> None:
+    def finish(self, run: RunIdentity, rows: int, table: Table, about: Mapping[str, Any], writer: Writer) -> None:
         """Write the output in input order, then its record, and only then remove the work."""
         saved = Saved(self._journals(run), rows)
         if missing := int(np.sum(saved.states == MISSING)):
             raise InputError(f"{missing} rows are missing from {self.folder}. Run the same command again.")
-        failed = [{"row": index + 1, "reason": reason} for index, reason in saved.failures()]
+        failed = [{"row": index + 1, "reason": reason} for index, reason in saved.lines(FAILED)]
         meta = {"format_version": FORMAT_VERSION, **about, "rows": rows - len(failed), "truncated": 0, "failed": failed}
-        summary = Summary()
-
-        def explanations() -> Iterator[RowGroup]:
-            sources = (row for row in compress(table.rows(), saved.states == DONE) if isinstance(row, dict))
-            for group in saved.groups():
-                summary.add(group)
-                # If the input has lost rows meanwhile, its checksum tells below.
-                yield group, [next(sources, {}) for _ in range(len(group))]
-
         record = OutputRecord(
             format_version=FORMAT_VERSION,
             model=about["model"],
@@ -125,27 +115,16 @@ class Workspace:
             label_column=about["input"].get("label_column"),
         )
         with replacing(self.output, scratch=self.folder) as part:
-            WRITERS[self.output.suffix.lower()](part, explanations(), table, record)
+            writer.write(part, saved, record)
             if checksum(table) != (rows, run["input"]):
                 shutil.rmtree(self._journals(run))  # there is no telling which rows were read after the change
                 raise InputError(f"{table.name} changed while it was being explained. Run the command again.")
             (self.folder / "finishing").touch()
-            if about["options"].get("counterfactuals"):
-                meta["counterfactuals"] = self._write_edits(saved)
+            meta |= writer.conclude(saved, record, self.folder)
             meta_path(self.output).unlink(missing_ok=True)
-        write_json(meta_path(self.output), meta | summary.as_keys(), scratch=self.folder)
+        write_json(meta_path(self.output), meta, scratch=self.folder)
         (self.folder / "finishing").unlink()
         shutil.rmtree(self.folder, ignore_errors=True)
-
-    def _write_edits(self, saved: Saved) -> dict[str, JsonValue]:
-        """A file of that name may hold someone's labels, so it is never replaced."""
-        path = edits_path(self.output)
-        names = chain([path], (path.with_suffix(f".{number}.csv") for number in count(2)))
-        path = next(name for name in names if not name.exists())
-        others, rows = survey(edits_in(saved.groups()))
-        with replacing(path, scratch=self.folder) as part:
-            write_edits(part, edits_in(saved.groups()), others)
-        return {"file": path.name, "edits": rows.total(), "rows": len(rows)}
 
     def release(self) -> None:
         self.lock.release()

@@ -1,24 +1,25 @@
-"""Writing a corpus's explanations, each with its source row, as JSON Lines, Parquet or HTML."""
+"""Writing a corpus's results, each with its source row, as JSON Lines or Parquet."""
 
 import base64
 import datetime
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hf_contrastive.data.roles import gold_column
+from hf_contrastive.corpus.journal import DONE, Saved
 from hf_contrastive.data.table import DataRow, Table
-from hf_contrastive.display.html import page
 from hf_contrastive.explainer.streams import characters_in, windows
 from hf_contrastive.json_types import JsonValue
-from hf_contrastive.results.stored import COLUMNS, METADATA_KEY, ROW_GROUP, unpacked
+from hf_contrastive.results.stored import METADATA_KEY, ROW_GROUP, unpacked
 
-RowGroup = tuple[pa.Table, list[DataRow]]  # explanations, and the source row of each
+RowGroup = tuple[pa.Table, list[DataRow]]  # results, and the source row of each
+SUFFIXES = (".jsonl", ".parquet", ".html")
 _REPEATING = ["method", "prediction", "target", "foil", "unit", "words.list.element", "tokens.list.element"]
 _REPEATING += ["segments.list.element", "token_words.list.element", "offsets.list.element.list.element"]
 
@@ -35,21 +36,32 @@ class OutputRecord(TypedDict):
     label_column: str | None
 
 
-def write_lines(path: Path, groups: Iterable[RowGroup], table: Table, record: OutputRecord) -> None:
+class Writer(Protocol):
+    """What turns a run's saved work into its output."""
+
+    def write(self, path: Path, saved: Saved, record: OutputRecord) -> None: ...
+
+    def conclude(self, saved: Saved, record: OutputRecord, scratch: Path) -> Mapping[str, JsonValue]:
+        """Write any files beside the output, once that is known to be good. Returns further keys of `.meta.json`."""
+
+
+def with_sources(groups: Iterable[pa.Table], table: Table, saved: Saved) -> Iterator[RowGroup]:
+    """If the input has lost rows meanwhile, its checksum tells afterwards."""
+    sources = (row for row in compress(table.rows(), saved.states == DONE) if isinstance(row, dict))
+    return ((group, [next(sources, {}) for _ in range(len(group))]) for group in groups)
+
+
+def write_lines(path: Path, groups: Iterable[RowGroup]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(json.dumps({**row, "source": _plain(row["source"])}) + "\n" for row in _rows(groups))
+        file.writelines(json.dumps({**row, "source": _plain(row["source"])}) + "\n" for row in rows_in(groups))
 
 
-def write_page(path: Path, groups: Iterable[RowGroup], table: Table, record: OutputRecord) -> None:
-    column = gold_column(table, record["label_column"])
-    rows = ({**row, "gold": column and table.cell(row["source"], column)} for row in _rows(groups))
-    path.write_text(page(rows, record["model"] or "", record["labels"]), encoding="utf-8")
-
-
-def write_parquet(path: Path, groups: Iterable[RowGroup], table: Table, record: OutputRecord) -> None:
+def write_parquet(
+    path: Path, groups: Iterable[RowGroup], table: Table, record: OutputRecord, columns: Mapping[str, pa.DataType]
+) -> None:
     kinds = {field.name: field.type for field in table.schema} if table.schema else _inferred_types(table)
     source = pa.struct({name: pa.string() if kind is None else kind for name, kind in kinds.items()})
-    schema = pa.schema({**COLUMNS, "source": source}, metadata={METADATA_KEY: json.dumps(record)})
+    schema = pa.schema({**columns, "source": source}, metadata={METADATA_KEY: json.dumps(record)})
     # Scores never repeat, so looking for repeats in them would only take time.
     with pq.ParquetWriter(path, schema, use_dictionary=_REPEATING, write_statistics=["row"]) as writer:
         for group, sources in groups:
@@ -57,14 +69,7 @@ def write_parquet(path: Path, groups: Iterable[RowGroup], table: Table, record: 
             writer.write_table(group.append_column("source", pa.array(held, source)).cast(schema))
 
 
-WRITERS: dict[str, Callable[[Path, Iterable[RowGroup], Table, OutputRecord], None]] = {
-    ".jsonl": write_lines,
-    ".parquet": write_parquet,
-    ".html": write_page,
-}
-
-
-def _rows(groups: Iterable[RowGroup]) -> Iterator[DataRow]:
+def rows_in(groups: Iterable[RowGroup]) -> Iterator[DataRow]:
     for group, sources in groups:
         yield from ({**unpacked(row), "source": source} for row, source in zip(group.to_pylist(), sources, strict=True))
 

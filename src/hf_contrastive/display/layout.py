@@ -81,14 +81,17 @@ def picked(result: Drawable) -> str | None:
 
 
 def model_name(result: Drawable) -> str | None:
-    """Of an absolute path only the end is shown, so that a page does not give away a home folder."""
     if isinstance(result, ContinuationFields):
         names = [step.model for step in result.steps]
     elif isinstance(result, EntitiesFields):
         names = [result.model, *(entity.model for entity in result.entities)]
     else:
         names = [result.model]
-    name = next(filter(None, names), None)
+    return shown_name(next(filter(None, names), None))
+
+
+def shown_name(name: str | None) -> str | None:
+    """Of an absolute path only the end is shown, so that a page does not give away a home folder."""
     return name and plain(PurePath(name).name if PurePath(name).is_absolute() else name)
 
 

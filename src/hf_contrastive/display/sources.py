@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hf_contrastive.display import layout
-from hf_contrastive.result_types import SIDES, ExplanationFields, RankedUnit, SideName
+from hf_contrastive.result_types import SIDES, DocumentList, ExplanationFields, RankedUnit, SideName
 
 RANKED = 5  # units on each side
 AROUND = 30  # characters beside a word
@@ -30,13 +30,18 @@ def texts(explanation: ExplanationFields) -> list[tuple[str, str]]:
     segments = [("prompt" if explanation.messages else "text", explanation.text)]
     if explanation.text_pair is not None:
         segments.append(("second text", explanation.text_pair))
-    for index, document in enumerate(explanation.documents or ()):
-        fields = document if isinstance(document, Mapping) else {"text": document}
-        title = f": {layout.label(str(fields['title']))}" if fields.get("title") else ""
-        segments.append((f"document {index}{title}", str(fields["text"])))
+    segments += named_documents(explanation.documents or [])
     if explanation.dropped:
         segments.append((layout.DROPPED, explanation.dropped))
     return segments
+
+
+def named_documents(documents: DocumentList) -> Iterator[tuple[str, str]]:
+    """The name and the text of each."""
+    for index, document in enumerate(documents):
+        fields = document if isinstance(document, Mapping) else {"text": document}
+        title = f": {layout.label(str(fields['title']))}" if fields.get("title") else ""
+        yield f"document {index}{title}", str(fields["text"])
 
 
 def answers(explanation: ExplanationFields) -> Iterator[tuple[SideName, str, str]]:

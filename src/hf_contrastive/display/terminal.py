@@ -7,9 +7,17 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from hf_contrastive.display import layout, sources
+from hf_contrastive.display.citations import cited_answer
 from hf_contrastive.display.diffs import Diffs, diffs
 from hf_contrastive.display.verdicts import remarks
-from hf_contrastive.result_types import CONFIRMED, Drawable, EntitiesFields, ExplanationFields, UnitScores
+from hf_contrastive.result_types import (
+    CONFIRMED,
+    CitationsFields,
+    Drawable,
+    EntitiesFields,
+    ExplanationFields,
+    UnitScores,
+)
 
 STRONGEST = 5
 
@@ -34,6 +42,24 @@ def show(result: Drawable, console: Console | None = None, top: int | None = Non
             _show(pane.explanation, console)
         if edits := diffs(pane.explanation):
             _show_diffs(edits, console)
+
+
+def show_citations(result: CitationsFields, console: Console | None = None) -> None:
+    console, shown, answer = console or Console(), cited_answer(result), Text()
+    for claim in shown.claims:
+        answer.append(layout.plain(claim.before))
+        for text, is_unsourced in claim.stretches:
+            answer.append(layout.plain(text), "bold underline yellow" if is_unsourced else "")
+        if claim.marks:
+            answer.append(" " + "".join(f"[{number}]" for number in claim.marks), "bold green")
+        if claim.lack:
+            answer.append(f" [{claim.lack}]", "bold yellow")
+    console.print(answer.append(layout.plain(shown.ending)), end="\n\n")
+    for passage in shown.passages:
+        where = (f" {shown.where(passage)}: ", "dim")
+        console.print(Text.assemble((f"[{passage.number}]", "bold green"), where, layout.plain(passage.source["text"])))
+    console.print(Text("\n" * bool(shown.passages) + " ".join(filter(None, [shown.summary, shown.outcome])), "bold"))
+    console.print(Text(" ".join(shown.notes), "dim"))
 
 
 def _show_diffs(edits: Diffs, console: Console) -> None:

@@ -3,20 +3,24 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import NoneType
-from typing import Any
+from typing import Any, overload
 
 from hf_contrastive import monitoring
 from hf_contrastive.editing.editor import load_editor
 from hf_contrastive.errors import InputError
+from hf_contrastive.explainer import citations
 from hf_contrastive.explainer.counterfactuals import warn_of_absent_words
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.keys import warn_of_unread_keys
+from hf_contrastive.explainer.requests import announce_requests
 from hf_contrastive.explainer.steps import ExplainerSteps
 from hf_contrastive.explainer.streams import characters_in, overlapped, warned, windows
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options, checked_count, checked_options
+from hf_contrastive.results.citations import Citations
 from hf_contrastive.results.explanation import Counterfactuals, Explanation
 from hf_contrastive.text.chat import as_input, is_chat
-from hf_contrastive.text.examples import UserInput
+from hf_contrastive.text.examples import Input, UserInput
 
 LOADED_EDITOR = "<the editor that was passed>"  # its name among the options, which hold only plain values
 
@@ -24,8 +28,8 @@ LOADED_EDITOR = "<the editor that was passed>"  # its name among the options, wh
 class Explainer(ExplainerSteps):
     """Explains why a model gives `target` rather than `foil`, with a score on each word.
 
-    `pipeline("contrastive-attribution")` and `from_function` each give one. Make one yourself for a backend of your
-    own.
+    `pipeline("contrastive-attribution")`, `from_function` and `connect` each give one. Make one yourself for a backend
+    of your own.
 
     Args:
         backend: What runs the model: an instance of `interfaces.backend.Backend`.
@@ -59,11 +63,13 @@ class Explainer(ExplainerSteps):
             raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
         if isinstance(inputs, (list, tuple)) and not is_chat(inputs):
             monitoring.report(total=len(inputs))
+            announce_requests(self, inputs, len(inputs), resolved)
             with self.backend.call_scope():
                 return list(self._stream(inputs, resolved))
         is_iterable = isinstance(inputs, Iterable) or (hasattr(inputs, "__getitem__") and hasattr(inputs, "__len__"))
         if isinstance(inputs, (str, bytes, Mapping, list, tuple)) or not is_iterable:
             monitoring.report(total=1)
+            announce_requests(self, [inputs], 1, resolved)
             with self.backend.call_scope():
                 job = self.preprocess(inputs, resolved)
                 warn_of_absent_words(job)
@@ -108,6 +114,50 @@ class Explainer(ExplainerSteps):
                 return Counterfactuals(self(input_, **options | {"editor": LOADED_EDITOR}))
             finally:
                 self._editors = {}
+
+    @overload
+    def cite(self, input_: Input, **options: JsonValue) -> Citations: ...
+
+    @overload
+    def cite(self, input_: UserInput | Sequence[Input], **options: JsonValue) -> Citations | list[Citations]: ...
+
+    def cite(self, input_: UserInput | Sequence[Input], **options: JsonValue) -> Citations | list[Citations]:
+        """Trace each claim of a language model's answer to the documents, or find that it has no source.
+
+        A backward pass proposes a claim's sources, and deleting them confirms them. The verdict says what the model
+        draws on, and not what is true. For an answer that another model wrote, it says what this one would draw on.
+
+        Args:
+            input_: A dict with the question as `text` or `messages`, and its `documents`. It may have the answer as
+                `target`, and the right answer, or a list of those, as `reference`. Or a list of such dicts.
+            **options: `target` is the answer to trace, by default the model's own. `unit` is what is cited: a
+                `sentence`, `line`, `paragraph` or `document`. `method` proposes sources: one with gradients, or
+                `erasure` to try every passage. The options that shape the prompt hold too, such as `template`.
+
+        Returns:
+            `Citations` for one input, and a list of them for a list.
+
+        Raises:
+            InputError: There are no documents, the answer is empty, or they do not fit in the model's window.
+
+        Example:
+            >>> explain = pipeline("contrastive-attribution", model="HuggingFaceTB/SmolLM2-135M-Instruct")
+            >>> cited = explain.cite({"text": "Where?", "documents": ["It is in Quito."]}, target="In Quito.")
+            >>> [(claim["text"], claim["offsets"]) for claim in cited["claims"]]
+            [('In Quito.', [0, 9])]
+        """
+        resolved, is_list = (
+            citations.options_for(self, options),
+            isinstance(input_, (list, tuple)) and not is_chat(input_),
+        )
+        inputs = [citations.checked_input(as_input(x), resolved) for x in (input_ if is_list else [input_])]
+        monitoring.report(total=len(inputs))
+        announce_requests(self, inputs, len(inputs), resolved, citations.evaluations)
+        results = []
+        for checked in inputs:
+            results.append(citations.cited(self, checked, resolved))
+            monitoring.report(done=1)
+        return results if is_list else results[0]
 
     def session(self, input_: UserInput, **options: Any) -> "Session":
         """Start asking about one input, so that a new target, foil or view needs no new forward pass.

@@ -1,8 +1,7 @@
 """What a head of a torch model is: all that depends on the kind of model, from an input to a result."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
-from functools import cache
+from collections.abc import Hashable
 from pathlib import Path
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -10,11 +9,12 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_contrastive.heads.output import OutputReader
 from hf_contrastive.heads.tokenizing import TokenizingPreparer
 from hf_contrastive.inputs.rows import Row
-from hf_contrastive.interfaces.head import BaseHead, Q
+from hf_contrastive.interfaces.head import Q
 from hf_contrastive.json_types import JsonValue
+from hf_contrastive.runtime.limits import position_limit, vocabulary_size
 
 
-class Head(TokenizingPreparer[Q], OutputReader[Q], BaseHead[Q]):
+class Head(TokenizingPreparer[Q], OutputReader[Q]):
     """A subclass writes `accepts`, `question`, `choose` and `sides`. The rest have defaults.
 
     It has three parts: a `TokenizingPreparer` prepares an input, an `OutputReader` reads the model's output, and a
@@ -22,17 +22,18 @@ class Head(TokenizingPreparer[Q], OutputReader[Q], BaseHead[Q]):
     """
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        super().__init__(model, tokenizer)
+        """The tokenizer is a private copy. The model is the user's own, and must not be changed."""
+        self.model = model
+        TokenizingPreparer.__init__(self, tokenizer, position_limit(model))
         self._has_decoder = model.config.is_encoder_decoder
-        self.token_name = cache(lambda token: tokenizer.convert_ids_to_tokens([token])[0])
 
     @classmethod
     @abstractmethod
     def accepts(cls, model: PreTrainedModel) -> bool:
         """Whether it can read this model."""
 
-    def token_names(self, question: Q, ids: Sequence[int]) -> list[str]:
-        return list(map(self.token_name, ids))
+    def vocabulary_size(self) -> int | None:
+        return vocabulary_size(self.model)
 
     def batch_key(self, row: Row) -> Hashable:
         # The heads of encoder-decoder models insist on the same number of end tokens in each row.

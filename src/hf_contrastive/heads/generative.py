@@ -1,8 +1,7 @@
 """Causal and sequence-to-sequence models. A side is the logit of the first token in which target and foil differ."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -12,22 +11,15 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.heads.cautions import offset_cautions, spacing_cautions, unlikely_cautions
 from hf_contrastive.heads.language_model import LanguageModel
 from hf_contrastive.heads.logits import BatchItem, best_logits, centered, sum_at
+from hf_contrastive.heads.next_tokens import NextToken, NextTokenPreparer, compared_tokens
 from hf_contrastive.heads.steps import extended, step_foils
 from hf_contrastive.heads.tokenizing import Foils
-from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
+from hf_contrastive.inputs.prepared import Contrast, best_first
 from hf_contrastive.inputs.rows import Row
-from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options
 from hf_contrastive.result_types import Caution
-from hf_contrastive.text.examples import Example, Input
+from hf_contrastive.text.examples import Input
 from hf_contrastive.text.labels import Label, Labels
-
-
-@dataclass(frozen=True)
-class NextToken(PreparedInput):
-    # One position's logits cannot rank labels of several tokens. Here they are, by all but their last token.
-    long_labels: Sequence[tuple[Label, Sequence[Label]]] = ()
-    continuation: str | None = None  # as the user typed it, if the target is its first token
 
 
 class _Ranked(NamedTuple):
@@ -35,22 +27,7 @@ class _Ranked(NamedTuple):
     later: dict[Label, float]  # the log-probability of each label's other tokens
 
 
-class Generative(LanguageModel[NextToken]):
-    def question(self, example: Example, given: Input, options: Options) -> NextToken:
-        labels = self.vocabulary.labels(options.labels, example.target, example.foil)
-        if any(isinstance(side, str) and len(side.split()) > 1 for side in (example.target, example.foil)):
-            warnings.warn(
-                'Of an answer of several words, only one token is explained. Pass answer="whole" (--answer whole) to '
-                "explain all of it.",
-                stacklevel=2,
-            )
-        row = self.prompt_row(example, options, reserved=max(map(len, labels.names), default=1) - 1)
-        starts: dict[Label, list[Label]] = {}
-        for label in labels.candidates or (labels.target, labels.foil):
-            if label and len(label) > 1:
-                starts.setdefault(label[:-1], []).append(label)
-        return NextToken(example, (row,), labels, long_labels=list(starts.items()), center=options.center)
-
+class Generative(NextTokenPreparer, LanguageModel[NextToken]):
     def trials(self, question: NextToken) -> Sequence[Row]:
         return [replace(self.after(question.rows[0], start), steps=len(start) + 1) for start, _ in question.long_labels]
 
@@ -62,21 +39,13 @@ class Generative(LanguageModel[NextToken]):
         return _Ranked(None if index else logits[0].clone(), later)
 
     def choose(self, question: NextToken, outputs: Sequence[Tensor] | Sequence[_Ranked]) -> Contrast:
-        labels, (first, later) = question.labels, _gathered(outputs)
-        if labels.candidates:
-            ranking = others = best_first(_log_probabilities(labels.candidates, first, later))
-        else:
-            ranking, taken = best_logits(first, False), [label[:1] for label in (labels.target, labels.foil) if label]
-            others = [label for label in ranking if label not in taken]
-        sides = sides_among(question, others)
-        prediction, *names = (labels.names.get(x) or self.vocabulary.name(x[0]) for x in (ranking[0], *sides))
-        return Contrast(prediction, sides, tuple(names))
-
-    def rows(self, question: NextToken) -> Sequence[Row]:
-        return [self.after(question.rows[0], _shared(question.sides))] if question.long_labels else question.rows
+        first, later = _gathered(outputs)
+        if candidates := question.labels.candidates:
+            return self.contrast(question, best_first(_log_probabilities(candidates, first, later)))
+        return self.contrast(question, best_logits(first, False))
 
     def sides(self, asked: Sequence[BatchItem[NextToken]], output: Tensor) -> Tensor:
-        places = [[[(first, 0, token)] for token in _compared(question)] for question, _, first in asked]
+        places = [[[(first, 0, token)] for token in compared_tokens(question)] for question, _, first in asked]
         return centered(sum_at(output, places), asked, output[:, 0])
 
     def probabilities(
@@ -92,13 +61,7 @@ class Generative(LanguageModel[NextToken]):
         first, _ = _gathered(trials or outputs)
         names = {question.sides[0]: question.continuation} if question.continuation else question.labels.names
         mistyped = spacing_cautions(question, names, first, self.vocabulary) or unlikely_cautions(question, first)
-        return mistyped + offset_cautions(question, outputs[0][-1], _compared(question))
-
-    def details(self, question: NextToken) -> dict[str, JsonValue]:
-        return {"answer": "first_token", "center": question.center or None}
-
-    def side_details(self, question: NextToken) -> dict[str, Sequence[JsonValue]]:
-        return {"compared_tokens": [self.vocabulary.name(token) for token in _compared(question)]}
+        return mistyped + offset_cautions(question, outputs[0][-1], compared_tokens(question))
 
     def continuation(
         self, given: Input, options: Options, text: str | None, foil: Foils, max_new_tokens: int
@@ -123,16 +86,6 @@ class Generative(LanguageModel[NextToken]):
             labels, typed = Labels((tokens[step],), rival, None, {}), None if step else text
             questions.append(NextToken(known, (row,), labels, continuation=typed, center=options.center))
         return self.vocabulary.decode(tokens), questions
-
-
-def _shared(sides: Sequence[Label]) -> Label:
-    """What target and foil begin with, before they first differ."""
-    pairs = zip(*sides[:2], strict=False)
-    return sides[0][: next((index for index, tokens in enumerate(pairs) if len(set(tokens)) > 1), 0)]
-
-
-def _compared(question: PreparedInput) -> list[int]:
-    return [label[len(_shared(question.sides))] for label in question.sides]
 
 
 def _gathered(outputs: Sequence[Tensor] | Sequence[_Ranked]) -> tuple[Tensor, dict[Label, float]]:

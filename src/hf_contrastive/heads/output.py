@@ -46,6 +46,10 @@ class OutputReader(ABC, Generic[Q]):
         """What methods that delete text measure, if it is not the sides."""
         return None
 
+    def token_values(self, question: Q, outputs: Sequence[Tensor]) -> Sequence[float]:
+        """See `ForwardResult`."""
+        return ()
+
     def probabilities(
         self, question: Q, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Any]
     ) -> Sequence[float | None]:

@@ -1,16 +1,17 @@
 """Preparing an input for a model that has a tokenizer."""
 
+from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedTokenizerBase
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.inputs.rows import Row
-from hf_contrastive.interfaces.head import InputPreparer, Q
+from hf_contrastive.interfaces.head import BaseHead, Q
 from hf_contrastive.options import DefaultDate, Options
-from hf_contrastive.runtime.limits import position_limit, vocabulary_size
 from hf_contrastive.text.chat import is_chat, read_chat
 from hf_contrastive.text.chat_template import prints_date, template_time
 from hf_contrastive.text.cutting import Limit
@@ -23,19 +24,26 @@ from hf_contrastive.text.tokenizers import check_embedded
 Foils = str | int | Sequence[str | int | None] | None  # for a continuation: one for all its tokens, or one for each
 
 
-class TokenizingPreparer(InputPreparer[Q]):
+class TokenizingPreparer(BaseHead[Q]):
     """Texts and chats become rows of token ids, and an edit deletes tokens."""
 
     continues = False  # what the model generates follows the prompt
 
-    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        """The tokenizer is a private copy. The model is the user's own, and must not be changed."""
-        self.model, self.tokenizer = model, tokenizer
-        self._position_limit = position_limit(model)
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, position_limit: int | None) -> None:
+        """The tokenizer is a private copy. `position_limit` is the most tokens that the model can place."""
+        self.tokenizer, self._position_limit = tokenizer, position_limit
+        self.token_name = cache(lambda token: tokenizer.convert_ids_to_tokens([token])[0])
         self._read: dict[Prompt, Tokens] = {}
         # What stands for nothing, and for a deleted token at a position whose output is read.
         self.blank = self._embedded(tokenizer.pad_token_id, tokenizer.unk_token_id, tokenizer.eos_token_id)
         self.stand_in = self._embedded(tokenizer.mask_token_id, tokenizer.unk_token_id, self.blank)
+
+    @abstractmethod
+    def vocabulary_size(self) -> int | None:
+        """How many tokens the model has, if that is known."""
+
+    def token_names(self, question: Q, ids: Sequence[int]) -> list[str]:
+        return list(map(self.token_name, ids))
 
     def resolve_options(self, options: Options) -> Options:
         if options.chat_date is None and prints_date(self.tokenizer):
@@ -71,7 +79,7 @@ class TokenizingPreparer(InputPreparer[Q]):
         return aligned(example, prompt, self._read.get(prompt) or tokenize(self.tokenizer, [prompt], self.continues)[0])
 
     def row(self, encoding: Encoding) -> Row:
-        check_embedded(self.tokenizer, encoding.ids, vocabulary_size(self.model))
+        check_embedded(self.tokenizer, encoding.ids, self.vocabulary_size())
         return Row.of(encoding)
 
     def limit(self, options: Options) -> Limit:
@@ -92,5 +100,5 @@ class TokenizingPreparer(InputPreparer[Q]):
         raise InputError("Like a classifier, this model generates no continuation. Call the pipeline instead.")
 
     def _embedded(self, *tokens: int | None) -> int:
-        size = vocabulary_size(self.model)
+        size = self.vocabulary_size()
         return next((token for token in tokens if token is not None and (size is None or token < size)), 0)

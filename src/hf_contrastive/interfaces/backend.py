@@ -42,6 +42,7 @@ class ForwardResult:
     probabilities: Sequence[float | None]
     scores: Tensor | None = None  # [tokens, views], if gradients were asked for
     cautions: Sequence[Caution] = ()
+    token_values: Sequence[float] = ()  # of a whole answer: the log-probability of each token of the target's side
 
     @property
     def contrast(self) -> SimpleNamespace:
@@ -59,6 +60,7 @@ class Backend(ABC):
     revision: str | None = None
     unsupported_options: tuple[str, ...] = ()  # refused, unless they are left at their defaults
     has_gradients = False
+    is_remote = False  # it sends requests to a server
 
     @abstractmethod
     def predict(
@@ -105,6 +107,10 @@ class Backend(ABC):
     def count_tokens(self, head: BaseHead, texts: Sequence[str], options: Options) -> list[int]:
         """About how long the model finds each text, for dealing texts among processes."""
         return [len(text.split()) for text in texts]
+
+    def requests(self, head: BaseHead, input_: PreparedInput) -> int:
+        """How many requests a remote backend sends to measure the input once."""
+        return 0
 
     def tokens_per_batch(self) -> int:
         """About how many tokens it takes at once. A corpus is saved after every few such batches."""

@@ -89,6 +89,14 @@ class InputPreparer(ABC, Generic[Q]):
     def without(self, question: Q, deleted: Collection[range]) -> Q:
         """Without the tokens that stand for these ranges of units."""
 
+    def target_tokens(self, question: Q, spans: Sequence[tuple[int, int]]) -> list[range]:
+        """The tokens of some spans of the target, in order. From the first span to the last, each is in one range."""
+        raise NotImplementedError  # a head that takes `focus` has this method and the next
+
+    def with_parts(self, question: Q, spans: Sequence[tuple[int, int]]) -> Q:
+        """The target's side is then that of the spans' tokens. Of several spans, each is a part too."""
+        raise NotImplementedError
+
     def side_names(self, question: Q) -> Sequence[Given]:
         """What to pass as `target` and `foil` for the same contrast, also with an edited input."""
         assert question.contrast is not None

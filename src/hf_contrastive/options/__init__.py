@@ -19,7 +19,9 @@ from hf_contrastive.options.methods import METHOD_NAMES, MethodProperties, known
 from hf_contrastive.options.values import (
     ANSWERS,
     CHAT_KEYS,
+    CITING_OPTIONS,
     NO_EDITOR,
+    PASSAGE_UNITS,
     POOLINGS,
     UNITS,
     VIEWS,
@@ -32,8 +34,10 @@ from hf_contrastive.options.values import (
 __all__ = [
     "ANSWERS",
     "CHAT_KEYS",
+    "CITING_OPTIONS",
     "METHOD_NAMES",
     "NO_EDITOR",
+    "PASSAGE_UNITS",
     "POOLINGS",
     "UNITS",
     "VIEWS",

@@ -6,6 +6,11 @@ CHAT_KEYS = ("tools", "documents", "enable_thinking", "chat_template_kwargs")  #
 WHOLE_ANSWERS = ("whole", "mean")  # a side is the sum over the answer's tokens, or their mean
 ANSWERS = ("first_token", *WHOLE_ANSWERS)
 UNITS = ("word", "sentence", "line", "paragraph", "message", "document", "token")
+PASSAGE_UNITS = ("sentence", "line", "paragraph", "document")  # those that `cite` takes; the first is its default
+CITING_OPTIONS = (
+    *("target", "documents", "method", "unit", "template", "language", "max_new_tokens", "max_length", "batch_size"),
+    *("recompute", "steps", "tools", "chat_template_kwargs", "chat_date"),
+)
 DEFAULT_EDITOR, NO_EDITOR = "distilbert/distilroberta-base", "none"
 # Those for which sentencex has rules of their own. It takes any other code for a related language, or for English.
 LANGUAGES = tuple(

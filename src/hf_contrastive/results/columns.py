@@ -1,4 +1,4 @@
-"""Explanations as Arrow columns, whose types follow from those of the keys."""
+"""Results as Arrow columns, whose types follow from those of the keys."""
 
 import inspect
 import json
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.result_types import ChatMessage, Counterfactual, DocumentList, EditSearch, JsonObject
-from hf_contrastive.results.schema import FIELDS
+from hf_contrastive.results.schema import CITATION_FIELDS, FIELDS
 
 _JSON_TYPES = (
     JsonObject,
@@ -53,17 +53,20 @@ def _arrow_type(annotation: Any, parameter: pa.DataType | None = None) -> pa.Dat
     raise TypeError(f"A result's key cannot have the type {annotation}, as no Arrow type holds it.")
 
 
-COLUMNS = {key: _arrow_type(annotation) for key, annotation in {"row": int, **FIELDS}.items()}
+COLUMNS, CITATION_COLUMNS = (
+    {key: _arrow_type(annotation) for key, annotation in {"row": int, **fields}.items()}
+    for fields in (FIELDS, CITATION_FIELDS)
+)
 _JSON_KEYS = [key for key, annotation in FIELDS.items() if _without_none(annotation) in _JSON_TYPES]
 
 
-def as_columns(rows: Iterable[Mapping[str, Any]]) -> pa.Table:
-    """Explanations, each with its `row`, as a table of `COLUMNS`."""
+def as_columns(rows: Iterable[Mapping[str, Any]], columns: Mapping[str, pa.DataType] = COLUMNS) -> pa.Table:
+    """Results, each with its `row`, as a table of these columns."""
     packed = []
     for row in rows:
         as_json = {key: json.dumps(row[key]) for key in _JSON_KEYS if row.get(key) is not None}
         packed.append({**row, **as_json, "messages": row["messages"] and list(map(_packed_message, row["messages"]))})
-    return pa.Table.from_pylist(packed, pa.schema(COLUMNS))
+    return pa.Table.from_pylist(packed, pa.schema(columns))
 
 
 def _packed_message(message: Mapping[str, JsonValue]) -> JsonObject:

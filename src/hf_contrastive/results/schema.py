@@ -1,12 +1,15 @@
-"""The keys of an explanation with their types, as `result_types` declares them."""
+"""The keys of results with their types, as `result_types` declares them."""
 
 import inspect
 
-from hf_contrastive.result_types import ExplanationFields, FoilResult
+from hf_contrastive.result_types import CitationsFields, ExplanationFields, FoilResult
 
-FIELDS = {
-    key: annotation
-    for key, annotation in inspect.get_annotations(ExplanationFields).items()
-    if isinstance(getattr(ExplanationFields, key), property)
-}
+FIELDS, CITATION_FIELDS = (
+    {
+        key: annotation
+        for key, annotation in inspect.get_annotations(kind).items()
+        if isinstance(vars(kind)[key], property)
+    }
+    for kind in (ExplanationFields, CitationsFields)
+)
 FOIL_FIELDS = inspect.get_annotations(FoilResult)

@@ -1,15 +1,17 @@
-"""The stored form of explanations, and reading them back from Parquet or JSON Lines."""
+"""The stored form of results, and reading them back from Parquet or JSON Lines."""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.json_types import JsonValue
+from hf_contrastive.results.citations import Citations
 from hf_contrastive.results.columns import COLUMNS, as_columns, unpacked
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.storage import read_json
@@ -20,10 +22,13 @@ __all__ = [
     "METADATA_KEY",
     "ROW_GROUP",
     "as_columns",
+    "load_citations",
     "load_explanations",
     "meta_path",
     "unpacked",
 ]
+
+Result = TypeVar("Result", Explanation, Citations)
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"hf_contrastive"
@@ -56,10 +61,35 @@ def load_explanations(path: str | os.PathLike[str]) -> Iterator[Explanation]:
     path = Path(path)
     if path.suffix.lower() not in (".jsonl", ".json", ".parquet") or not path.is_file():
         raise InputError(f"{path} is not a .jsonl or .parquet file. Pass the output of `hf-contrastive explain`.")
-    return _loaded(path)
+    return _loaded(path, _explanation)
 
 
-def _loaded(path: Path) -> Iterator[Explanation]:
+def load_citations(path: str | os.PathLike[str]) -> Iterator[Citations]:
+    """Read stored citations one at a time. Neither the model nor torch is needed.
+
+    Args:
+        path: a .jsonl or .parquet file from `cite_corpus`, or a .json file from `Citations.save`.
+
+    Returns:
+        The results in the file's order. Those of a log also have the keys `row`, their number in the input from 1,
+        and `source`, that row's own columns.
+
+    Raises:
+        InputError: if there is no such file, a row holds no citations, or a newer release wrote the file.
+
+    Example:
+        >>> explain = pipeline("contrastive-attribution", model="HuggingFaceTB/SmolLM2-135M-Instruct")
+        >>> explain.cite({"text": "Where?", "documents": ["It is in Quito."]}, target="In Quito.").save("cited.json")
+        >>> [cited.answer for cited in hf_contrastive.load_citations("cited.json")]
+        ['In Quito.']
+    """
+    path = Path(path)
+    if path.suffix.lower() not in (".jsonl", ".json", ".parquet") or not path.is_file():
+        raise InputError(f"{path} is not a .jsonl or .parquet file. Pass the output of `hf-contrastive cite`.")
+    return _loaded(path, _citations)
+
+
+def _loaded(path: Path, checked: Callable[[JsonValue], Result]) -> Iterator[Result]:
     number = 1
     try:
         is_parquet = path.suffix.lower() == ".parquet"
@@ -68,9 +98,9 @@ def _loaded(path: Path) -> Iterator[Explanation]:
         if (version := record.get("format_version", 1)) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}, which is newer. Upgrade hf-contrastive.")
         for row in _parquet_rows(path) if is_parquet else _json_rows(path):
-            explanation = _checked(row)
-            explanation.model = record.get("model")
-            yield explanation
+            result = checked(row)
+            result.model = record.get("model")
+            yield result
             number += 1
     except InputError:
         raise
@@ -78,7 +108,15 @@ def _loaded(path: Path) -> Iterator[Explanation]:
         raise InputError(f"Row {number} of {path} cannot be read ({error}). Explain the input again.") from error
 
 
-def _checked(row: JsonValue) -> Explanation:
+def _citations(row: JsonValue) -> Citations:
+    if not (isinstance(row, dict) and row.keys() >= {"text", "answer", "claims", "documents"}):
+        raise ValueError("it lacks the keys of citations; load_explanations reads explanations")
+    return Citations(row)
+
+
+def _explanation(row: JsonValue) -> Explanation:
+    if isinstance(row, dict) and "claims" in row and "words" not in row:
+        raise InputError("This file holds citations. Read it with hf_contrastive.load_citations.")
     if not (isinstance(row, dict) and row.keys() >= {"text", "words", "scores"} and isinstance(row["scores"], dict)):
         raise ValueError("it lacks the keys of an explanation")
     if any(isinstance(score, str) for scores in row["scores"].values() for score in scores or ()):

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import Cache, PreTrainedModel
 
 from hf_contrastive.inputs.rows import Row
 
@@ -20,12 +20,13 @@ class Batch:
     def __init__(self, shadow: PreTrainedModel, rows: Sequence[Row]) -> None:
         self.shadow, self.rows = shadow, rows
         self.lengths = [len(row.ids) for row in rows]
+        self._start = 0
         pad = self._pad_id()
         self.inputs: dict[str, Any] = {
             "input_ids": self.padded([row.ids for row in rows], pad),
             "attention_mask": self._placed(np.arange(max(self.lengths)) < np.array(self.lengths)[:, None]),
         }
-        accepted = inspect.signature(type(shadow).forward).parameters
+        self._accepted = accepted = inspect.signature(type(shadow).forward).parameters
         if rows[0].type_ids is not None and "token_type_ids" in accepted:
             self.inputs["token_type_ids"] = self.padded([row.type_ids or () for row in rows], 0)
         if "use_cache" in accepted:
@@ -36,6 +37,12 @@ class Batch:
             self.inputs["return_dict"] = True
         if rows[0].decoder:
             self.inputs["decoder_input_ids"] = self.padded([row.decoder for row in rows], pad)
+
+    def continue_from(self, cache: Cache, start: int) -> None:
+        """Have a causal model take each row's first `start` tokens from the cache, and add the others to it."""
+        self._start = start
+        name = "cache" if "cache" in self._accepted else "past_key_values"  # as older transformers calls it
+        self.inputs.update({"input_ids": self.inputs["input_ids"][:, start:], name: cache, "use_cache": True})
 
     def call(self) -> Any:
         """The model's whole output."""
@@ -48,6 +55,7 @@ class Batch:
         """[rows, steps, vocabulary] at the [rows, steps] positions. The others are never projected."""
         shape = self.inputs.get("decoder_input_ids", self.inputs["input_ids"]).shape
         narrowed = []
+        positions = (positions - self._start).clamp_min(0)
 
         def pick(states: Tensor) -> Tensor:
             return states[torch.arange(len(states), device=states.device)[:, None], positions.to(states.device)]

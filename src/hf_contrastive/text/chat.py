@@ -80,6 +80,19 @@ def read_chat(raw_input: Input, options: Options, tokenizer: "PreTrainedTokenize
     return replace(example, documents=listed, chat_template_kwargs=arguments or None)
 
 
+def read_transcript(raw_input: Input, options: Options) -> Example:
+    """For a chat whose prompt a server writes. The first text is a transcript, with one place for each message."""
+    if has(raw_input, "text_pair") or options.template:
+        raise InputError("Messages go to the server as they are. Leave template and text_pair out.")
+    messages, string, places = _messages(raw_input["messages"]), "", []
+    for index, message in enumerate(messages):
+        content = checked_text(f"content of message {index}", message.get("content"))
+        string += "\n\n" * bool(index) + f"{message['role']}: "
+        places.append(Place(0, len(string), len(string) + len(content), 0, 0))
+        string += content
+    return replace(_of_whole_prompt(string, places, (), raw_input, options), messages=messages)
+
+
 @dataclass(frozen=True)
 class _Chat:
     messages: Sequence[Message]

@@ -50,8 +50,11 @@ def entailment_id(names: Sequence[str]) -> int | None:
 class Vocabulary:
     """Labels that a model generates: as a text of their own, or as the continuation of the prompt."""
 
-    def __init__(self, tokenizer: "PreTrainedTokenizerBase", config: "PreTrainedConfig", continues: bool) -> None:
-        self.tokenizer, self.config = tokenizer, config.get_text_config(decoder=True)
+    def __init__(
+        self, tokenizer: "PreTrainedTokenizerBase", config: "PreTrainedConfig | None", continues: bool
+    ) -> None:
+        """Without a config, the model has the tokenizer's tokens."""
+        self.tokenizer, self.config = tokenizer, config and config.get_text_config(decoder=True)
         # Many tokenizers put a space before whatever starts a text, so a continuation is read after something else.
         self.anchor = "\n" if continues else ""
         self.anchor_ids = self._ids(self.anchor)
@@ -104,7 +107,7 @@ class Vocabulary:
         return [(*label, end) if label in starts else label for label in labels]
 
     def encode(self, value: str | int) -> Label:
-        size = self.config.vocab_size
+        size = self.config.vocab_size if self.config else len(self.tokenizer)
         if isinstance(value, int):
             if not 0 <= value < size:
                 raise InputError(f"There is no token id {value}. Pass a string, or an id from 0 to {size - 1}.")

@@ -40,9 +40,9 @@ def tool_places(
     return places[len(taken) :]
 
 
-def shared_length(one: str, other: str) -> int:
-    """How many characters both begin with."""
-    return bisect_left(range(len(one)), True, key=lambda size: not other.startswith(one[: size + 1]))
+def shared_length(one: Sequence[str | int], other: Sequence[str | int]) -> int:
+    """How many characters or tokens both begin with."""
+    return bisect_left(range(len(one)), True, key=lambda size: other[: size + 1] != one[: size + 1])
 
 
 def _variants(

@@ -38,12 +38,16 @@ def model_identity(
     is_offloaded = any(tensor.is_meta for tensor in model.parameters())
     on_disk = checkpoint_identity(str(model.name_or_path), revision) if is_offloaded else None
     config = json.loads(model.config.to_json_string(use_diff=True)) | {"transformers_version": None}
-    rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
     particulars = [part for part in (head_identity, adapter_settings(model)) if part]
     return {
         "model": digest([weights.hexdigest(), on_disk, config, *particulars]),
-        "tokenizer": digest([rules, tokenizer.model_max_length, tokenizer.truncation_side, tokenizer.chat_template]),
+        "tokenizer": tokenizer_identity(tokenizer),
     }
+
+
+def tokenizer_identity(tokenizer: PreTrainedTokenizerBase) -> str:
+    rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
+    return digest([rules, tokenizer.model_max_length, tokenizer.truncation_side, tokenizer.chat_template])
 
 
 def _buffers(model: PreTrainedModel) -> list[torch.Tensor]:

@@ -23,6 +23,7 @@ class RememberingRunner(Runner):
     def __init__(self, runner: Runner) -> None:
         super().__init__(runner.head)
         self.ignores_padding = runner.ignores_padding
+        self.continues_from_cache = False  # as such passes would not be kept
         self._outputs: dict[tuple[Row, ...], Tensor] = {}
         self._output_bytes = 0
         self._traces: dict[Hashable, Trace] = {}  # the least recently used comes first

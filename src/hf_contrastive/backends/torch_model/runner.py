@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from hf_contrastive import monitoring
+from hf_contrastive.backends.torch_model import prefixes
 from hf_contrastive.backends.torch_model.foils import foil_pairs, has_many_foil_rows, joined_scores
 from hf_contrastive.backends.torch_model.padding import ignores_padding
 from hf_contrastive.backends.torch_model.scoring import token_scores
@@ -40,6 +41,7 @@ class Runner:
     def __init__(self, head: Head) -> None:
         self.head = head
         self.ignores_padding: bool | None = None
+        self.continues_from_cache: bool | None = None
 
     def predict(
         self, questions: Sequence[PreparedInput], batch_size: int | None, scoring: Scoring | None = None
@@ -54,7 +56,10 @@ class Runner:
         self, questions: Sequence[PreparedInput], batch_size: int | None, scoring: Scoring | None = None
     ) -> list[ForwardResult]:
         """For inputs whose contrast is fixed, and without probabilities, which may cost passes of their own."""
-        return self._run([(question, None) for question in questions], batch_size, scoring)
+        work: list[Work] = [(question, None) for question in questions]
+        results = self._run_after_prefixes(work, batch_size) if scoring is None and self.head.continues else {}
+        rest = iter(self._run([item for index, item in enumerate(work) if index not in results], batch_size, scoring))
+        return [results.get(index) or next(rest) for index in range(len(work))]
 
     def outputs(self, rows: Sequence[Row]) -> Tensor:
         """One pass without gradients."""
@@ -102,6 +107,27 @@ class Runner:
             for item, split in zip(work, is_split, strict=True)
         ]
 
+    def _run_after_prefixes(self, work: Sequence[Work], batch_size: int | None) -> dict[int, ForwardResult]:
+        """The results, by their places, of those inputs that can share the cache of a prompt."""
+        owned = [self.head.rows(question) for question, _ in work]
+        results: dict[int, ForwardResult] = {}
+        for family in prefixes.families(owned):
+            first = prefixes.least_edited([owned[index][0] for index in family])
+            try:
+                if self.continues_from_cache is None:
+                    self.continues_from_cache = prefixes.continues_from_cache(self.head, first)
+                if not self.continues_from_cache:
+                    break
+                prefix = prefixes.Prefix(self.head, first)
+            except (RuntimeError, MemoryError) as error:
+                if not batching.is_out_of_memory(error):
+                    raise
+                continue
+            items, rows = [work[index] for index in family], [owned[index] for index in family]
+            run, plainly = partial(self._pass, None, prefix=prefix), partial(self._pass, None)
+            results.update(zip(family, self._in_batches(run, items, rows, batch_size, plainly, prefix), strict=True))
+        return results
+
     def _run_by_foil(self, work: Work, batch_size: int | None, scoring: Scoring) -> ForwardResult:
         question, trials = work
         # A pass without gradients gives the probabilities. It would not read a point on a path as the others do.
@@ -125,12 +151,17 @@ class Runner:
         tokens = len(rows) * max(sum(row.shape) for row in rows)
         return not memory.has_room(self.head.model, tokens) if scoring.recompute is None else scoring.recompute
 
-    def _pass(self, scoring: Scoring | None, work: Sequence[Work]) -> list[ForwardResult]:
+    def _pass(
+        self, scoring: Scoring | None, work: Sequence[Work], prefix: prefixes.Prefix | None = None
+    ) -> list[ForwardResult]:
         head, owned = self.head, [self.head.rows(question) for question, _ in work]
         rows, firsts = [row for part in owned for row in part], [0, *accumulate(map(len, owned))]
         trace = self.trace(rows, scoring) if scoring else None
         if trace:
             output = trace.output.detach()
+        elif prefix:
+            output = prefix.outputs(rows)
+            monitoring.report(evaluations=len(rows))
         elif any(has_many_foil_rows(question) for question, _ in work):  # more than one batch may hold
             output = torch.stack(self.row_outputs(rows, None))
         else:
@@ -155,7 +186,8 @@ class Runner:
             probabilities = () if trials is None else head.probabilities(question, logits, outputs[index], trials)
             cautions = () if trials is None else head.cautions(question, outputs[index], trials)
             measured = all_values[index][: len(logits)]
-            answers.append(ForwardResult(question, logits, measured, probabilities, table, cautions))
+            by_token = head.token_values(question, outputs[index])
+            answers.append(ForwardResult(question, logits, measured, probabilities, table, cautions, by_token))
         return answers
 
     def _in_batches(
@@ -165,8 +197,9 @@ class Runner:
         owned: Sequence[Sequence[Row]],
         batch_size: int | None,
         last_resort: Callable[[Sequence[T]], list[R]] | None = None,
+        prefix: prefixes.Prefix | None = None,
     ) -> list[R]:
-        """`owned` has the rows of each item, which stay in one batch."""
+        """`owned` has the rows of each item, which stay in one batch. What they share with `prefix` costs nothing."""
         rows = [row for part in owned for row in part]
         ragged = any(len({row.shape for row in part}) > 1 for part in owned)
         unpadded = (batch_size == 1 and not ragged) or len({row.shape for row in rows}) < 2
@@ -176,8 +209,9 @@ class Runner:
                 "Padding changes this model's results, so hypotheses, choices or answers of different lengths cannot "
                 "be compared. Use another model, or ones with the same number of tokens."
             )
-        lengths = [len(part) * max(sum(row.shape) for row in part) for part in owned]
-        groups = [self._group(part[0], may_pad) for part in owned]
+        skipped = [min(map(prefix.shared, part)) if prefix else 0 for part in owned]
+        lengths = [len(x) * (max(sum(row.shape) for row in x) - n) for x, n in zip(owned, skipped, strict=True)]
+        groups = [None if prefix and list(part) == [prefix.row] else self._group(part[0], may_pad) for part in owned]
         results: dict[int, R] = {}
         for batch in batching.plan(lengths, groups, batching.token_budget(self.head.model), batch_size):
             monitoring.raise_if_cancelled()

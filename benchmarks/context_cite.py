@@ -1,0 +1,121 @@
+"""`cite` beside the `context-cite` package (Cohen-Wang et al. 2024), whose settings are tuned on other articles."""
+
+import itertools
+import json
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from benchmarks.citation_cases import Case, cases
+from benchmarks.citations import as_input, auroc, clocked, explainers, resamples, with_and_without, with_interval
+from benchmarks.tuning import share
+from hf_contrastive.storage import digest, read_cached_json, write_json
+
+VERSION = "0.0.4"
+FITS = list(itertools.product((16, 32, 64), (0.01, 0.1, 0.001)))  # ablations and the lasso's alpha; it has 64 and 0.01
+BATCH_SIZES = (1, 4, 16)
+TUNING_QUESTIONS, QUESTIONS, TIMED = 20, 60, 8
+
+Peer = Callable[[dict[str, Any]], list[list[float]]]
+
+
+def accuracy(settings: Namespace) -> Iterator[dict[str, Any]]:
+    """On the first questions of `support`. ContextCite's top score stands for its support. Shares are in percent."""
+    chosen = cases(settings.tuning)[: settings.texts or QUESTIONS]
+    for model, (name, explain) in zip(settings.language_models, explainers(settings), strict=True):
+        with _peer(settings, model) as peer:
+            fit = _tuned(settings, model, peer)
+            theirs = _scores(settings, model, peer, chosen, [fit])[:, :, 0]
+        present, absent = with_and_without(settings, explain, chosen)
+        ours, tops = np.array([[claim["support"] for claim in x] for x in (present, absent)]), theirs.max(-1)
+        draws, places = resamples(len(chosen)), np.array([case.place for case in chosen])
+        firsts = np.array([claim["sources"][0]["segment"] - 1 if claim["sources"] else -1 for claim in present])
+        cited = firsts >= 0
+        surest = np.argsort(-tops[0])[: cited.sum()]  # as many as `cite` names a source for
+        lead = [auroc(*ours[:, drawn]) - auroc(*tops[:, drawn]) for drawn in draws]
+        for tool, scores, right in (
+            ("cite", ours, (firsts == places)[cited]),
+            (f"ContextCite, {fit[0]} ablations, alpha {fit[1]}", tops, (theirs[0].argmax(-1) == places)[surest]),
+        ):
+            yield {
+                "model": name,
+                "tool": tool,
+                "questions": len(chosen),
+                "AUROC": with_interval(auroc(*scores), [auroc(*scores[:, drawn]) for drawn in draws]),
+                "cite's lead": with_interval(auroc(*ours) - auroc(*tops), lead, "+.3f") if scores is tops else "",
+                "first source right, of as many": share(right.tolist()),
+                "of all": share((firsts == places if scores is ours else theirs[0].argmax(-1) == places).tolist()),
+            }
+
+
+def times(settings: Namespace) -> Iterator[dict[str, Any]]:
+    """ContextCite's time over that of `cite`, in turns on the same questions, with its fastest batch size."""
+    inputs = [as_input(case, has_source) for case in cases(settings.tuning)[:TIMED] for has_source in (True, False)]
+    for model, (name, explain) in zip(settings.language_models, explainers(settings), strict=True):
+        with _peer(settings, model) as peer:
+            ablations, trial = _tuned(settings, model, peer)[0], as_input(cases(True)[0], True)
+            explain.cite(trial), peer(trial | {"ablations": 2, "batch_size": 1})  # the first call is slow
+            jobs = [{"ablations": ablations, "batch_size": size} for size in BATCH_SIZES]
+            job = min(jobs, key=lambda job: clocked(peer, trial | job)[0])
+            pairs = np.array([[clocked(peer, x | job)[0], clocked(explain.cite, x)[0]] for x in inputs])
+        ratios = [np.divide(*pairs[drawn].sum(0)) for drawn in resamples(len(pairs))]
+        yield {"model": name, **job, "time over cite's": with_interval(np.divide(*pairs.sum(0)), ratios, ".1f")}
+
+
+def _tuned(settings: Namespace, model: str, peer: Peer) -> tuple[int, float]:
+    """The fit with the best sum of AUROC and right first sources. Of equals, the one with the fewest ablations."""
+    chosen = cases(True)[:TUNING_QUESTIONS]
+    scores, places = _scores(settings, model, peer, chosen, FITS), [case.place for case in chosen]
+    merits = [auroc(*x.max(-1)) + np.mean(x[0].argmax(-1) == places) for x in np.moveaxis(scores, 2, 0)]
+    return FITS[int(np.argmax(merits))]
+
+
+def _scores(settings: Namespace, model: str, peer: Peer, chosen: Sequence[Case], fits: Sequence[Any]) -> np.ndarray:
+    """[with and without, questions, fits, documents]. They are kept in `--work`."""
+    job = {"fits": fits, "ablations": max(ablations for ablations, _ in fits), "batch_size": 1}
+    inputs = [as_input(case, has_source) | job for case in chosen for has_source in (True, False)]
+    path = settings.work / f"context-cite-{digest([VERSION, model, inputs[0]])}.json"
+    found = read_cached_json(path) or []
+    for input_ in inputs[len(found) :]:
+        found.append(peer(input_))
+        write_json(path, found)
+    return np.array([found[: len(inputs) : 2], found[1 : len(inputs) : 2]])
+
+
+@contextmanager
+def _peer(settings: Namespace, model: str) -> Iterator[Peer]:
+    worker = Path(__file__).with_name("context_cite_worker.py")
+    # With -P, this module is not taken for the package of the same name.
+    command = [str(_python(settings.work)), "-P", str(worker), model, settings.device, str(torch.get_num_threads())]
+    log = settings.work / "context-cite.log"
+    with log.open("w") as errors:
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True)
+
+    def ask(job: dict[str, Any]) -> list[list[float]]:
+        print(json.dumps(job), file=process.stdin, flush=True)
+        if not (process.stdout and (line := process.stdout.readline())):
+            raise SystemExit(f"ContextCite stopped. See {log}.")
+        return json.loads(line)
+
+    with process:
+        yield ask
+
+
+def _python(work: Path) -> Path:
+    """That of an environment with our own torch and transformers."""
+    folder = work / "context-cite"
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        ours = [f"torch=={torch.__version__.partition('+')[0]}", f"transformers=={transformers.__version__}"]
+        for packages in (ours[:1], [*ours, f"context-cite=={VERSION}"]):
+            subprocess.run([folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages], check=True)
+        (folder / "installed").touch()
+    return folder / "bin" / "python"

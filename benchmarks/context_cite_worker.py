@@ -1,0 +1,62 @@
+"""Runs the `context-cite` package in an environment of its own. It reads one job a line, and answers with one line."""
+
+import json
+import sys
+from typing import Any
+from unittest import mock
+
+import torch
+import transformers
+
+with mock.patch("nltk.download"):  # it would fetch a sentence splitter, and the documents are sentences already
+    from context_cite import ContextCiter
+    from context_cite.context_partitioner import BaseContextPartitioner
+    from context_cite.solver import LassoRegression
+    from context_cite.utils import aggregate_logit_probs
+
+
+class Documents(BaseContextPartitioner):
+    def __init__(self, documents: list[str]) -> None:
+        self.documents = documents
+        super().__init__(self.get_context())
+
+    @property
+    def num_sources(self) -> int:
+        return len(self.documents)
+
+    def split_context(self) -> None:
+        """They come split."""
+
+    def get_source(self, index: int) -> str:
+        return self.documents[index]
+
+    def get_context(self, mask: Any = None) -> str:
+        return "".join(f"{text}\n\n" for index, text in enumerate(self.documents) if mask is None or mask[index])
+
+
+def citer_for(job: dict[str, Any]) -> ContextCiter:
+    """With the prompt that `cite` has, and the given answer in place of one that it would generate."""
+    documents = Documents(job["documents"])
+    settings = {"num_ablations": job["ablations"], "batch_size": job["batch_size"], "partitioner": documents}
+    citer = ContextCiter(
+        model, tokenizer, documents.context, job["text"], prompt_template="{context}{query}", **settings
+    )
+    citer._cache["output"] = citer._get_prompt_ids(return_prompt=True)[1] + job["target"]
+    return citer
+
+
+def scores(job: dict[str, Any]) -> list[list[float]]:
+    """For each of the job's `fits`. Its masks are seeded by their number, so the first n are those of a run with n."""
+    citer = citer_for(job)
+    if "fits" not in job:
+        return [citer.get_attributions(verbose=False).tolist()]
+    outputs, tokens = aggregate_logit_probs(citer._logit_probs), len(citer._response_ids)
+    return [LassoRegression(alpha).fit(citer._masks[:n], outputs[:n], tokens)[0].tolist() for n, alpha in job["fits"]]
+
+
+name, device, threads = sys.argv[1:]
+torch.set_num_threads(int(threads))
+model = transformers.AutoModelForCausalLM.from_pretrained(name).to(device)  # type: ignore[arg-type]
+tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left")
+for line in sys.stdin:
+    print(json.dumps(scores(json.loads(line))), flush=True)

@@ -1,0 +1,1 @@
+"""Finding the sources of an answer's claims, whatever runs the model."""

@@ -1,0 +1,166 @@
+"""Tracing an answer's claims to passages, by running the model on prompts with some of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hf_contrastive.citing import search
+from hf_contrastive.citing.claims import Bounds, claims_in, words_in
+from hf_contrastive.citing.words import stems_of, unsourced_words
+from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.jobs import Job
+from hf_contrastive.explainer.steps import ExplainerSteps
+from hf_contrastive.inputs.prepared import PreparedInput, contrast_among
+from hf_contrastive.interfaces.backend import ForwardResult
+from hf_contrastive.options import Options
+from hf_contrastive.result_types import PARTLY, SOURCED, UNSOURCED, Claim, Source
+from hf_contrastive.text import phrases
+from hf_contrastive.text.examples import Input
+from hf_contrastive.text.spans import Span
+
+EVERY_PASSAGE = "erasure"  # as the method: no proposal, and each passage is tried
+MOST_CLAIMS = 200
+
+
+class Tracer:
+    """One question and its documents, against which any answer is traced."""
+
+    def __init__(self, explain: ExplainerSteps, input_: Input, job: Job) -> None:
+        self._explain, self._input, self._options, self._example = explain, input_, job.options, job.example
+        last = len(input_["documents"])
+        self._spans = [unit for unit in job.example.units if 0 < unit.segment <= last]
+        if not self._spans:
+            raise InputError("The documents have no visible character, so there is nothing to cite.")
+        self.passages = [
+            Source(segment=span.segment, offsets=[span.start, span.end], text=job.example.slice(span), score=None)
+            for span in self._spans
+        ]
+        alike: dict[str, list[int]] = {}
+        for number, passage in enumerate(self.passages):
+            alike.setdefault(passage["text"], []).append(number)
+        sets = {text: frozenset(numbers) for text, numbers in alike.items()}
+        self._copies = [sets[passage["text"]] for passage in self.passages]
+
+    def claims(self, answer: str) -> list[Claim]:
+        spans = claims_in(answer, self._options.language)
+        if not spans:
+            raise InputError(f"The answer {answer!r:.60} makes no claim: it has no word, or only reasoning.")
+        if len(spans) > MOST_CLAIMS:
+            raise InputError(f"The answer has {len(spans):,} claims, and the limit is {MOST_CLAIMS}. Split it.")
+        claims = []
+        for span, claim in zip(spans, self._traced(answer, spans, 0), strict=True):
+            # A model copies what the answer has said before from there, so such a claim is also tried by itself.
+            stems = stems_of([claim["text"]])
+            if claim["verdict"] == UNSOURCED and 2 * len(stems & stems_of([answer[: span[0]]])) >= len(stems):
+                (claim,) = self._traced(answer, [span], span[0])
+            claims.append(claim)
+        return claims
+
+    def _traced(self, answer: str, spans: Sequence[Bounds], start: int) -> Iterator[Claim]:
+        """The model reads the answer from `start` on."""
+
+        def shifted(bounds: Sequence[Bounds]) -> list[Bounds]:
+            return [(low - start, high - start) for low, high in bounds]
+
+        job = self._job(answer[start:], None)
+        whole, rankings = self._proposals(job, shifted(spans))
+        first_token = job.head.target_tokens(job.question, shifted(spans))[0].start
+        batch = len(self._spans) if self._options.method == EVERY_PASSAGE else search.CANDIDATES
+        for span, ranking in zip(spans, rankings, strict=True):
+            words = words_in(answer, span)
+            tokens = job.head.target_tokens(job.question, shifted(words))
+            (stretch,) = shifted([(words[0][0], words[-1][1])])
+            known = {frozenset(ranking): _by_word(whole, tokens, first_token)}
+            measure = partial(self._measure, answer[start:], stretch, tokens, known)
+            yield self._claim(answer, span, words, search.find_sources(measure, ranking, batch, self._copies))
+
+    def _proposals(self, job: Job, spans: Sequence[Bounds]) -> tuple[ForwardResult, list[list[int]]]:
+        """The pass with all passages, and for each claim the passages by their scores, from a backward pass each."""
+        question, numbers = _pinned(job, spans), range(len(self._spans))
+        if self._options.method == EVERY_PASSAGE or len(numbers) <= search.CANDIDATES:  # each is tried anyway
+            (whole,) = self._explain.backend.measure(job.head, [question], self._options.batch_size)
+            return whole, [list(numbers)] * len(spans)
+        (job,) = self._explain._forward([replace(job, question=question)])
+        assert job.probe is not None
+        by_view = job.unit_scores()[-len(spans) :]  # the parts come after the target, which a single claim is
+        by_unit = [dict(zip(job.example.units, scores, strict=True)) for scores in by_view]
+        by_passage = [[-(scores[span] or 0) for span in self._spans] for scores in by_unit]
+        return job.probe.answer, [np.argsort(scores, kind="stable").tolist() for scores in by_passage]
+
+    def _measure(
+        self,
+        answer: str,
+        stretch: Bounds,
+        tokens: Sequence[range],
+        known: dict[search.Kept, search.WordValues],
+        edits: Sequence[search.Kept],
+    ) -> list[search.WordValues]:
+        if new := [kept for kept in dict.fromkeys(edits) if kept not in known]:
+            jobs = [self._job(answer, kept) for kept in new]
+            questions = [_pinned(job, [stretch]) for job in jobs]
+            results = self._explain.backend.measure(jobs[0].head, questions, self._options.batch_size)
+            known.update(zip(new, (_by_word(result, tokens, tokens[0].start) for result in results), strict=True))
+        return [known[kept] for kept in edits]
+
+    def _claim(self, answer: str, span: Bounds, words: Sequence[Bounds], finding: search.Finding) -> Claim:
+        sources = [self.passages[number] | {"score": score} for number, score in finding.sources.items()]
+        lacking = unsourced_words(answer, words, finding, self._known(sources), self._is_common) if sources else []
+        return Claim(
+            text=answer[slice(*span)],
+            offsets=list(span),
+            verdict=UNSOURCED if not sources else PARTLY if lacking else SOURCED,
+            support=finding.support,
+            unsourced_words=[answer[start:end] for start, end in lacking],
+            sources=sources,
+            unsourced_offsets=list(map(list, lacking)),
+        )
+
+    def _job(self, answer: str, kept: search.Kept | None) -> Job:
+        """The prompt is written anew, so a document of which nothing is kept leaves no title or separator behind."""
+        documents = self._input["documents"]
+        if kept is not None:
+            deleted: dict[int, list[Span]] = {self._spans[number].segment: [] for number in sorted(kept)}
+            for number, (segment, start, end) in enumerate(self._spans):
+                if number not in kept and segment in deleted:
+                    deleted[segment].append(Span(0, start, end))
+            texts = {segment: phrases.without([self._example.texts[segment]], x)[0] for segment, x in deleted.items()}
+            documents = [
+                x if isinstance(old := documents[i - 1], str) else {**old, "text": x} for i, x in texts.items()
+            ]
+        return whole_job(self._explain, {**self._input, "documents": documents, "target": answer}, self._options)
+
+    def _known(self, sources: Sequence[Source]) -> set[str]:
+        """The words of the question and of the cited documents. A passage may say "she" for a name beside it."""
+        documents = [self._input["documents"][segment - 1] for segment in {source["segment"] for source in sources}]
+        fields = [x for document in documents for x in ([document] if isinstance(document, str) else document.values())]
+        asked = [self._example.slice(unit) for unit in self._example.units if unit.segment == 0]
+        return stems_of([*asked, *map(str, fields)])
+
+    def _is_common(self, word: str) -> bool:
+        """A tokenizer has one token for a common word, and for few names in lower case."""
+        head = self._explain.head(self._input, self._options)
+        count, plain = self._explain.backend.count_tokens(head, [f"a {word}", "a a"], self._options)
+        return count <= plain
+
+
+def whole_job(explain: ExplainerSteps, input_: Input, options: Options) -> Job:
+    (job,) = explain.jobs([input_], options)
+    if isinstance(job, InputError):
+        raise job
+    if job.truncated:
+        raise InputError(
+            "The question, the documents and the answer do not fit in the model's window, and a source may lie in what "
+            "would be cut off. Pass fewer or shorter documents, raise max_length, or use a model with a longer window."
+        )
+    return job
+
+
+def _pinned(job: Job, spans: Sequence[Bounds]) -> PreparedInput:
+    question = job.head.with_parts(job.question, spans)
+    return job.head.pinned(question, contrast_among(question, [question.labels.target or ()]))
+
+
+def _by_word(result: ForwardResult, tokens: Sequence[range], first_token: int) -> search.WordValues:
+    return np.array([sum(result.token_values[word.start - first_token : word.stop - first_token]) for word in tokens])

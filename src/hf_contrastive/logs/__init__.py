@@ -1,0 +1,1 @@
+"""Citations for a whole log of questions, documents and answers."""

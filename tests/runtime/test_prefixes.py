@@ -1,0 +1,76 @@
+"""Edits of a long prompt go on from its cache, and give what they give without it."""
+
+import pytest
+import tiny
+
+from hf_contrastive.backends.torch_model import prefixes
+from hf_contrastive.runtime.batch import Batch
+
+DOCUMENTS = [
+    f"She works as a nurse on a ward , and he works as a {job} . {i}" for i, job in enumerate(["dog", "film"] * 5)
+]
+ASKED = {"text": "Wow ?", "documents": DOCUMENTS}
+CALLS = {
+    "whole": {"target": " a dull film"},
+    "two answers": {"target": " a dull film", "foil": " not a fine dog", "answer": "mean"},
+    "next token": {"target": " dog", "foil": " film", "answer": "first_token", "check": True},
+}
+
+
+def explainer(family, **settings):
+    size = (
+        {} if family in ("bloom", "mamba") else {"n_positions" if family == "gpt2" else "max_position_embeddings": 512}
+    )
+    built = tiny.model(family, "causal", **size | settings)
+    return tiny.explainer(built=built, style="bare", method="erasure", unit="document")
+
+
+def scores_and_tokens(explain, options, monkeypatch):
+    """The scores, and how many tokens the model read for them."""
+    read, call = [], Batch.call
+    with monkeypatch.context() as patch:
+        patch.setattr(Batch, "call", lambda batch: read.append(batch.inputs["input_ids"].numel()) or call(batch))
+        return explain(ASKED, **options).scores["target"], sum(read)
+
+
+def compared(explain, options, monkeypatch):
+    scores, tokens = scores_and_tokens(explain, options, monkeypatch)
+    monkeypatch.setattr(prefixes, "SHORTEST", 10**6)
+    expected, all_tokens = scores_and_tokens(explain, options, monkeypatch)
+    assert scores == pytest.approx(expected, abs=2e-4)
+    return tokens / all_tokens
+
+
+@pytest.mark.filterwarnings("ignore::hf_contrastive.MisleadingWarning")
+@pytest.mark.parametrize("call", CALLS)
+def test_the_scores_are_the_same_and_fewer_tokens_are_read(call, monkeypatch):
+    assert compared(explainer("llama"), CALLS[call], monkeypatch) < 0.8
+
+
+@pytest.mark.parametrize("family", ["gpt2", "mistral", "gemma2", "opt", "bloom", "qwen2_moe"])
+def test_other_positions_windows_and_experts(family, monkeypatch):
+    window = {"sliding_window": 7} if family == "gemma2" else {}
+    assert compared(explainer(family, **window), CALLS["whole"], monkeypatch) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("mamba", {}),
+        ("jamba", {}),
+        ("lfm2_moe", {}),
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}),
+    ],
+)
+def test_a_model_that_cannot_go_on_from_a_cache_reads_everything(family, settings, monkeypatch):
+    assert compared(explainer(family, **settings), CALLS["whole"], monkeypatch) >= 1
+
+
+def test_out_of_memory_it_goes_without_the_cache(monkeypatch):
+    def too_large(self, rows):
+        raise MemoryError
+
+    explain = explainer("llama")
+    expected = explain(ASKED, **CALLS["whole"]).scores["target"]
+    monkeypatch.setattr(prefixes.Prefix, "outputs", too_large)
+    assert explain(ASKED, **CALLS["whole"]).scores["target"] == pytest.approx(expected, abs=2e-4)
