@@ -56,7 +56,9 @@ nav:
       - Explain:
           - guides/classifier.md
           - guides/language-models.md
+          - guides/citations.md
           - guides/sources.md
+          - guides/servers.md
           - guides/other-models.md
           - guides/any-classifier.md
           - guides/corpus.md
@@ -87,6 +89,8 @@ nav:
           - reference/checkpoints.md
           - reference/methods.md
           - reference/checks.md
+          - reference/citations.md
+          - reference/servers.md
           - reference/lrp.md
       - Commands:
           - diagnose: reference/diagnose.md
@@ -103,6 +107,7 @@ nav:
       - evidence/correctness.md
       - evidence/methods.md
       - evidence/checks.md
+      - evidence/citations.md
       - evidence/sources.md
       - evidence/repairs.md
       - evidence/reproduction.md

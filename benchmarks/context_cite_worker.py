@@ -56,7 +56,7 @@ def scores(job: dict[str, Any]) -> list[list[float]]:
 
 name, device, threads = sys.argv[1:]
 torch.set_num_threads(int(threads))
-model = transformers.AutoModelForCausalLM.from_pretrained(name).to(device)  # type: ignore[arg-type]
+model = transformers.AutoModelForCausalLM.from_pretrained(name).to(device)
 tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left")
 for line in sys.stdin:
     print(json.dumps(scores(json.loads(line))), flush=True)

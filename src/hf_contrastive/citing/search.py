@@ -45,7 +45,7 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, copies: S
     best, *others = sorted(alone, key=lambda passage: -rise(alone[passage], with_none))
     group = {best, *(passage for passage in others if _is_strong(alone[passage], with_none))}
     if _is_strong(with_all, np.max([alone[passage] for passage in group], axis=0)):
-        group.update(ranking[:CANDIDATES])  # some passage helps only together with another
+        group.update(alone)  # some passage helps only together with another
     # Each stands for its copies, as deleting one of two changes nothing.
     members = list(dict.fromkeys(copies[passage] for passage in sorted(group, key=lambda x: x != best)))
     scores = _confirmed(measure, everything, members, with_all) if len(members) > 1 else {}

@@ -21,6 +21,13 @@ def stems_of(texts: Iterable[str]) -> set[str]:
     return {_stem(text[start:end]) for text in texts for start, end in words_in(text, (0, len(text)))}
 
 
+def repeats(claim: str, earlier: str) -> bool:
+    """Whether half its words have been said before. Short ones count only if it has no others."""
+    stems = stems_of([claim])
+    stems = {stem for stem in stems if len(stem) >= STEM - 1} or stems
+    return 2 * len(stems & stems_of([earlier])) >= len(stems)
+
+
 def unsourced_words(
     answer: str, words: Sequence[Bounds], finding: Finding, known: set[str], is_common: Callable[[str], bool]
 ) -> list[Bounds]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hf_contrastive.citing import search
 from hf_contrastive.citing.claims import Bounds, claims_in, words_in
-from hf_contrastive.citing.words import stems_of, unsourced_words
+from hf_contrastive.citing.words import repeats, stems_of, unsourced_words
 from hf_contrastive.errors import InputError
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.steps import ExplainerSteps
@@ -22,6 +22,7 @@ from hf_contrastive.text.spans import Span
 
 EVERY_PASSAGE = "erasure"  # as the method: no proposal, and each passage is tried
 MOST_CLAIMS = 200
+ONLY_PARTS = ("part",)  # as the views: no backward pass is spent on the answer as a whole
 
 
 class Tracer:
@@ -52,8 +53,7 @@ class Tracer:
         claims = []
         for span, claim in zip(spans, self._traced(answer, spans, 0), strict=True):
             # A model copies what the answer has said before from there, so such a claim is also tried by itself.
-            stems = stems_of([claim["text"]])
-            if claim["verdict"] == UNSOURCED and 2 * len(stems & stems_of([answer[: span[0]]])) >= len(stems):
+            if claim["verdict"] == UNSOURCED and repeats(claim["text"], answer[: span[0]]):
                 (claim,) = self._traced(answer, [span], span[0])
             claims.append(claim)
         return claims
@@ -82,10 +82,10 @@ class Tracer:
         if self._options.method == EVERY_PASSAGE or len(numbers) <= search.CANDIDATES:  # each is tried anyway
             (whole,) = self._explain.backend.measure(job.head, [question], self._options.batch_size)
             return whole, [list(numbers)] * len(spans)
-        (job,) = self._explain._forward([replace(job, question=question)])
+        options = replace(job.options, views=("target",) if len(spans) == 1 else ONLY_PARTS)
+        (job,) = self._explain._forward([replace(job, question=question, options=options)])
         assert job.probe is not None
-        by_view = job.unit_scores()[-len(spans) :]  # the parts come after the target, which a single claim is
-        by_unit = [dict(zip(job.example.units, scores, strict=True)) for scores in by_view]
+        by_unit = [dict(zip(job.example.units, scores, strict=True)) for scores in job.unit_scores()]
         by_passage = [[-(scores[span] or 0) for span in self._spans] for scores in by_unit]
         return job.probe.answer, [np.argsort(scores, kind="stable").tolist() for scores in by_passage]
 

@@ -1,0 +1,272 @@
+"""`cite` on a model whose sources are known, and its proposals on a torch model."""
+
+import json
+
+import copying
+import numpy as np
+import pytest
+import tiny
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from hf_contrastive import Citations, InputError, Monitor, TruncationWarning, from_function, load_citations
+from hf_contrastive.citing import search
+from hf_contrastive.citing.claims import LONGEST, claims_in, words_in
+from hf_contrastive.cli import main
+from hf_contrastive.lrp.trace import Trace
+
+SUMMIT = {"title": "News", "text": "Hotels are full. The summit is in Quito in May 2031."}
+OTHERS = ["Bananas grow fast.", "Glaciers move slowly.", "Bees make honey.", "Trains run late.", "Prices fell again."]
+CHAIR = "Marta Ilves chairs it."
+
+
+def cite(answer, *documents, needs=(), reference=None, **options):
+    explain = copying.explainer(
+        json.dumps([answer, documents, OTHERS, reference], ensure_ascii=False), answer or "", needs=needs
+    )
+    input_ = {"text": "Where?", "documents": [*OTHERS, *documents], "reference": reference}
+    return explain.cite(input_, target=answer, **options)
+
+
+def sources(claim):
+    return sorted(source["text"] for source in claim["sources"])
+
+
+def test_a_claim_is_sourced_partly_sourced_or_unsourced():
+    found = cite("The summit is in Quito. Water boils quickly. Hotels are full in 1987.", SUMMIT)
+    first, second, third = found.claims
+    assert [claim["verdict"] for claim in found.claims] == ["sourced", "unsourced", "partly"]
+    assert first["sources"] == [
+        {"segment": 6, "offsets": [17, 52], "text": "The summit is in Quito in May 2031.", "score": pytest.approx(15.8)}
+    ]
+    assert first["support"] == pytest.approx(15.8 / (5 + 19))
+    assert (second["sources"], second["support"], second["offsets"]) == ([], 0, [24, 44])
+    assert (third["unsourced_words"], third["unsourced_offsets"]) == (["1987"], [[64, 68]])
+    assert (found.unused_documents, found.own_answer, found.method) == ([0, 1, 2, 3, 4], False, "erasure")
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        ("The summit is in Perth in May 2031.", ["Perth"]),
+        ("Perth is in the summit in May 2031.", ["Perth"]),
+        ("The summit is in Quito in May 2,032.5.", ["2,032.5"]),
+        ("The summit is in Quito, despite fierce local protests.", ["despite", "fierce", "local", "protests"]),
+        ("The summit happens in Quito in May 2031.", []),
+        ("Happens the summit in Quito in May 2,031 [2].", []),
+        ("1. The summit is in Quito in the News.", []),
+    ],
+)
+def test_names_numbers_and_additions_are_flagged_and_a_paraphrase_is_not(answer, words):
+    explain = copying.explainer(answer, SUMMIT["text"], "happens")
+    (claim,) = explain.cite({"text": "Where?", "documents": [SUMMIT]}, target=answer).claims
+    assert (claim["unsourced_words"], claim["verdict"]) == (words, "partly" if words else "sourced")
+
+
+@pytest.mark.parametrize("copies", [["Quito hosts a summit."], ["The summit is in Quito in May 2031."] * 6])
+def test_a_fact_that_several_documents_hold_cites_them_all(copies):
+    (claim,) = cite("The summit is in Quito.", SUMMIT, *copies).claims
+    assert (claim["verdict"], sources(claim)) == ("sourced", sorted([SUMMIT["text"][17:], *copies]))
+
+
+def test_a_claim_that_needs_two_cites_both():
+    (claim,) = cite("Marta Ilves chairs the summit in Quito.", SUMMIT, CHAIR).claims
+    assert (claim["verdict"], sources(claim)) == ("sourced", [CHAIR, SUMMIT["text"][17:]])
+
+
+def test_a_passage_that_helps_only_together_with_another_is_cited():
+    (claim,) = cite("Lima.", "Acme is led by Ana.", "Ana was born in Lima.", needs={"lima": ["acme"]}).claims
+    assert sources(claim) == ["Acme is led by Ana.", "Ana was born in Lima."]
+
+
+def test_the_search_goes_on_past_its_first_candidates_while_they_hold_the_fact():
+    def measure(edits):
+        return [np.array([-0.1 if kept & set(range(6)) else -20.0]) for kept in edits]
+
+    finding = search.find_sources(measure, range(20), search.CANDIDATES, [frozenset([x]) for x in range(20)])
+    assert sorted(finding.sources) == list(range(6))
+
+
+def test_a_repeated_claim_keeps_its_source_and_an_invented_one_gains_none():
+    found = cite("The summit is in Quito. Water boils. Quito is the summit. Water boils.", SUMMIT)
+    assert [claim["verdict"] for claim in found.claims] == ["sourced", "unsourced"] * 2
+
+
+def test_a_deleted_document_leaves_nothing_in_the_prompt():
+    explain = copying.explainer(SUMMIT["text"], CHAIR)
+    explain.cite({"text": "Where?", "documents": [SUMMIT, CHAIR]}, target="Quito")
+    prompts = set(explain.backend.dialect.prompts)
+    assert {"Where?", f"{CHAIR}\n\nWhere?", f"News\nHotels are full.\n\n{CHAIR}\n\nWhere?"} < prompts
+
+
+def test_whole_documents_the_own_answer_a_number_and_a_list():
+    found = cite(None, SUMMIT, unit="document")
+    assert (found.answer, found.own_answer, sources(found.claims[0])) == (copying.OWN_ANSWER, True, [SUMMIT["text"]])
+    with pytest.warns(TruncationWarning):
+        assert cite(None, SUMMIT, max_new_tokens=2).answer_truncated
+    inputs = [{"text": "When?", "target": year} for year in (2031, 1987)]
+    listed = copying.explainer(SUMMIT["text"], "1987").cite(inputs, documents=[SUMMIT])
+    assert [(x.answer, x.claims[0]["verdict"]) for x in listed] == [("2031", "sourced"), ("1987", "unsourced")]
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "outcome"),
+    [
+        ("It is in Quito.", "Quito", "used"),
+        ("Bees make honey.", "Quito", "ignored"),
+        ("It is in Quito.", "Perth", "failed retrieval"),
+        ("It is in Quito.", ["Perth", "the summit in Quito"], "used"),
+        ("It is in Quito.", "The summit is in Quito in 1987.", "failed retrieval"),
+    ],
+)
+def test_a_reference_tells_a_failed_retrieval_from_an_ignored_document(answer, reference, outcome):
+    check = cite(answer, SUMMIT, reference=reference).reference
+    assert (check["outcome"], bool(check["sources"])) == (outcome, outcome != "failed retrieval")
+
+
+@pytest.mark.parametrize(
+    ("input_", "options", "message"),
+    [
+        ("Where?", {}, "no documents"),
+        ({"text": "Where?", "documents": []}, {}, "no documents"),
+        ({"text": "Where?", "documents": OTHERS}, {"target": " "}, "empty|white space"),
+        ({"text": "Where?", "documents": OTHERS, "target": ""}, {}, "The answer is empty"),
+        ({"text": "Where?", "documents": OTHERS}, {"target": "..."}, "makes no claim"),
+        ({"text": "Where?", "documents": OTHERS}, {"target": "It is. " * 201}, "limit is 200"),
+        ({"text": "Where?", "documents": [CHAIR * 200]}, {"target": "No."}, "do not fit"),
+        ({"text": "Where?", "documents": OTHERS, "foil": "Yes."}, {}, "no use for `foil`"),
+        ({"text": "Where?", "documents": OTHERS}, {"check": True}, "option of cite"),
+        ({"text": "Where?", "documents": OTHERS}, {"unit": "word"}, "unit of cite"),
+        ({"text": "Where?", "documents": OTHERS}, {"method": "lime"}, "a method with gradients"),
+    ],
+)
+def test_bad_input_names_its_cause(input_, options, message):
+    with pytest.raises(InputError, match=message):
+        copying.explainer(*OTHERS).cite(input_, **options)
+
+
+def test_a_classifier_is_refused_and_a_misnamed_answer_is_told():
+    for explain in (tiny.explainer(), from_function(lambda texts: [[0.5, 0.5]] * len(texts), ["a", "b"])):
+        with pytest.raises(InputError, match="cite needs a language model"):
+            explain.cite({"text": "Where?", "documents": OTHERS}, target="No.")
+    with pytest.warns(UserWarning, match="'response' is not read"):
+        copying.explainer().cite({"text": "Where?", "documents": OTHERS, "response": "No."})
+
+
+@pytest.mark.parametrize(("family", "kind"), [("llama", "causal"), ("t5", "seq2seq")])
+def test_one_backward_pass_a_claim_proposes_what_lrp_ranks_first(family, kind, monkeypatch):
+    documents = ["A dog runs.", "A dull film.", "An animal sleeps.", "She works.", "Wow!", "Not awful.", "A ward."]
+    explain, asked, answer = tiny.explainer(family, kind), {"text": "para", "documents": documents}, "A dog. A nurse."
+    rankings, traces, find, gradients = [], [], search.find_sources, Trace.gradients
+    explain(["A dog", "A"], target=answer, answer="whole", views=["target"])  # the first call also tries out padding
+    monkeypatch.setattr(search, "find_sources", lambda *given: rankings.append(given[1]) or find(*given))
+    monkeypatch.setattr(Trace, "gradients", lambda trace, *a, **k: traces.append(trace) or gradients(trace, *a, **k))
+    with Monitor() as monitor:
+        explain.cite(asked, target=answer)
+    assert (len(traces), len(set(traces)), monitor.progress.done) == (2, 1, 1)
+    for ranking, focus in zip(rankings, ["A dog.", "A nurse."], strict=True):
+        scores = explain(asked, target=answer, focus=focus, unit="sentence").scores["target"][1:]
+        assert ranking == sorted(range(7), key=lambda index: -scores[index])
+
+
+def test_a_chat_and_a_torch_models_support_is_what_deleting_the_source_gives(monkeypatch):
+    monkeypatch.setattr(search, "SUPPORTED", 0)
+    explain = tiny.explainer("llama", "causal")
+    explain.tokenizer.chat_template = "{% for m in messages %}{{ m.role }}:{{ m.content }}</s>{% endfor %}"
+    chat = {"messages": [{"role": "system", "content": "Wow"}, {"role": "user", "content": "She works?"}]}
+    documents = ["A dog runs.", "A dull film.", "An animal sleeps.", "She works.", "Not awful."]
+    rises = []
+    for target in (" dog", " film", " ward", " works", " fine"):
+        found = explain.cite(chat | {"documents": documents}, target=target)
+        (claim,) = found.claims
+        (source,) = claim["sources"]
+        kept = [document for document in documents if document != source["text"]]
+        after, before = (
+            explain(chat, documents=x, target=target).log_probabilities["target"] for x in (documents, kept)
+        )
+        rises.append(max(after - before, 0))
+        assert (source["score"], claim["support"]) == pytest.approx((rises[-1], rises[-1] / (5 - before)), abs=1e-4)
+    assert max(rises) > 0.1
+    assert (found.text, found.messages) == ("She works?", chat["messages"])
+
+
+@pytest.mark.parametrize(
+    ("answer", "claims"),
+    [
+        ("# Facts\nHere is why:\n1. It rains.\n- It snows.\n\n---\nAny questions?", ["It rains.", "It snows."]),
+        ("<think>Let me see. Hm.</think>\nIt rains.", ["It rains."]),
+        ("Founded in 1890, it sells:\n- tea", ["Founded in 1890, it sells:", "tea"]),
+        ("Which one?", ["Which one?"]),
+        (
+            "a " * 20 + "b, " + "c " * 9 + "d; " + "e " * 19 + "f.",
+            ["a " * 20 + "b, " + "c " * 9 + "d;", "e " * 19 + "f."],
+        ),
+    ],
+)
+def test_what_a_claim_is(answer, claims):
+    assert [answer[start:end] for start, end in claims_in(answer, None)] == claims
+
+
+@given(st.lists(st.sampled_from([*"ab1 ,;.\n-#:?[]—，字é", "ab " * LONGEST, "[1]", "1. "]), max_size=40).map("".join))  # noqa: RUF001
+def test_claims_are_in_order_and_have_words(answer):
+    bounds = [end for claim in claims_in(answer, None) for end in claim]
+    assert bounds == sorted(bounds) and all(words_in(answer, claim) for claim in claims_in(answer, None))
+
+
+def test_markdown_has_marks_and_passages_and_users_text_stays_text():
+    hostile = "<img src=x> ![a](http://x) *Quito* `b` summit."
+    lines = cite("The summit is in Quito in 1987. Water boils.", SUMMIT).markdown().split("\n\n")
+    assert lines[:2] == [
+        "The summit is in Quito in 1987. [1] [no source for “1987”] Water boils. [no source]",
+        "[1] document 5: News: “The summit is in Quito in May 2031.”",
+    ]
+    assert "not make the claim true" in lines[2] and "another model" in lines[2]
+    tokens = MarkdownIt().parse(cite(f"{hostile}\n(http://x)", {"title": "<b>", "text": hostile}).markdown())
+    kinds = {child.type for token in tokens[:-3] for child in token.children or [token]}
+    assert kinds == {"paragraph_open", "paragraph_close", "text", "softbreak"}
+
+
+def test_it_is_saved_and_loaded(tmp_path):
+    found = cite("The summit is in Quito in 1987.", SUMMIT, reference="Quito")
+    for name in ("a.json", "a.md", "a.html"):
+        found.save(tmp_path / name)
+    (loaded,) = load_citations(tmp_path / "a.json")
+    assert isinstance(loaded, Citations) and loaded == found
+    assert (tmp_path / "a.md").read_text(encoding="utf-8") == loaded.markdown()
+    assert "-passage-1" in loaded._repr_html_()
+    with pytest.raises(InputError, match=r"must end in one of \.html"):
+        found.save(tmp_path / "a.png")
+
+
+def test_on_the_page_a_claim_leads_to_its_passage_and_back(tmp_path, open_page):
+    hostile = "<script>alert(1)</script> Marta Ilves chairs it."
+    cite("Water boils. Marta Ilves chairs the summit in Quito.", SUMMIT, hostile).save(tmp_path / "a.html")
+    page = open_page(tmp_path / "a.html", viewport={"width": 390, "height": 700})
+    assert page.inner_text(".cited") == "Water boils.[no source] Marta Ilves chairs the summit in Quito.[1][2]"
+    page.get_by_role("link", name="passage 1").press("Enter")
+    assert page.inner_text(":target") == f"[1] {hostile}"
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.inner_text(":target") == "Marta Ilves chairs the summit in Quito."
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_command_for_one_question(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tiny.explainer("llama", "causal").save_pretrained("model")
+    (tmp_path / "a.txt").write_text("A dog runs. A dull film.")
+    command = ["cite", "She works?", "--model", "model", "--target", "A dog.\x1b[2J", "--documents", "a.txt"]
+    assert main([*command, "--output", "a.json", "--unit", "document", "--reference", "dog"]) == 0
+    said = capsys.readouterr().out
+    assert "2 claims" in said and "\x1b[2J" not in said
+    (found,) = load_citations("a.json")
+    assert (found.unit, found.documents, found.reference["text"]) == ("document", ["A dog runs. A dull film."], "dog")
+    for flags, message in [
+        ([*command, "--output", "a.json"], "exists"),
+        ([*command, "--target-column", "a"], "goes with --input"),
+        (command[:-2], "no documents"),
+        (command[:2], "needs a language model"),
+    ]:
+        assert main(flags) == 2
+        assert message in capsys.readouterr().err
