@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,12 @@ from hf_contrastive.storage import digest, read_cached_json, write_json
 
 VERSION = "0.0.4"
 FITS = list(itertools.product((16, 32, 64), (0.01, 0.1, 0.001)))  # ablations and the lasso's alpha; it has 64 and 0.01
+POWERS = (0, 0.5, 1)  # of the answer's length, by which its scores are divided
 BATCH_SIZES = (1, 4, 16)
 TUNING_QUESTIONS, QUESTIONS, TIMED = 20, 60, 8
 
 Peer = Callable[[dict[str, Any]], list[list[float]]]
+_tokenizer = cache(transformers.AutoTokenizer.from_pretrained)
 
 
 def accuracy(settings: Namespace) -> Iterator[dict[str, Any]]:
@@ -32,8 +35,8 @@ def accuracy(settings: Namespace) -> Iterator[dict[str, Any]]:
     chosen = cases(settings.tuning)[: settings.texts or QUESTIONS]
     for model, (name, explain) in zip(settings.language_models, explainers(settings), strict=True):
         with _peer(settings, model) as peer:
-            fit = _tuned(settings, model, peer)
-            theirs = _scores(settings, model, peer, chosen, [fit])[:, :, 0]
+            fit, power = _tuned(settings, model, peer)
+            theirs = _scores(settings, model, peer, chosen, [fit])[:, :, 0] / _lengths(model, chosen) ** power
         present, absent = with_and_without(settings, explain, chosen)
         ours, tops = np.array([[claim["support"] for claim in x] for x in (present, absent)]), theirs.max(-1)
         draws, places = resamples(len(chosen)), np.array([case.place for case in chosen])
@@ -43,7 +46,11 @@ def accuracy(settings: Namespace) -> Iterator[dict[str, Any]]:
         lead = [auroc(*ours[:, drawn]) - auroc(*tops[:, drawn]) for drawn in draws]
         for tool, scores, right in (
             ("cite", ours, (firsts == places)[cited]),
-            (f"ContextCite, {fit[0]} ablations, alpha {fit[1]}", tops, (theirs[0].argmax(-1) == places)[surest]),
+            (
+                f"ContextCite, {fit[0]} ablations, alpha {fit[1]}, over length^{power}",
+                tops,
+                (theirs[0].argmax(-1) == places)[surest],
+            ),
         ):
             yield {
                 "model": name,
@@ -61,7 +68,7 @@ def times(settings: Namespace) -> Iterator[dict[str, Any]]:
     inputs = [as_input(case, has_source) for case in cases(settings.tuning)[:TIMED] for has_source in (True, False)]
     for model, (name, explain) in zip(settings.language_models, explainers(settings), strict=True):
         with _peer(settings, model) as peer:
-            ablations, trial = _tuned(settings, model, peer)[0], as_input(cases(True)[0], True)
+            ablations, trial = _tuned(settings, model, peer)[0][0], as_input(cases(True)[0], True)
             explain.cite(trial), peer(trial | {"ablations": 2, "batch_size": 1})  # the first call is slow
             jobs = [{"ablations": ablations, "batch_size": size} for size in BATCH_SIZES]
             job = min(jobs, key=lambda job: clocked(peer, trial | job)[0])
@@ -70,12 +77,21 @@ def times(settings: Namespace) -> Iterator[dict[str, Any]]:
         yield {"model": name, **job, "time over cite's": with_interval(np.divide(*pairs.sum(0)), ratios, ".1f")}
 
 
-def _tuned(settings: Namespace, model: str, peer: Peer) -> tuple[int, float]:
-    """The fit with the best sum of AUROC and right first sources. Of equals, the one with the fewest ablations."""
+def _tuned(settings: Namespace, model: str, peer: Peer) -> tuple[tuple[int, float], float]:
+    """The fit and the power with the best sum of AUROC and right first sources. Of equals, the fewest ablations."""
     chosen = cases(True)[:TUNING_QUESTIONS]
     scores, places = _scores(settings, model, peer, chosen, FITS), [case.place for case in chosen]
-    merits = [auroc(*x.max(-1)) + np.mean(x[0].argmax(-1) == places) for x in np.moveaxis(scores, 2, 0)]
-    return FITS[int(np.argmax(merits))]
+    merits = {
+        (fit, power): auroc(*(x / _lengths(model, chosen) ** power).max(-1)) + np.mean(x[0].argmax(-1) == places)
+        for fit, x in zip(FITS, np.moveaxis(scores, 2, 0), strict=True)
+        for power in POWERS
+    }
+    return max(merits, key=merits.__getitem__)
+
+
+def _lengths(model: str, chosen: Sequence[Case]) -> np.ndarray:
+    """[questions, 1]: the tokens of each answer."""
+    return np.array([[len(_tokenizer(model).tokenize(case.answer))] for case in chosen])
 
 
 def _scores(settings: Namespace, model: str, peer: Peer, chosen: Sequence[Case], fits: Sequence[Any]) -> np.ndarray:

@@ -73,7 +73,8 @@ def connect(
     )
     if tokenizer is not None and isinstance(backend, ChatBackend):
         warnings.warn(
-            "This server cannot score a given text, so the tokenizer is not used, and labels must be one token each.",
+            "This server cannot score a given text, so the tokenizer is not used, and labels must be one token each."
+            + " If it is vLLM or llama.cpp, end the URL in /v1." * (not client.url.endswith("/v1")),
             stacklevel=2,
         )
     explain = Explainer(backend, **options)

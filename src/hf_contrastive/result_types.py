@@ -22,7 +22,7 @@ UnitScores: TypeAlias = list[float | None]  # `None` for a unit that the model d
 SIDES: tuple[SideName, ...] = ("target", "foil")
 CONFIRMED, UNCONFIRMED = "confirmed", "unconfirmed"
 SOURCED, PARTLY, UNSOURCED = "sourced", "partly", "unsourced"
-FAILED_RETRIEVAL, IGNORED, USED = "failed retrieval", "ignored", "used"
+FAILED_RETRIEVAL, IGNORED, USED, UNCLEAR = "failed retrieval", "ignored", "used", "unclear"
 
 
 class BySide(TypedDict, Generic[T]):
@@ -147,6 +147,10 @@ class Source(TypedDict):
     score: float | None  # how far it raises the claim's log-probability; `None` if it was found by its words
 
 
+def place_of(source: Source) -> tuple[int, ...]:
+    return source["segment"], *source["offsets"]
+
+
 class Claim(TypedDict):
     """A sentence of an answer, or a clause of a long one. All `offsets` are characters of the answer."""
 
@@ -163,7 +167,7 @@ class ReferenceCheck(TypedDict):
     """Whether the documents hold the right answer, and whether the given answer used it."""
 
     text: str
-    outcome: str  # "failed retrieval", "ignored" or "used"
+    outcome: str  # "failed retrieval", "ignored", "used" or "unclear"
     sources: list[Source]
 
 

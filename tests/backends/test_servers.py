@@ -1,5 +1,6 @@
 """A real llama-server, and mocks of vLLM and of a chat API. The same model, run locally, defines the answer."""
 
+import copy
 import json
 import math
 import os
@@ -128,6 +129,17 @@ def test_a_missing_space_is_told_as_it_is_locally(vllm, local, monkeypatch):
     with pytest.warns(MisleadingWarning, match="expects a space before the target 'nurse'"):
         found = connected(vllm.url)("She works as a", target="nurse")
     assert found.cautions[0] == local("She works as a", target="nurse").cautions[0]
+
+
+def test_a_vllm_that_names_tokens_by_their_ids_is_asked_for_their_text(vllm):
+    vllm.before = lambda path, body: body.setdefault("return_tokens_as_token_ids", True)
+    assert connected(vllm.url)("A dog").compared_tokens
+
+
+def test_a_copy_does_not_take_the_environments_key_in_place_of_its_own(vllm, monkeypatch):
+    monkeypatch.setenv(client.KEY_VARIABLE, "another")
+    copy.deepcopy(connected(vllm.url, api_key=KEY))("A dog")
+    assert vllm.keys == {f"Bearer {KEY}", "Bearer none"}
 
 
 def test_another_tokenizer_is_refused(url):
@@ -347,11 +359,11 @@ def test_a_chat_api_scores_one_token_labels_on_the_text_without_each_word(kind, 
 def test_a_chat_api_tells_of_labels_that_it_cannot_score(chat):
     explain, (likely, _) = connect(chat.url), two_plain_tokens([[{"role": "user", "content": "Say: A dog"}]])
     with pytest.warns(UserWarning, match="only bounds"):
-        found = explain("A dog", template="Say: {text}", labels=["zebra", likely])
+        found = explain("A dog", template="Say: {text}", labels=["ñu", likely])
     assert found.prediction == likely and sum(found.probabilities.values()) == pytest.approx(1)
     assert [{"role": "user", "content": "Say: dog"}] in [body.get("messages") for body in chat.requests]
     with pytest.raises(InputError, match=r"None of .* is among the model's likeliest"):
-        explain("A dog", labels=["zebra", "yak"])
+        explain("A dog", labels=["éa", "ñu"])
     with pytest.raises(InputError, match="takes no `documents`"):
         explain(ASKED)
 
@@ -361,15 +373,23 @@ def test_a_chat_api_refuses_a_label_of_several_tokens(chat, monkeypatch):
     monkeypatch.setattr(explain.backend, "likeliest", lambda _: {tuple(b"nurse"): -1.0, tuple(b"phys"): -2.0})
     with pytest.raises(InputError, match="'physician' seems to be several tokens"):
         explain("A dog", labels=["nurse", "physician"])
+    monkeypatch.setattr(explain.backend, "likeliest", lambda _: {tuple(b"un"): -0.05, tuple(b"safe"): -3.0})
+    with pytest.raises(InputError, match="'unsafe' seems to be several tokens"):
+        explain("A dog", labels=["safe", "unsafe"])
 
 
-@pytest.mark.filterwarnings("ignore:For some texts")
-def test_a_chat_api_with_a_lower_limit_serves_counterfactuals():
+def test_a_chat_api_with_a_lower_limit_is_asked_for_fewer_tokens():
     def at_most_five(path, body):
         if body.get("top_logprobs", 0) > 5:
             raise Refusal(400, "top_logprobs must be at most 5")
 
     with MockServer("chat", at_most_five) as server:
+        assert connect(server.url).backend.alternatives == server.requests[-1]["top_logprobs"] == 5
+
+
+@pytest.mark.filterwarnings("ignore:For some texts")
+def test_a_chat_api_serves_counterfactuals():
+    with MockServer("chat") as server:
         explain = connect(server.url)
         whole, shorter = ([{"role": "user", "content": text}] for text in ("She works as a nurse", "She works as a"))
         foil = explain(shorter).prediction

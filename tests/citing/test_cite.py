@@ -1,6 +1,7 @@
 """`cite` on a model whose sources are known, and its proposals on a torch model."""
 
 import json
+from functools import partial
 
 import copying
 import numpy as np
@@ -13,6 +14,7 @@ from markdown_it import MarkdownIt
 from hf_contrastive import Citations, InputError, Monitor, TruncationWarning, from_function, load_citations
 from hf_contrastive.citing import search
 from hf_contrastive.citing.claims import LONGEST, claims_in, words_in
+from hf_contrastive.citing.words import stem
 from hf_contrastive.cli import main
 from hf_contrastive.lrp.trace import Trace
 
@@ -84,8 +86,63 @@ def test_the_search_goes_on_past_its_first_candidates_while_they_hold_the_fact()
     def measure(edits):
         return [np.array([-0.1 if kept & set(range(6)) else -20.0]) for kept in edits]
 
-    finding = search.find_sources(measure, range(20), search.CANDIDATES, [frozenset([x]) for x in range(20)])
+    overlap = search.Overlap([np.array([False])] * 20, np.array([True]), [frozenset([x]) for x in range(20)])
+    finding = search.find_sources(measure, range(20), search.CANDIDATES, overlap)
     assert sorted(finding.sources) == list(range(6))
+
+
+def found_with(gains, holding):
+    """A claim of one word at -6, which each passage raises by its gain; of several, by the largest."""
+    passages = range(len(gains))
+    overlap = search.Overlap(
+        [np.array([x in holding]) for x in passages], np.array([True]), [frozenset([x]) for x in passages]
+    )
+
+    def measure(edits):
+        return [np.array([max((gains[x] for x in kept), default=0) - 6.0]) for kept in edits]
+
+    return sorted(search.find_sources(measure, passages, search.CANDIDATES, overlap).sources)
+
+
+def test_a_weak_source_is_not_hidden_by_its_rival_wherever_that_ranks():
+    assert found_with([3.5, 0, 0, 0, 0, 3.4], holding={0, 5}) == [0, 5]
+    assert found_with([3.5, 0, 0, 0, 0, 0.5], holding={0, 5}) == [0]
+
+
+def test_a_passage_that_shares_no_word_must_help_strongly_and_is_no_second_source():
+    assert (found_with([3.5, 0], holding=()), found_with([5, 0], holding=())) == ([], [0])
+    assert found_with([5.9, 4.5, 0], holding={0}) == [0]
+
+
+@pytest.mark.parametrize(("one", "other"), [("O'Brien", "O'Neill"), ("Boeing747", "Boeing737"), ("3.141", "3141")])
+def test_different_names_and_numbers_have_different_stems(one, other):
+    assert stem(one) != stem(other) and stem(f"{one}'s") == stem(one)
+
+
+def test_a_year_that_the_model_knows_by_heart_is_not_sourced():
+    explain = copying.explainer("Tesla built motors. He died in 1943.")
+    by_heart = explain.backend.dialect._value
+    explain.backend.dialect._value = lambda word, before: (
+        -0.1 if word == "1943" and "motors" in before else by_heart(word, before)
+    )
+    asked = {"text": "Tesla died when?", "documents": ["Tesla built motors."]}
+    first, second = (
+        explain.cite(asked, target=x).claims[0] for x in ("Tesla died in 1943.", "Tesla built motors in 1943.")
+    )
+    assert (first["verdict"], first["sources"]) == ("unsourced", []) and first["support"] > search.STRONG
+    assert (second["verdict"], second["unsourced_words"]) == ("partly", ["1943"])
+
+
+def test_a_name_from_another_passage_is_flagged_where_a_source_speaks_against_it():
+    explain = copying.explainer(SUMMIT["text"], "Perth has beaches.")
+    plain = explain.backend.dialect._value
+    explain.backend.dialect._value = lambda word, before: (
+        plain(word, before) - 5 * (word == "perth" and "quito" in before)
+    )
+    (claim,) = explain.cite(
+        {"text": "Where?", "documents": [SUMMIT, "Perth has beaches."]}, target="The summit is in Perth."
+    ).claims
+    assert (len(claim["sources"]), claim["unsourced_words"]) == (2, ["Perth"])
 
 
 def test_a_repeated_claim_keeps_its_source_and_an_invented_one_gains_none():
@@ -115,6 +172,8 @@ def test_whole_documents_the_own_answer_a_number_and_a_list():
     [
         ("It is in Quito.", "Quito", "used"),
         ("Bees make honey.", "Quito", "ignored"),
+        ("It is in Quito.", "No.", "unclear"),
+        ("It is in Quito.", "?", "unclear"),
         ("It is in Quito.", "Perth", "failed retrieval"),
         ("It is in Quito.", ["Perth", "the summit in Quito"], "used"),
         ("It is in Quito.", "The summit is in Quito in 1987.", "failed retrieval"),
@@ -122,7 +181,7 @@ def test_whole_documents_the_own_answer_a_number_and_a_list():
 )
 def test_a_reference_tells_a_failed_retrieval_from_an_ignored_document(answer, reference, outcome):
     check = cite(answer, SUMMIT, reference=reference).reference
-    assert (check["outcome"], bool(check["sources"])) == (outcome, outcome != "failed retrieval")
+    assert (check["outcome"], bool(check["sources"])) == (outcome, outcome in ("used", "ignored"))
 
 
 @pytest.mark.parametrize(
@@ -170,14 +229,21 @@ def test_one_backward_pass_a_claim_proposes_what_lrp_ranks_first(family, kind, m
         assert ranking == sorted(range(7), key=lambda index: -scores[index])
 
 
+def tried_all(tried_alone, measure, ranking, batch, with_none):
+    """A random model need not rank first the passage that holds the word."""
+    return tried_alone(measure, ranking, len(ranking), with_none)
+
+
 def test_a_chat_and_a_torch_models_support_is_what_deleting_the_source_gives(monkeypatch):
-    monkeypatch.setattr(search, "SUPPORTED", 0)
+    monkeypatch.setattr(search, "_is_strong", lambda *_: False)
+    monkeypatch.setattr(search, "SUPPORTED", 0)  # so that the best passage is named, however little it does
     explain = tiny.explainer("llama", "causal")
     explain.tokenizer.chat_template = "{% for m in messages %}{{ m.role }}:{{ m.content }}</s>{% endfor %}"
     chat = {"messages": [{"role": "system", "content": "Wow"}, {"role": "user", "content": "She works?"}]}
+    monkeypatch.setattr(search, "_tried_alone", partial(tried_all, search._tried_alone))
     documents = ["A dog runs.", "A dull film.", "An animal sleeps.", "She works.", "Not awful."]
     rises = []
-    for target in (" dog", " film", " ward", " works", " fine"):
+    for target in (" runs", " film", " animal", " dull", " awful"):
         found = explain.cite(chat | {"documents": documents}, target=target)
         (claim,) = found.claims
         (source,) = claim["sources"]
@@ -197,6 +263,7 @@ def test_a_chat_and_a_torch_models_support_is_what_deleting_the_source_gives(mon
         ("# Facts\nHere is why:\n1. It rains.\n- It snows.\n\n---\nAny questions?", ["It rains.", "It snows."]),
         ("<think>Let me see. Hm.</think>\nIt rains.", ["It rains."]),
         ("Founded in 1890, it sells:\n- tea", ["Founded in 1890, it sells:", "tea"]),
+        ("| Team | Won |\n|---|---|\n| Oslo | 3 |", ["| Oslo | 3 |"]),
         ("Which one?", ["Which one?"]),
         (
             "a " * 20 + "b, " + "c " * 9 + "d; " + "e " * 19 + "f.",
@@ -243,7 +310,7 @@ def test_on_the_page_a_claim_leads_to_its_passage_and_back(tmp_path, open_page):
     hostile = "<script>alert(1)</script> Marta Ilves chairs it."
     cite("Water boils. Marta Ilves chairs the summit in Quito.", SUMMIT, hostile).save(tmp_path / "a.html")
     page = open_page(tmp_path / "a.html", viewport={"width": 390, "height": 700})
-    assert page.inner_text(".cited") == "Water boils.[no source] Marta Ilves chairs the summit in Quito.[1][2]"
+    assert page.inner_text(".cited") == "Water boils.[no\xa0source] Marta Ilves chairs the summit in Quito.[1][2]"
     page.get_by_role("link", name="passage 1").press("Enter")
     assert page.inner_text(":target") == f"[1] {hostile}"
     page.keyboard.press("Tab")

@@ -53,7 +53,7 @@ def test_the_output_holds_what_cite_gives_and_the_summary_counts_it(explain, tmp
         "verdicts": {"sourced": 2, "partly": 1, "unsourced": 2},
         "unsourced_share": 0.4,
         "flawed_answers": 3,
-        "references": {"failed retrieval": 1, "ignored": 1, "used": 1},
+        "references": {"failed retrieval": 1, "ignored": 1, "used": 1, "unclear": 0},
         "documents": 4,
         "never_used": 2,
     }
@@ -85,7 +85,7 @@ def test_ragas_files_are_read(explain, tmp_path, names, name):
         {"context": f"[1] {SUMMIT}", "answers": {"text": ["Quito"], "answer_start": [17]}},
         {"context": {"title": ["A", "B"], "sentences": [[BEES], ["Wow.", f" {SUMMIT}"]]}, "ground_truths": ["Quito"]},
         {"passages": {"is_selected": [0, 1], "passage_text": [BEES, SUMMIT]}, "answers": ["Quito"]},
-        {"documents": [{"page_content": SUMMIT, "metadata": {"page": 1}}], "reference": "Quito"},
+        {"documents": [{"page_content": SUMMIT, "metadata": {"page": 1}}, {"page_content": " "}], "reference": "Quito"},
     ],
     ids=["SQuAD", "HotpotQA", "MS MARCO", "LangChain"],
 )

@@ -58,6 +58,7 @@ def test_other_positions_windows_and_experts(family, monkeypatch):
     [
         ("mamba", {}),
         ("jamba", {}),
+        ("doge", {"keep_window_size": 24}),
         ("lfm2_moe", {}),
         ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}),
     ],

@@ -15,6 +15,7 @@ LONGEST_LEAD_IN = 10
 _END_OF_REASONING = regex.compile(r"(?s).*(?:</think>|\[/THINK\])")
 _OPENING = regex.compile(r"(?:[-*+\u2022]|\d{1,3}[.)])[ \t]+")  # of a list's item
 _LEAD_IN = regex.compile(r"(?s)\D*[:?\uff1a\uff1f][*_]*|#{1,6}[ \t].*")  # or a question, or a heading
+_UNDER_A_HEADER = regex.compile(r"\s*\n(?=.*\|)(?=.*-)[-:| \t]+\r?(?:\n|$)")  # of a table
 _BREAKS = tuple(map(regex.compile, (r"(?<=[;\uff1b])\s*", r"(?<=[,:\u2013\u2014])\s+|(?<=[\uff0c\u2014])")))
 _CITATION_MARK = regex.compile(r"\[\^?\d{1,3}(?:, ?\d{1,3})*\]")
 _DIGIT_GROUPS = regex.compile(r"(?<=\d)[.,:](?=\d)")
@@ -27,7 +28,7 @@ def claims_in(answer: str, language: str | None) -> list[Bounds]:
     for _, start, end in split_units([answer[offset:]], "sentence", language):
         start, end = start + offset, end + offset
         start = opening.end() if (opening := _OPENING.match(answer, start, end)) else start
-        if words_in(answer, (start, end)):
+        if words_in(answer, (start, end)) and not _UNDER_A_HEADER.match(answer, end):
             sentences.append((start, end))
     stating = [x for x in sentences if not _LEAD_IN.fullmatch(answer, *x) or _length(answer, x) > LONGEST_LEAD_IN]
     return [clause for sentence in stating or sentences for clause in _clauses(answer, sentence)]

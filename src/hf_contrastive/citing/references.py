@@ -1,27 +1,51 @@
 """With a reference answer: whether the documents hold it, and whether the given answer used that passage."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
-from hf_contrastive.result_types import FAILED_RETRIEVAL, IGNORED, SOURCED, USED, Claim, ReferenceCheck, Source
-from hf_contrastive.text.phrases import Phrases, phrase_of
+from hf_contrastive.citing.claims import words_in
+from hf_contrastive.citing.words import LONG, is_specific, stem, stems_of
+from hf_contrastive.result_types import (
+    FAILED_RETRIEVAL,
+    IGNORED,
+    SOURCED,
+    UNCLEAR,
+    USED,
+    Claim,
+    ReferenceCheck,
+    Source,
+    place_of,
+)
 
-_BEST_FIRST = (USED, IGNORED, FAILED_RETRIEVAL)
+_BEST_FIRST = (USED, IGNORED, UNCLEAR, FAILED_RETRIEVAL)
+_IN_NO_DOCUMENT = stems_of(["yes no true false"])  # however well it answers the question
+
+
+class Documents(Protocol):
+    """A question and its documents, against which an answer can be traced."""
+
+    passages: list[Source]
+    asked: set[str]  # the stems of the question
+
+    def claims(self, answer: str) -> list[Claim]: ...
+
+    def is_common(self, word: str) -> bool: ...
 
 
 def reference_check(
-    references: Sequence[str],
-    answer: str,
-    claims: Sequence[Claim],
-    passages: Sequence[Source],
-    trace: Callable[[str], Sequence[Claim]],
+    references: Sequence[str], answer: str, claims: Sequence[Claim], documents: Documents
 ) -> ReferenceCheck:
-    """Any of the `references` is right. `trace` gives the claims of one, with their sources."""
-    used = {_place(source) for claim in claims for source in claim["sources"]}
+    """Any of the `references` is right."""
+    used = {place_of(source) for claim in claims for source in claim["sources"]}
     checks = []
     for reference in dict.fromkeys(references):
-        # The model misses some sources, so a passage that holds the very words counts too.
-        sources = _sources(trace(reference)) or [passage for passage in passages if _holds(passage["text"], reference)]
-        is_used = _holds(answer, reference) or not used.isdisjoint(map(_place, sources))
+        if stems_of([reference]) <= _IN_NO_DOCUMENT:
+            checks.append(ReferenceCheck(text=reference, outcome=UNCLEAR, sources=[]))
+            continue
+        key = _key_words(reference, documents)
+        holding = [passage for passage in documents.passages if key <= stems_of([passage["text"]])]
+        sources = _sources(documents.claims(reference)) or holding  # the model misses some sources
+        is_used = key <= stems_of([answer]) or not used.isdisjoint(map(place_of, sources))
         outcome = FAILED_RETRIEVAL if not sources else USED if is_used else IGNORED
         checks.append(ReferenceCheck(text=reference, outcome=outcome, sources=sources))
         if outcome == USED:
@@ -32,14 +56,13 @@ def reference_check(
 def _sources(claims: Sequence[Claim]) -> list[Source]:
     """None, unless at least half the claims are sourced in full."""
     sourced = [claim for claim in claims if claim["verdict"] == SOURCED]
-    sources = {_place(source): source for claim in sourced for source in claim["sources"]}
+    sources = {place_of(source): source for claim in sourced for source in claim["sources"]}
     return list(sources.values()) if 2 * len(sourced) >= len(claims) else []
 
 
-def _holds(text: str, reference: str) -> bool:
-    phrase = phrase_of(reference.strip().rstrip("."))
-    return bool(phrase and Phrases([phrase]).inside([text]))
-
-
-def _place(source: Source) -> tuple[int, ...]:
-    return source["segment"], *source["offsets"]
+def _key_words(reference: str, documents: Documents) -> set[str]:
+    """The stems of the names and numbers that it adds to the question, or else of the long words, or else of all."""
+    stems = {word: stem(reference[slice(*word)]) for word in words_in(reference, (0, len(reference)))}
+    new = {word: text for word, text in stems.items() if text not in documents.asked} or stems
+    specific = {text for word, text in new.items() if is_specific(reference, word, documents.is_common)}
+    return specific or {text for (start, end), text in new.items() if end - start >= LONG} or set(new.values())

@@ -8,20 +8,33 @@ from numpy.typing import NDArray
 
 Kept = frozenset[int]  # the numbers of the passages that stay in the prompt
 WordValues = NDArray[np.float64]  # one for each word of a claim
+WordFlags = NDArray[np.bool_]
 Measure = Callable[[Sequence[Kept]], list[WordValues]]  # the words' log-probabilities
 
 CANDIDATES = 4  # that are tried at a time
+MOST_RIVALS = 8  # passages that hold the same words of the claim as the best does
 # These were chosen on the first twelve articles of XQuAD. See docs/reference/citations.md.
-SUPPORTED = 0.095
+SUPPORTED = 0.075
 SURPRISE_FLOOR = 5.0  # nats. With it, rounding errors in a claim that is no surprise anyway give no support
-STRONG, STRONG_RISE = 0.2, 4.0  # the support of a further source, and its rise in nats
+STRONG, STRONG_RISE = 0.2, 4.0  # a support, and a rise in nats
+LIFT = 2.0  # nats, by which a passage clearly raises one word
+
+
+class Overlap(NamedTuple):
+    """What a claim's words and the passages have in common."""
+
+    held: Sequence[WordFlags]  # by passage, the words that it holds and the question does not
+    is_long: WordFlags  # a short word, such as "the", is in any passage
+    copies: Sequence[Kept]  # by passage, those with the same text
 
 
 class Finding(NamedTuple):
     support: float
     sources: dict[int, float]  # by passage, the strongest first: how far it raises the claim's log-probability
+    shares_words: bool  # with a source
     with_all: WordValues  # the log-probabilities with all passages
     without_sources: WordValues
+    disputed: WordValues  # how far each word is lowered by a source that does not hold it, where there are several
 
 
 def rise(after: WordValues, before: WordValues) -> float:
@@ -37,24 +50,35 @@ def _is_strong(after: WordValues, before: WordValues) -> bool:
     return support(after, before) >= STRONG and rise(after, before) >= STRONG_RISE
 
 
-def find_sources(measure: Measure, ranking: Sequence[int], batch: int, copies: Sequence[Kept]) -> Finding:
-    """`ranking` has all passages, the likeliest source first. `copies` has for each those with the same text."""
+def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: Overlap) -> Finding:
+    """`ranking` has all passages, the likeliest source first.
+
+    Any text in the prompt moves a model a little, so a passage that shares no word with the claim must do more.
+    """
     everything = frozenset(ranking)
     with_all, with_none = measure([everything, frozenset()])
     alone = _tried_alone(measure, ranking, batch, with_none)
-    best, *others = sorted(alone, key=lambda passage: -rise(alone[passage], with_none))
-    group = {best, *(passage for passage in others if _is_strong(alone[passage], with_none))}
-    if _is_strong(with_all, np.max([alone[passage] for passage in group], axis=0)):
-        group.update(alone)  # some passage helps only together with another
+    shared = {x: overlap.held[x] & (overlap.is_long | (values - with_none >= LIFT)) for x, values in alone.items()}
+    best = max(alone, key=lambda passage: (shared[passage].any(), rise(alone[passage], with_none)))
+    shares_words = bool(shared[best].any())
+    holding = [passage for passage in ranking if shares_words and overlap.held[passage][shared[best]].all()]
+    rivals = list(dict.fromkeys(overlap.copies[passage] for passage in holding))[:MOST_RIVALS]
+    helping = [x for x in alone if _is_strong(alone[x], with_none) and shared[x].any() == shares_words]
     # Each stands for its copies, as deleting one of two changes nothing.
-    members = list(dict.fromkeys(copies[passage] for passage in sorted(group, key=lambda x: x != best)))
-    scores = _confirmed(measure, everything, members, with_all) if len(members) > 1 else {}
-    deleted = frozenset().union(*scores or members[:1])
-    (without,) = measure([everything - deleted])
-    scores = scores or {deleted: rise(with_all, without)}
+    members = list(dict.fromkeys([overlap.copies[best], *rivals, *(overlap.copies[passage] for passage in helping)]))
+    scores = _confirmed(measure, everything, members, rivals) if len(members) > 1 else {}
+    if _is_strong(with_all, np.max([alone[passage] for passage in (best, *helping)], axis=0)):
+        scores = _needed(measure, everything, [overlap.copies[x] for x in alone], with_all) | scores
+    if not any(member in scores for member in members):
+        scores[members[0]] = rise(with_all, *measure([everything - members[0]]))
+    without, *without_each = measure([everything.difference(*scores), *(everything - member for member in scores)])
+    lowered = [(x - with_all) * ~overlap.held[min(member)] for member, x in zip(scores, without_each, strict=True)]
+    disputed = np.max(lowered, axis=0) * (len(scores) > 1)
+    is_confirmed = support(with_all, without) >= SUPPORTED if shares_words else _is_strong(with_all, without)
     sources = {x: scores[member] for member in sorted(scores, key=lambda x: -scores[x]) for x in sorted(member)}
-    found = support(with_all, without)
-    return Finding(found, sources if found >= SUPPORTED else {}, with_all, without)
+    return Finding(
+        support(with_all, without), sources if is_confirmed else {}, shares_words, with_all, without, disputed
+    )
 
 
 def _tried_alone(measure: Measure, ranking: Sequence[int], batch: int, with_none: WordValues) -> dict[int, WordValues]:
@@ -68,17 +92,31 @@ def _tried_alone(measure: Measure, ranking: Sequence[int], batch: int, with_none
     return alone
 
 
-def _confirmed(measure: Measure, everything: Kept, members: Sequence[Kept], with_all: WordValues) -> dict[Kept, float]:
-    """The members that matter when they alone are deleted, or when they alone are put back after deleting all.
+def _confirmed(
+    measure: Measure, everything: Kept, members: Sequence[Kept], rivals: Sequence[Kept]
+) -> dict[Kept, float]:
+    """The members that help when they alone are put back after deleting all. So each of two that would do is found.
 
-    The first finds those that a claim needs together, and the second those of which either would do.
+    A rival holds the words that the best passage does, and so it needs no more support than that.
     """
     rest = everything.difference(*members)
-    without_any, *edits = measure(
-        [rest, *(kept for member in members for kept in (everything - member, rest | member))]
-    )
-    tests = {
-        member: max([(with_all, deleted), (put_back, without_any)], key=lambda pair: rise(*pair))
-        for member, deleted, put_back in zip(members, edits[::2], edits[1::2], strict=True)
+    without_any, *put_back = measure([rest, *(rest | member for member in members)])
+    strongest = max(rise(values, without_any) for values in put_back)
+    return {
+        member: rise(values, without_any)
+        for member, values in zip(members, put_back, strict=True)
+        if _is_strong(values, without_any)
+        or (
+            member in rivals
+            and support(values, without_any) >= SUPPORTED
+            and 2 * rise(values, without_any) >= strongest
+        )
     }
-    return {member: rise(*pair) for member, pair in tests.items() if _is_strong(*pair)}
+
+
+def _needed(measure: Measure, everything: Kept, members: Sequence[Kept], with_all: WordValues) -> dict[Kept, float]:
+    """Those without which the claim is far less likely, although they may help only together with another."""
+    deleted = measure([everything - member for member in members])
+    return {
+        x: rise(with_all, values) for x, values in zip(members, deleted, strict=True) if _is_strong(with_all, values)
+    }

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +15,12 @@ from tqdm.auto import tqdm
 
 from hf_contrastive import monitoring
 from hf_contrastive.corpus.workspace import Workspace
-from hf_contrastive.corpus.writing import Writer
+from hf_contrastive.corpus.writing import RunRecord, Writer
 from hf_contrastive.data.sources import DataSource, name_of, open_table
 from hf_contrastive.data.table import DataRow, Reading, Table, TableRow, checksum
 from hf_contrastive.errors import InputError, ServerError
 from hf_contrastive.explainer import Explainer
-from hf_contrastive.explainer.jobs import Job
-from hf_contrastive.explainer.requests import SAMPLE, announce_requests
+from hf_contrastive.explainer.requests import SAMPLE, Cost, announce_requests
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.loading import pipeline_identity
 from hf_contrastive.methods.registry import method_identity
@@ -50,7 +48,7 @@ class Work:
         numbered = zip(range(len(self.done)), self.table.rows(), strict=False)
         return ((index, row) for index, row in numbered if not self.done[index])
 
-    def announce(self, read: Callable[[TableRow], Input | str], cost: Callable[[Job], float]) -> None:
+    def announce(self, read: Callable[[TableRow], Input | str], cost: Cost) -> None:
         """Say how many requests it takes. `read` gives a row's input, or the reason that it has none."""
         if self.explain.backend.is_remote and not self.bar.disable:
             inputs = [input_ for _, row in islice(self.rows(), SAMPLE) if not isinstance(input_ := read(row), str)]
@@ -80,7 +78,7 @@ class CorpusRun:
         work: Callable[[Work], list[int] | None],
         writer: Writer,
         labels: list[str] | None = None,
-    ) -> dict[str, Any]:
+    ) -> RunRecord:
         """`work` saves an outcome for each row, and returns the tokens that each process was dealt, if it counts them.
 
         Returns what `.meta.json` then holds.

@@ -22,7 +22,7 @@ from hf_contrastive.display.html import check_page_size
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, MisleadingWarning, TruncationWarning
 from hf_contrastive.explainer import Explainer
-from hf_contrastive.explainer.requests import evaluations
+from hf_contrastive.explainer.requests import explaining_requests
 from hf_contrastive.explainer.streams import characters_in, windows
 from hf_contrastive.loading import Loading, as_pipeline
 from hf_contrastive.options import Options, checked_options, split_options
@@ -102,7 +102,7 @@ def explain_corpus(
                 "Its rows are kept. If that concerns them, explain the input again into another output.",
                 stacklevel=4,
             )
-        work.announce(partial(_input, fields), evaluations)
+        work.announce(partial(_input, fields), explaining_requests)
         return _explain_rest(explain, fields, work, accelerator)
 
     writer = ExplanationWriter(output, table)

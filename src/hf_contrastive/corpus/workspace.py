@@ -5,14 +5,14 @@ import uuid
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import filelock
 import numpy as np
 from numpy.typing import NDArray
 
 from hf_contrastive.corpus.journal import DONE, FAILED, MISSING, Saved, has_work
-from hf_contrastive.corpus.writing import SUFFIXES, OutputRecord, Writer
+from hf_contrastive.corpus.writing import SUFFIXES, OutputRecord, RunRecord, Writer
 from hf_contrastive.data.table import Table, checksum
 from hf_contrastive.errors import InputError
 from hf_contrastive.json_types import JsonValue
@@ -98,7 +98,7 @@ class Workspace:
         done = np.unpackbits(np.fromfile(note, dtype=np.uint8), count=rows).astype(bool)
         return done, note.with_name(f"{attempt}-{rank}.journal")
 
-    def finish(self, run: RunIdentity, rows: int, table: Table, about: Mapping[str, Any], writer: Writer) -> None:
+    def finish(self, run: RunIdentity, rows: int, table: Table, about: RunRecord, writer: Writer) -> None:
         """Write the output in input order, then its record, and only then remove the work."""
         saved = Saved(self._journals(run), rows)
         if missing := int(np.sum(saved.states == MISSING)):

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress
 from pathlib import Path
-from typing import Any, Protocol, TypedDict
+from typing import Any, Protocol, TypeAlias, TypedDict
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,6 +18,7 @@ from hf_contrastive.explainer.streams import characters_in, windows
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.results.stored import METADATA_KEY, ROW_GROUP, unpacked
 
+RunRecord: TypeAlias = dict[str, Any]  # what `.meta.json` holds
 RowGroup = tuple[pa.Table, list[DataRow]]  # results, and the source row of each
 SUFFIXES = (".jsonl", ".parquet", ".html")
 _REPEATING = ["method", "prediction", "target", "foil", "unit", "words.list.element", "tokens.list.element"]

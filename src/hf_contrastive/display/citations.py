@@ -16,15 +16,18 @@ from hf_contrastive.result_types import (
     IGNORED,
     PARTLY,
     SOURCED,
+    UNCLEAR,
     UNSOURCED,
     USED,
     CitationsFields,
     Claim,
     Source,
+    place_of,
 )
 
 NO_SOURCE = "no source"
 MEANING = "A source is what the model drew on. That does not make the claim true."
+NOT_ONLY_FACTS = "A refusal or a greeting also counts as an unsourced claim."
 OF_ANOTHER = (
     "For a logged answer, the sources are what this model would draw on to write it. If another model wrote it, that "
     "one may have used others."
@@ -33,6 +36,7 @@ OUTCOMES = {
     FAILED_RETRIEVAL: "Failed retrieval: no source of the reference answer was found in the documents.",
     IGNORED: "Ignored: the documents hold the reference answer, and the answer does not draw on that passage.",
     USED: "The documents hold the reference answer, and the answer repeats it or draws on that passage.",
+    UNCLEAR: "A reference such as “yes” cannot be looked for in the documents.",
 }
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]")
 
@@ -104,14 +108,14 @@ class CitedAnswer:
 
 
 def cited_answer(result: CitationsFields) -> CitedAnswer:
-    right = {_place(source): source for source in (result.reference["sources"] if result.reference else ())}
+    right = {place_of(source): source for source in (result.reference["sources"] if result.reference else ())}
     passages: dict[tuple[int, ...], Passage] = {}
     claims, end = [], 0
     for index, claim in enumerate(result.claims):
         for source in claim["sources"]:
-            new = Passage(len(passages) + 1, source, [], _place(source) in right)
-            passages.setdefault(_place(source), new).claims.append(index)
-        marks = [passages[_place(source)].number for source in claim["sources"]]
+            new = Passage(len(passages) + 1, source, [], place_of(source) in right)
+            passages.setdefault(place_of(source), new).claims.append(index)
+        marks = [passages[place_of(source)].number for source in claim["sources"]]
         pieces = _cut(result.answer, _joined(result.answer, claim["unsourced_offsets"]), *claim["offsets"])
         stretches = [Stretch(text, number is not None) for text, number in pieces]
         claims.append(ShownClaim(result.answer[end : claim["offsets"][0]], stretches, claim, marks))
@@ -149,10 +153,6 @@ def fragment(result: CitationsFields) -> str:
     return render(
         "display/templates/citations_fragment.html", cited=cited_answer(result), id=f"c{uuid.uuid4().hex[:8]}"
     )
-
-
-def _place(source: Source) -> tuple[int, ...]:
-    return source["segment"], *source["offsets"]
 
 
 def _joined(text: str, words: Sequence[Sequence[int]]) -> list[list[int]]:

@@ -152,7 +152,7 @@ class Explainer(ExplainerSteps):
         )
         inputs = [citations.checked_input(as_input(x), resolved) for x in (input_ if is_list else [input_])]
         monitoring.report(total=len(inputs))
-        announce_requests(self, inputs, len(inputs), resolved, citations.evaluations)
+        announce_requests(self, inputs, len(inputs), resolved, citations.requests)
         results = []
         for checked in inputs:
             results.append(citations.cited(self, checked, resolved))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 
+from hf_contrastive.citing.claims import claims_in
 from hf_contrastive.citing.references import reference_check
 from hf_contrastive.errors import InputError
 from hf_contrastive.explainer.jobs import Job
@@ -45,15 +46,18 @@ def checked_input(input_: Input, options: Options) -> Input:
         if input_.get(key) is not None:
             raise InputError(f"cite has no use for `{key}`. Leave it out.")
     if not (documents := read_documents(input_, options)[0]):
-        raise InputError("There are no documents, so there is nothing to cite. Pass at least one under `documents`.")
+        others = "" if "documents" in input_ or len(input_) == 1 else f" This input has {list(input_)}."
+        raise InputError(f"There are no documents, so there is nothing to cite. Pass some under `documents`.{others}")
     target = value_of("target", input_, options)
     return {**input_, "documents": documents, "target": None if target is None else _text("answer", target)}
 
 
-def evaluations(job: Job) -> float:
-    """About how many times the whole answer is scored, where every passage is tried."""
-    passages = sum(unit.segment > 0 for unit in job.example.units)
-    return (passages + 4) * (1 + len(_references(job.input or {})))
+def requests(job: Job, per_answer: int) -> float:
+    """About how many a server gets, as each claim is scored with each passage. An input that is cut is refused."""
+    labels, passages = job.question.labels, sum(unit.segment > 0 for unit in job.example.units)
+    claims = len(claims_in(labels.names[labels.target or ()], job.options.language))
+    has_reference = (job.input or {}).get("reference") is not None
+    return 0 if job.truncated else (passages + 4) * max(per_answer, claims) * (1 + has_reference / max(claims, 1))
 
 
 def cited(explain: ExplainerSteps, input_: Input, options: Options) -> Citations:
@@ -67,7 +71,7 @@ def cited(explain: ExplainerSteps, input_: Input, options: Options) -> Citations
         answer = given["target"] or _text("model's own answer", labels.names[labels.target or ()])
         tracer = Tracer(explain, given, job)
         claims = tracer.claims(answer)
-        reference = reference_check(references, answer, claims, tracer.passages, tracer.claims) if references else None
+        reference = reference_check(references, answer, claims, tracer) if references else None
     used = {source["segment"] - 1 for claim in claims for source in claim["sources"]}
     result = Citations(
         text=_question(given),
@@ -94,7 +98,7 @@ def _text(what: str, value: JsonValue) -> str:
 def _references(input_: Input) -> list[str]:
     listed = input_.get("reference")
     listed = [] if listed is None else listed if isinstance(listed, (list, tuple)) else [listed]
-    return [_text("reference answer", reference) for reference in listed]
+    return [_text("reference answer", x) for x in listed if x is not None and str(x).strip()]
 
 
 def _question(input_: Input) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hf_contrastive.citing import search
 from hf_contrastive.citing.claims import Bounds, claims_in, words_in
-from hf_contrastive.citing.words import repeats, stems_of, unsourced_words
+from hf_contrastive.citing.words import are_long, repeats, stem, stems_of, unsourced_words
 from hf_contrastive.errors import InputError
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.steps import ExplainerSteps
@@ -43,6 +43,8 @@ class Tracer:
             alike.setdefault(passage["text"], []).append(number)
         sets = {text: frozenset(numbers) for text, numbers in alike.items()}
         self._copies = [sets[passage["text"]] for passage in self.passages]
+        self._stems = [stems_of([passage["text"]]) for passage in self.passages]
+        self.asked = stems_of(job.example.slice(unit) for unit in job.example.units if unit.segment == 0)
 
     def claims(self, answer: str) -> list[Claim]:
         spans = claims_in(answer, self._options.language)
@@ -74,7 +76,15 @@ class Tracer:
             (stretch,) = shifted([(words[0][0], words[-1][1])])
             known = {frozenset(ranking): _by_word(whole, tokens, first_token)}
             measure = partial(self._measure, answer[start:], stretch, tokens, known)
-            yield self._claim(answer, span, words, search.find_sources(measure, ranking, batch, self._copies))
+            overlap = self._overlap([answer[low:high] for low, high in words])
+            yield self._claim(answer, span, words, search.find_sources(measure, ranking, batch, overlap))
+
+    def _overlap(self, words: Sequence[str]) -> search.Overlap:
+        """The question's words say nothing of a source, unless the claim has no others, as after "high or low?"."""
+        stems = list(map(stem, words))
+        counted = set(stems) - self.asked or set(stems)
+        held = [np.array([word in counted and word in passage for word in stems]) for passage in self._stems]
+        return search.Overlap(held, are_long(words), self._copies)
 
     def _proposals(self, job: Job, spans: Sequence[Bounds]) -> tuple[ForwardResult, list[list[int]]]:
         """The pass with all passages, and for each claim the passages by their scores, from a backward pass each."""
@@ -106,7 +116,10 @@ class Tracer:
 
     def _claim(self, answer: str, span: Bounds, words: Sequence[Bounds], finding: search.Finding) -> Claim:
         sources = [self.passages[number] | {"score": score} for number, score in finding.sources.items()]
-        lacking = unsourced_words(answer, words, finding, self._known(sources), self._is_common) if sources else []
+        cited = self._cited(sources)
+        lacking = unsourced_words(answer, words, finding, self.asked, cited, self.is_common) if sources else []
+        if lacking and not finding.shares_words:  # the passage only brought the subject up
+            sources, lacking = [], []
         return Claim(
             text=answer[slice(*span)],
             offsets=list(span),
@@ -131,14 +144,13 @@ class Tracer:
             ]
         return whole_job(self._explain, {**self._input, "documents": documents, "target": answer}, self._options)
 
-    def _known(self, sources: Sequence[Source]) -> set[str]:
-        """The words of the question and of the cited documents. A passage may say "she" for a name beside it."""
+    def _cited(self, sources: Sequence[Source]) -> set[str]:
+        """The stems of the whole documents, as a passage may say "she" for a name beside it."""
         documents = [self._input["documents"][segment - 1] for segment in {source["segment"] for source in sources}]
         fields = [x for document in documents for x in ([document] if isinstance(document, str) else document.values())]
-        asked = [self._example.slice(unit) for unit in self._example.units if unit.segment == 0]
-        return stems_of([*asked, *map(str, fields)])
+        return stems_of(map(str, fields))
 
-    def _is_common(self, word: str) -> bool:
+    def is_common(self, word: str) -> bool:
         """A tokenizer has one token for a common word, and for few names in lower case."""
         head = self._explain.head(self._input, self._options)
         count, plain = self._explain.backend.count_tokens(head, [f"a {word}", "a a"], self._options)
@@ -150,9 +162,11 @@ def whole_job(explain: ExplainerSteps, input_: Input, options: Options) -> Job:
     if isinstance(job, InputError):
         raise job
     if job.truncated:
+        cure = "raise max_length" if options.max_length else "use a model with a longer window"
         raise InputError(
-            "The question, the documents and the answer do not fit in the model's window, and a source may lie in what "
-            "would be cut off. Pass fewer or shorter documents, raise max_length, or use a model with a longer window."
+            f"The question and the documents do not fit in the model's window, which has room for {job.tokens:,} "
+            "tokens beside the answer. A source may lie in what would be cut off. Pass fewer or shorter documents, or "
+            f"{cure}."
         )
     return job
 

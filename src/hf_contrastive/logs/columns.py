@@ -90,7 +90,14 @@ def _documents(cell: JsonValue) -> Sequence[JsonValue]:
                 f"The documents' {list(cell)} are lists of different lengths. Give each one entry a document."
             )
         cell = [dict(zip(cell, values, strict=True)) for values in zip(*columns, strict=True)]
-    return [] if cell is None else list(map(_document, cell if isinstance(cell, list) else [cell]))
+    documents = map(_document, cell if isinstance(cell, list) else [cell])
+    return [document for document in documents if not _is_blank(document)]
+
+
+def _is_blank(document: JsonValue) -> bool:
+    """A splitter leaves such chunks."""
+    text = document.get("text", True) if isinstance(document, Mapping) else document
+    return text is None or (isinstance(text, str) and not text.strip())
 
 
 def _document(entry: JsonValue) -> JsonValue:

@@ -74,7 +74,7 @@ def cite_corpus(
             print(plain(fields.describe()), file=sys.stderr)
 
     def cite_rest(work: Work) -> None:
-        work.announce(lambda row: _for_estimating(fields(row)), citations.evaluations)
+        work.announce(lambda row: _for_estimating(fields(row)), citations.requests)
         for number, (index, row) in enumerate(work.rows()):
             if number % accelerator.num_processes == accelerator.process_index:
                 journal.append_lines(work.journal, [(index, _outcome(work, fields(row)))])

@@ -7,7 +7,16 @@ from typing import TypedDict
 
 from hf_contrastive.display import layout
 from hf_contrastive.display.phrasing import counted, percent
-from hf_contrastive.result_types import FAILED_RETRIEVAL, IGNORED, PARTLY, SOURCED, UNSOURCED, USED, CitationsFields
+from hf_contrastive.result_types import (
+    FAILED_RETRIEVAL,
+    IGNORED,
+    PARTLY,
+    SOURCED,
+    UNCLEAR,
+    UNSOURCED,
+    USED,
+    CitationsFields,
+)
 from hf_contrastive.storage import digest
 
 LISTED = 200  # of the worst answers, and of the documents that were never used
@@ -19,6 +28,7 @@ class UnusedDocument(TypedDict):
     opening: str
     retrieved: int  # for so many questions
     first_row: int
+    holds_reference: bool  # of some row, so the fault may lie with the answers
 
 
 class LogSummary(TypedDict):
@@ -39,8 +49,8 @@ class LogSummary(TypedDict):
 class _Rank:
     """The greater, the worse."""
 
-    share: float  # of claims that are not sourced; a partly sourced one counts half
-    claims: int
+    flaws: float  # claims that are not sourced; a partly sourced one counts half
+    share: float
     earliness: int
 
 
@@ -50,7 +60,7 @@ class Tally:
     def __init__(self) -> None:
         self._answers = self._flawed = self.truncated = 0
         self._verdicts = Counter(dict.fromkeys((SOURCED, PARTLY, UNSOURCED), 0))
-        self._outcomes = Counter(dict.fromkeys((FAILED_RETRIEVAL, IGNORED, USED), 0))
+        self._outcomes = Counter(dict.fromkeys((FAILED_RETRIEVAL, IGNORED, USED, UNCLEAR), 0))
         self._documents: dict[str, UnusedDocument | None] = {}  # by digest; `None` once it has been used
         self._worst: list[tuple[_Rank, CitationsFields]] = []
 
@@ -60,9 +70,8 @@ class Tally:
         self._outcomes.update([result.reference["outcome"]] if result.reference else [])
         self._answers += 1
         self.truncated += bool(result.answer_truncated)
-        self._flawed += bool(flaws := verdicts[UNSOURCED] + verdicts[PARTLY])
-        share = (verdicts[UNSOURCED] + verdicts[PARTLY] / 2) / verdicts.total()
-        heapq.heappush(self._worst, (_Rank(share, flaws, -result["row"]), result))
+        self._flawed += bool(flaws := verdicts[UNSOURCED] + verdicts[PARTLY] / 2)
+        heapq.heappush(self._worst, (_Rank(flaws, flaws / verdicts.total(), -result["row"]), result))
         if len(self._worst) > LISTED:
             heapq.heappop(self._worst)
         self._add_documents(result)
@@ -86,16 +95,22 @@ class Tally:
 
     def _add_documents(self, result: CitationsFields) -> None:
         seen, unused = set(), set(result.unused_documents)
+        right = {source["segment"] - 1 for source in (result.reference["sources"] if result.reference else ())}
         for index, document in enumerate(result.documents):
             text, title = (document, None) if isinstance(document, str) else (document["text"], document.get("title"))
             key, opening = digest([text]), layout.shortened(" ".join(str(text).split()), OPENING)
             new = UnusedDocument(
-                title=str(title) if title else None, opening=opening, retrieved=0, first_row=result["row"]
+                title=str(title) if title else None,
+                opening=opening,
+                retrieved=0,
+                first_row=result["row"],
+                holds_reference=False,
             )
             if index not in unused:
                 self._documents[key] = None
             elif (entry := self._documents.setdefault(key, new)) and key not in seen:
                 entry["retrieved"] += 1
+                entry["holds_reference"] |= index in right
             seen.add(key)
 
 
@@ -112,7 +127,8 @@ def findings(summary: LogSummary) -> list[str]:
     ]
     if outcomes := summary["references"]:
         sentences.append(
-            f"Of {counted(sum(outcomes.values()), 'question')} with a reference answer, retrieval failed for "
-            f"{outcomes[FAILED_RETRIEVAL]:,}, and the answer ignored the right document for {outcomes[IGNORED]:,}."
+            f"Of {counted(sum(outcomes.values()), 'question')} with a reference answer, no source of it was found for "
+            f"{outcomes[FAILED_RETRIEVAL]:,} (failed retrieval). The answer ignored its source for "
+            f"{outcomes[IGNORED]:,}."
         )
     return sentences

@@ -25,7 +25,7 @@ class Citations(CitationsFields):
         method: what proposed the sources.
         unit: what a passage is, such as `sentence`.
         reference: with a reference answer, its `text`, its `sources`, and the `outcome`: "failed retrieval",
-            "ignored" or "used".
+            "ignored", "used" or "unclear".
         model: the name that pages show. It is no key, and plays no part in equality.
 
     Example:

@@ -17,9 +17,12 @@ from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, 
 from hf_contrastive.interfaces.backend import ForwardResult, Scoring
 from hf_contrastive.interfaces.head import BaseHead
 from hf_contrastive.json_types import JsonValue
+from hf_contrastive.result_types import JsonObject
 from hf_contrastive.text.labels import Label
 
-SHORTEST_START = 3  # characters of a label. A shorter token may well begin another word
+REDRAWS = 4
+# A token that is both shorter and less likely may well begin another word than a label.
+SHORTEST_START, LIKELY_START = 3, 0.01
 
 
 class ChatBackend(ServerBackend):
@@ -38,16 +41,16 @@ class ChatBackend(ServerBackend):
     def first_step(self, messages: Sequence[Mapping[str, JsonValue]]) -> Step:
         # At this temperature it is all one whether a server reports its numbers before sampling or after.
         sampling = {"max_tokens": 1, "temperature": 1, "logprobs": True, "top_logprobs": self.alternatives}
-        reply = self.client.post(
-            "/chat/completions", {"model": self.card.id, "messages": messages, **sampling}, Completion
+        body: JsonObject = {"model": self.card.id, "messages": messages, **sampling}
+        # Nothing is reported if the token that was drawn ends the answer, or is part of a character.
+        for draw in [{}, *({"seed": seed} for seed in range(REDRAWS))]:
+            steps = self.client.post("/chat/completions", body | draw, Completion).logprobs.content
+            if steps and len(steps[0].top_logprobs) > 1:
+                return steps[0]
+        raise IgnoredError(
+            f"The server at {self.client.url} gives no log-probabilities for {self.card.id}, and nothing can be "
+            "explained without them. Use a model and a server that give them, such as vLLM or llama.cpp."
         )
-        steps = reply.logprobs.content
-        if not steps or len(steps[0].top_logprobs) < 2:
-            raise IgnoredError(
-                f"The server at {self.client.url} gives no log-probabilities for {self.card.id}, and nothing can be "
-                "explained without them. Use a model and a server that give them, such as vLLM or llama.cpp."
-            )
-        return steps[0]
 
     def likeliest(self, messages: Sequence[Mapping[str, JsonValue]]) -> dict[Label, float]:
         """Log-probabilities. Tokens that differ only in the spaces around them count as one."""
@@ -78,8 +81,9 @@ class ChatBackend(ServerBackend):
 def _contrast(question: PreparedInput, likeliest: Mapping[Label, float]) -> Contrast:
     names, ranking = question.labels.names, best_first(likeliest)
     listed = [_text(label) for label in ranking]
+    telling = [_text(x) for x in ranking if len(_text(x)) >= SHORTEST_START or likeliest[x] >= math.log(LIKELY_START)]
     for label in (label for label in names if label not in likeliest):
-        if start := next((x for x in listed if len(x) >= SHORTEST_START and _text(label).startswith(x)), None):
+        if start := next((x for x in telling if _text(label).startswith(x)), None):
             raise InputError(
                 f"{names[label]!r} seems to be several tokens, as the model offers {start!r}. This server scores one "
                 f"token only. Pass {start!r} as the label, or have the model answer with a letter."

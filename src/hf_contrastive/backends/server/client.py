@@ -41,7 +41,8 @@ class Client:
 
     def __init__(self, url: str, api_key: str | None, concurrency: int, timeout: float) -> None:
         self.url, self.concurrency, self.timeout = _checked_url(url), concurrency, timeout
-        self._key = (api_key or os.environ.get(KEY_VARIABLE) or "").strip()
+        self._has_own_key = api_key is not None
+        self._key = (os.environ.get(KEY_VARIABLE, "") if api_key is None else api_key).strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError("The API key holds a line break or a character outside ASCII. Copy it again.")
         self._openai = openai.OpenAI(
@@ -53,11 +54,11 @@ class Client:
         )
         self._cache: OrderedDict[bytes, str] = OrderedDict()  # the least recently used first
         self._cached_bytes = 0
-        self._lock = threading.Lock()
+        self._lock, self._slots = threading.Lock(), threading.Semaphore(concurrency)
 
-    def __reduce__(self) -> tuple[type["Client"], tuple[str, None, int, float]]:
-        """A copy or a pickle holds no key, and takes the environment's."""
-        return Client, (self.url, None, self.concurrency, self.timeout)
+    def __reduce__(self) -> tuple[type["Client"], tuple[str, str | None, int, float]]:
+        """A copy or a pickle holds no key. It takes the environment's only if this one did."""
+        return Client, (self.url, "" if self._has_own_key else None, self.concurrency, self.timeout)
 
     def get(self, path: str, form: type[Reply]) -> Reply:
         return self._checked(form, lambda: self._openai.get(path, cast_to=str))
@@ -101,7 +102,8 @@ class Client:
 
     def _checked(self, form: type[Reply], send: Callable[[], str]) -> Reply:
         try:
-            return form.model_validate_json(send())
+            with self._slots:  # after an error, requests of an earlier `map` may still be under way
+                return form.model_validate_json(send())
         except (openai.APIError, ValidationError) as error:
             failure = error
         self._fail(failure)  # out here, so that the library's error, which holds the key, is not chained to ours

@@ -85,7 +85,7 @@ class Echo(Dialect):
 
     def score(self, sequel: Sequel) -> list[Scored]:
         ids = sequel.prompt + sequel.tokens
-        echoed = self._complete(ids, echo=True, logprobs=0).logprobs
+        echoed = self._complete(ids, echo=True, logprobs=0, return_tokens_as_token_ids=False).logprobs
         pairs = list(zip(echoed.tokens, echoed.token_logprobs, strict=False))
         scored = [Scored(text, max(x, LOWEST)) for text, x in pairs[len(sequel.prompt) : len(ids)] if x is not None]
         if len(pairs) > len(ids) + 1 or len(scored) != len(sequel.tokens):

@@ -18,6 +18,7 @@ from hf_contrastive.text.tools import shared_length
 LONGEST = 8192  # tokens. After a cache, attention needs a mask, whose memory grows with the square of the length
 SHORTEST = 128  # tokens. Shorter rows gain more from sharing batches with those of other inputs
 _LENGTH_DEPENDENT = ("dynamic", "longrope")  # kinds of position encoding that change with the length of the whole
+_SPARSE = ("keep_window_size", "index_topk")  # settings of attention that picks keys only in a long row
 
 
 class Prefix:
@@ -63,8 +64,9 @@ def least_edited(rows: Sequence[Row]) -> Row:
 
 def continues_from_cache(head: Head, row: Row) -> bool:
     """Whether a few tokens of the row give the same after a cache as without. A recurrent model's do not."""
-    encoding = str(getattr(head.model.config.get_text_config(), "rope_parameters", ""))
-    if not head.continues or any(kind in encoding for kind in _LENGTH_DEPENDENT):
+    config = head.model.config.get_text_config()
+    encoding = str(getattr(config, "rope_parameters", ""))
+    if any(kind in encoding for kind in _LENGTH_DEPENDENT) or any(hasattr(config, name) for name in _SPARSE):
         return False
     row = replace(row, steps=1)
     first, *others = (row.kept(range(size)) for size in (12, 11, 9))
