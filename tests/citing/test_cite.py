@@ -129,7 +129,7 @@ def test_a_year_that_the_model_knows_by_heart_is_not_sourced():
     first, second = (
         explain.cite(asked, target=x).claims[0] for x in ("Tesla died in 1943.", "Tesla built motors in 1943.")
     )
-    assert (first["verdict"], first["sources"]) == ("unsourced", []) and first["support"] > search.STRONG
+    assert (first["verdict"], first["sources"]) == ("unsourced", []) and first["support"] > search.SUPPORTED
     assert (second["verdict"], second["unsourced_words"]) == ("partly", ["1943"])
 
 

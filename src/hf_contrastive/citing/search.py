@@ -74,11 +74,10 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: 
     without, *without_each = measure([everything.difference(*scores), *(everything - member for member in scores)])
     lowered = [(x - with_all) * ~overlap.held[min(member)] for member, x in zip(scores, without_each, strict=True)]
     disputed = np.max(lowered, axis=0) * (len(scores) > 1)
-    is_confirmed = support(with_all, without) >= SUPPORTED if shares_words else _is_strong(with_all, without)
+    found = support(with_all, without) * (1 if shares_words else SUPPORTED / STRONG)  # so one threshold serves both
+    is_confirmed = found >= SUPPORTED and (shares_words or rise(with_all, without) >= STRONG_RISE)
     sources = {x: scores[member] for member in sorted(scores, key=lambda x: -scores[x]) for x in sorted(member)}
-    return Finding(
-        support(with_all, without), sources if is_confirmed else {}, shares_words, with_all, without, disputed
-    )
+    return Finding(found, sources if is_confirmed else {}, shares_words, with_all, without, disputed)
 
 
 def _tried_alone(measure: Measure, ranking: Sequence[int], batch: int, with_none: WordValues) -> dict[int, WordValues]:
