@@ -9,6 +9,8 @@ from hf_contrastive.names import DEFAULT_MODEL
 if TYPE_CHECKING:
     from hf_contrastive.explainer import Explainer
 
+LoadingOptions = dict[str, Any]  # fields of `loading.Loading`
+
 _OF_LOADING = ("revision", "dtype", "device", "device_map", "trust_remote_code")
 _OF_A_SERVER = ("tokenizer", "concurrency", "timeout")
 
@@ -35,7 +37,7 @@ def add_arguments(
         group.add_argument("--timeout", type=float, metavar="SECONDS", help="for one request (default: 120)")
 
 
-def options(arguments: argparse.Namespace) -> dict[str, Any]:
+def options(arguments: argparse.Namespace) -> LoadingOptions:
     if misplaced := [name for name in _OF_A_SERVER if getattr(arguments, name, None) is not None]:
         raise InputError(f"--{misplaced[0]} goes with --server.")
     import transformers
@@ -53,7 +55,7 @@ def connected(arguments: argparse.Namespace, model: str | None) -> "Explainer":
     return connect(arguments.server, model, **settings)
 
 
-def chosen(arguments: argparse.Namespace) -> tuple["str | Explainer", dict[str, Any]]:
+def chosen(arguments: argparse.Namespace) -> tuple["str | Explainer", LoadingOptions]:
     """The one model, and the options that load it."""
     return (connected(arguments, arguments.model), {}) if arguments.server else (arguments.model, options(arguments))
 

@@ -1,6 +1,6 @@
 """The output of `explain_corpus`, and the files beside it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import chain, count
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 from hf_contrastive.corpus.counterfactuals import edits_in, edits_path, survey, write_edits
 from hf_contrastive.corpus.journal import Saved
 from hf_contrastive.corpus.summary import Summary
-from hf_contrastive.corpus.writing import OutputRecord, rows_in, with_sources, write_lines, write_parquet
+from hf_contrastive.corpus.writing import OutputRecord, RunRecord, rows_in, with_sources, write_lines, write_parquet
 from hf_contrastive.data.roles import gold_column
 from hf_contrastive.data.table import Table
 from hf_contrastive.display.html import page
@@ -34,7 +34,7 @@ class ExplanationWriter:
             rows = ({**row, "gold": column and table.cell(row["source"], column)} for row in rows_in(groups))
             path.write_text(page(rows, record["model"] or "", record["labels"]), encoding="utf-8")
 
-    def conclude(self, saved: Saved, record: OutputRecord, scratch: Path) -> Mapping[str, JsonValue]:
+    def conclude(self, saved: Saved, record: OutputRecord, scratch: Path) -> RunRecord:
         edits = (
             {"counterfactuals": self._write_edits(saved, scratch)} if record["options"].get("counterfactuals") else {}
         )

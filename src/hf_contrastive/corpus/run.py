@@ -15,6 +15,7 @@ from hf_contrastive.corpus import journal, sharing
 from hf_contrastive.corpus.corrections import corrections
 from hf_contrastive.corpus.explanations import ExplanationWriter
 from hf_contrastive.corpus.resuming import CorpusRun, Work, workspace_for
+from hf_contrastive.corpus.writing import RunRecord
 from hf_contrastive.data.roles import gold_column, warn_of_missing_documents, warn_of_unread_columns
 from hf_contrastive.data.sources import DataSource
 from hf_contrastive.data.table import DataRow, Fields, Reading, TableRow, column_key
@@ -43,7 +44,7 @@ def explain_corpus(
     overwrite: bool = False,
     progress: bool = True,
     **options: Any,
-) -> dict[str, Any]:
+) -> RunRecord:
     """Explain every row of a table into a file.
 
     The same call resumes an interrupted run. Under `accelerate launch` or torchrun, every process makes it.

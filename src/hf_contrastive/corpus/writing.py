@@ -42,7 +42,7 @@ class Writer(Protocol):
 
     def write(self, path: Path, saved: Saved, record: OutputRecord) -> None: ...
 
-    def conclude(self, saved: Saved, record: OutputRecord, scratch: Path) -> Mapping[str, JsonValue]:
+    def conclude(self, saved: Saved, record: OutputRecord, scratch: Path) -> RunRecord:
         """Write any files beside the output, once that is known to be good. Returns further keys of `.meta.json`."""
 
 

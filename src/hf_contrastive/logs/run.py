@@ -9,6 +9,7 @@ from typing import Any
 from hf_contrastive import monitoring
 from hf_contrastive.corpus import journal
 from hf_contrastive.corpus.resuming import CorpusRun, Work, workspace_for
+from hf_contrastive.corpus.writing import RunRecord
 from hf_contrastive.data.sources import DataSource
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
@@ -32,7 +33,7 @@ def cite_corpus(
     overwrite: bool = False,
     progress: bool = True,
     **options: Any,
-) -> dict[str, Any]:
+) -> RunRecord:
     """Trace every answer of a log to its documents, and write a report with the worst answers first.
 
     The same call resumes an interrupted run. Under `accelerate launch` or torchrun, every process makes it.

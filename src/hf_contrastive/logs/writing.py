@@ -1,18 +1,17 @@
 """The output of `cite_corpus`, and its report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 
 from hf_contrastive.corpus.journal import DONE, FAILED, Saved
-from hf_contrastive.corpus.writing import OutputRecord, with_sources, write_lines, write_parquet
+from hf_contrastive.corpus.writing import OutputRecord, RunRecord, with_sources, write_lines, write_parquet
 from hf_contrastive.data.table import Table
 from hf_contrastive.display import citations, layout
 from hf_contrastive.display.templating import render
 from hf_contrastive.explainer.streams import characters_in, windows
-from hf_contrastive.json_types import JsonValue
 from hf_contrastive.logs.summary import LISTED, Tally, findings
 from hf_contrastive.result_types import CitationsFields
 from hf_contrastive.results.columns import CITATION_COLUMNS, as_columns
@@ -40,10 +39,10 @@ class CitationWriter:
                 self._tally.add(result)
             path.write_text(self._report(saved, record), encoding="utf-8")
 
-    def conclude(self, saved: Saved, record: OutputRecord, scratch: Path) -> Mapping[str, JsonValue]:
+    def conclude(self, saved: Saved, record: OutputRecord, scratch: Path) -> RunRecord:
         if (path := report_path(self._output)) != self._output:
             write_text(path, self._report(saved, record), scratch)
-        return {"truncated": self._tally.truncated, "report": path.name, "citations": self._tally.summary()}  # type: ignore[dict-item]
+        return {"truncated": self._tally.truncated, "report": path.name, "citations": self._tally.summary()}
 
     def _groups(self, saved: Saved) -> Iterator[pa.Table]:
         for results in windows(_results(saved), ROWS_AT_ONCE, characters_in):
