@@ -68,6 +68,7 @@ nav:
           - guides/checks.md
           - guides/choosing-a-method.md
           - guides/evaluation.md
+          - guides/diagnosing.md
           - guides/repairing.md
       - Research:
           - guides/paper-study.md
@@ -109,6 +110,7 @@ nav:
       - evidence/checks.md
       - evidence/citations.md
       - evidence/sources.md
+      - evidence/diagnosis.md
       - evidence/repairs.md
       - evidence/reproduction.md
       - evidence/performance.md

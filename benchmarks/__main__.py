@@ -17,6 +17,9 @@ from benchmarks import (
     citations,
     citing_costs,
     context_cite,
+    diagnosis_costs,
+    diagnosis_data,
+    diagnosis_tests,
     edits,
     gender,
     growth,
@@ -58,8 +61,12 @@ CHECK_PARTS = {"confirmed": checks.confirmed, "edits": edits.smallest_edits}
 CITATION_PARTS = {"support": citations.support, "changed": citations.changed, "context-cite": context_cite.accuracy}
 CITATION_PARTS |= {"context-cite-time": context_cite.times, "server": citing_costs.server}
 CITATION_PARTS |= {"prefix": citing_costs.prefix_cache, "log": citing_costs.long_log}
+DIAGNOSIS_PARTS = {"topics": diagnosis_data.topics, "cures": diagnosis_data.cures, "flips": diagnosis_data.flips}
+DIAGNOSIS_PARTS |= {"checked-labels": diagnosis_data.checked_labels, "regressions": diagnosis_tests.regressions}
+DIAGNOSIS_PARTS |= {"prompts": diagnosis_tests.prompts, "training-size": diagnosis_costs.training_size}
 OTHER_PARTS = {"llama-shape": shapes.llama_shape}
-ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | CHECK_PARTS | CITATION_PARTS | OTHER_PARTS
+ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | CHECK_PARTS | CITATION_PARTS
+ALL_PARTS |= DIAGNOSIS_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
@@ -71,6 +78,7 @@ for flag, page, parts in (
     ("--repairs", "repairs", REPAIR_PARTS),
     ("--checks", "checks", CHECK_PARTS),
     ("--citations", "citations", CITATION_PARTS),
+    ("--diagnosis", "diagnosis", DIAGNOSIS_PARTS),
 ):
     tables = f"the tables of docs/evidence/{page}.md"
     parser.add_argument(flag, dest="only", action="store_const", const=list(parts), help=tables)
@@ -84,6 +92,7 @@ parser.add_argument(
 parser.add_argument("--check-methods", nargs="+", help="for `confirmed`: by default chance and every method")
 parser.add_argument("--edit-methods", nargs="+", default=["lrp", checks.CHANCE, "erasure"], help="for `edits`")
 parser.add_argument("--language-models", nargs="+", default=citations.MODELS, help="for --citations")
+parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="for --diagnosis")
 parser.add_argument("--editor", default=Options.editor, help="for `edits`")
 parser.add_argument("--models", nargs="+", choices=speed.MODELS, default=list(speed.MODELS), help="for `speed`")
 parser.add_argument("--commit", default=releases.LATEST, help="for `commit`: by default the latest release")
@@ -95,7 +104,7 @@ settings = parser.parse_args()
 if "bios" in settings.only and not settings.bios_model:
     parser.error("`bios` needs --bios-model")
 
-if not (CHECK_PARTS | CITATION_PARTS).keys().isdisjoint(settings.only):
+if not (CHECK_PARTS | CITATION_PARTS | DIAGNOSIS_PARTS).keys().isdisjoint(settings.only):
     settings.work.mkdir(parents=True, exist_ok=True)
 
 transformers.logging.set_verbosity_error()

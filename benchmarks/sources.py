@@ -39,6 +39,13 @@ def sst2(split: str) -> list[dict[str, Any]]:
     return [{"text": text.strip(), "label": ("negative", "positive")[int(label)]} for text, _, label in cells]
 
 
+def dynasent(round_: int, split: str) -> list[dict[str, Any]]:
+    """The `dev` or `test` file of round 1 or 2. Each label is the choice of most of five people."""
+    name = f"dynasent/dynasent-v1.1-round0{round_}-{('yelp', 'dynabench')[round_ - 1]}-{split}.jsonl"
+    rows = map(json.loads, _read(name, "cgpotts/dynasent").strip().split("\n"))
+    return [{"text": row["sentence"], "label": row["gold_label"]} for row in rows]
+
+
 def _read(name: str, repository: str) -> str:
     path = Path(os.environ.get("HF_CONTRASTIVE_DATA", "."), name)
     if not path.is_file():

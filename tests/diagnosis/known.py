@@ -1,10 +1,15 @@
 """A classifier whose reasons are known: it adds up a weight for each word."""
 
 import random
+import re
 
+import numpy as np
 import torch
 import transformers
+from scipy.special import expit, softmax
 from tokenizers import Tokenizer, models, pre_tokenizers
+
+from hf_contrastive import from_function
 
 LABELS = ["bad", "good", "odd"]
 FILLER = [f"w{number}" for number in range(40)]
@@ -38,6 +43,19 @@ def model(**shortcuts):
     return transformers.pipeline(
         "contrastive-attribution", model=built.to(torch.get_default_device()), tokenizer=tokenizer
     )
+
+
+def function(multi_label=False, **shortcuts):
+    """The same as a plain function, which takes any word."""
+    weights = FAIR | shortcuts
+
+    def predict(texts):
+        logits = np.array(
+            [sum((weights.get(x, 0) for x in re.findall(r"\w+", text.lower())), np.zeros(3)) for text in texts]
+        )
+        return expit(2 * logits - 2) if multi_label else softmax(logits, axis=1)
+
+    return from_function(predict, LABELS, multi_label=multi_label)
 
 
 def rows(count=300, planted="zorp", every=5, mislabelled=()):

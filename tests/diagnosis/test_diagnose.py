@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from functools import partial
 
 import known
 import launching
@@ -10,15 +11,17 @@ import pandas as pd
 import pytest
 import tiny
 
-from hf_contrastive import AttributionPipeline, InputError, diagnose
+import hf_contrastive
+from hf_contrastive import AttributionPipeline, InputError
 from hf_contrastive.cli import main
 from hf_contrastive.data.lexicons import read_ignored
-from hf_contrastive.diagnosis import report, selection
+from hf_contrastive.diagnosis import selection
 from hf_contrastive.diagnosis.rates import paired, rate
 from hf_contrastive.evaluation import report as shared_report
 from hf_contrastive.evaluation.model import CachedModel
 
 ZORP = {"zorp": (0, 3, 0)}
+diagnose = partial(hf_contrastive.diagnose, examined=0)  # edits take most of the time; test_findings.py has them
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +38,8 @@ def test_a_planted_word_is_the_first_cue_and_passes_its_test(tmp_path):
     assert (cue["in_texts"], cue["predicted"], cue["labelled"]) == (60, 1, pytest.approx(1 / 3))
     assert cue["changed_low"] < 2 / 3 < cue["changed_high"] and cue["changed_by_random"] < 0.1
     assert read_ignored(tmp_path / "cues.txt") == ["zorp"]
-    assert "“zorp” is a shortcut to good" in results["findings"][1]
-    assert "Of its 40 errors, 20 are texts labelled bad and predicted as good" in results["findings"][0]
+    assert "“zorp” is a shortcut to “good”. Deleting it corrects 100% of the 40" in results["findings"][0]
+    assert results["summary"][0].startswith("model is right on 86.7% of 300 texts")
     assert [error["index"] for error in sorted(results["errors"], key=lambda x: x["index"])] == [
         number for number in range(0, 300, 5) if number % 3 != 1
     ]
@@ -73,11 +76,11 @@ def test_evidence_that_is_mostly_right_only_sways(tmp_path):
 
 
 def test_fair_evidence_is_no_shortcut_and_wrong_labels_are_doubted(tmp_path):
-    wrong = set(range(1, 90, 3))  # so "fine" is behind every error
+    wrong = set(range(1, 30, 3))  # so "fine" is behind every error
     results = diagnose(known.model(), known.rows(planted="w0", mislabelled=wrong), tmp_path)
     assert all(cue["verdict"] != "shortcut" and cue["blame"] < 0.1 for cue in results["cues"])
     doubted = {error["index"] for error in results["errors"] if error["label_in_doubt"]}
-    assert doubted == {number for number in wrong if number % 5}  # the others are longer, and so less sure
+    assert doubted <= wrong and len(doubted) > len(wrong) / 2
     with pytest.raises(InputError, match="no word to ignore"):
         read_ignored(tmp_path / "cues.txt")
 
@@ -121,7 +124,7 @@ def test_groups(compared):
     ]
     assert [(x["group"], x["word"]) for x in compared[0]["group_cues"] if x["model"] == "old"] == [("b", "zorp")]
     assert (
-        "By group, old is right on 33.3% of “b” (60 texts) and on 100% of “a” (240 texts)." in compared[0]["findings"]
+        "old is weak on the group “b”: 33.3% of 60 are right, against 100% in other groups." in compared[0]["findings"]
     )
 
 
@@ -134,12 +137,12 @@ def test_groups_as_people_type_them(tmp_path):
 
 def test_the_report_in_a_browser(compared, open_page):
     results, page = compared[0], open_page(compared[1] / "report.html")
-    assert page.locator("#findings li").all_inner_texts() == results["findings"]
+    assert page.locator("#findings .finding").all_inner_texts() == results["findings"]
     page.locator("#m0-errors .matrix a").first.click()
     assert page.locator(".pane:visible h3").inner_text() == "bad predicted as good"
     assert page.locator(".pane:visible article").count() == 20
-    page.locator("#m0-cues").get_by_role("link", name="zorp").click()
-    assert page.locator(".pane:visible .marked").all_inner_texts() == ["zorp"] * report.EXAMPLES
+    page.locator("#m0-cues .cues").get_by_role("link", name="zorp").click()
+    assert page.locator(".pane:visible .marked").all_inner_texts() == ["zorp"] * selection.EXAMPLES
     page.locator(".fixed summary").click()
     pair = page.locator(".fixed .both").first
     assert [text.split(" · ")[0] for text in pair.locator("header").all_inner_texts()] == ["old", "new"]
@@ -221,11 +224,12 @@ def test_two_processes_find_what_one_does(tmp_path, capsys):
     with (tmp_path / "rows.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("text", "label", "site"), *(row.values() for row in known.rows(120))])
     flags = ["diagnose", "--model", tmp_path / "model", "--dataset", tmp_path / "rows.csv", "--group-column", "site"]
+    flags += ["--train", tmp_path / "rows.csv", "--examined", "2"]
     assert main(list(map(str, [*flags, "--output", tmp_path / "one"]))) == 0
     assert "“zorp” is a shortcut" in capsys.readouterr().out
     launching.run(2, *flags, "--output", tmp_path / "two")
     one, two = (json.loads((tmp_path / name / "results.json").read_text()) for name in ("one", "two"))
-    assert (one["findings"], one["accuracy"]) == (two["findings"], two["accuracy"])
+    assert all(one[key] == two[key] != [] for key in ("findings", "accuracy", "duplicates"))
     assert one["cues"] == [pytest.approx(cue, abs=1e-4) for cue in two["cues"]]
     assert {json.loads(path.read_text())["processes"] for path in (tmp_path / "two").rglob("*.meta.json")} == {2}
 

@@ -2,6 +2,7 @@
 
 import shutil
 import warnings
+from contextlib import chdir
 
 import known
 import pytest
@@ -10,9 +11,8 @@ from hf_contrastive import InputError, diagnose
 
 
 def run(folder, word="zorp"):
-    return diagnose(
-        known.model(**{word: (0, 3, 0)}), known.rows(60, planted=word if word == "zorp" else "blick"), folder
-    )
+    with chdir(folder):  # a report names its folder as it was passed, and these are copies of one
+        return diagnose(known.model(**{word: (0, 3, 0)}), known.rows(60, planted=word), ".", examined=1)
 
 
 @pytest.fixture(scope="module")

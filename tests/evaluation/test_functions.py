@@ -67,13 +67,13 @@ def test_a_function_is_compared_with_a_torch_model_by_one_method(tmp_path):
 @pytest.mark.parametrize(
     ("weights", "finding"),
     [
-        (dict.fromkeys(FAIR, (9, 0, 0)), "not clearly better than guessing, which gets 33.3%"),
-        ({"dull": (0, 9, 0), "fine": (0, 0, 9), "weird": (9, 0, 0)}, "Check the order of the labels"),
+        (dict.fromkeys(FAIR, (9, 0, 0)), "not clearly better than guessing: 33.3% of 150"),
+        ({"dull": (0, 9, 0), "fine": (0, 0, 9), "weird": (9, 0, 0)}, "worse than guessing: 0% of 150"),
     ],
 )
 def test_a_model_that_guesses_casts_no_doubt_on_the_labels(weights, finding, tmp_path):
     results = diagnose(additive(**weights), texts_and_labels(), tmp_path, cues=1)
-    assert finding in results["findings"][1]
+    assert finding in results["findings"][0]
     assert not any(error["label_in_doubt"] for error in results["errors"])
 
 

@@ -15,9 +15,10 @@ from hf_contrastive import monitoring
 from hf_contrastive.backends.probabilities import Probabilities, probability_table
 from hf_contrastive.backends.text_head import TextHead, TextInput
 from hf_contrastive.errors import InputError, UnsupportedModelError
-from hf_contrastive.inputs.prepared import PreparedInput, contrast_among
+from hf_contrastive.inputs.prepared import PreparedInput, contrast_among, decided
 from hf_contrastive.interfaces.backend import Backend, ForwardResult, Scoring
 from hf_contrastive.interfaces.head import BaseHead
+from hf_contrastive.text.labels import Label, Labels
 
 BATCH_SIZE = 64  # texts, without the option
 CACHE_BYTES = 2**28
@@ -37,7 +38,7 @@ class TextClassifierBackend(Backend):
         """`labels` name the columns. With `multi_label`, a text's probabilities need not add up to 1."""
         self.labels = _checked_labels(labels)
         self.multi_label = multi_label or len(self.labels) == 1
-        self.heads = [TextHead(self.labels)]
+        self.heads = [TextHead(self.labels, multi_label)]
         self._cache: OrderedDict[bytes, bytes] = OrderedDict()  # by a text's digest; the least recently used first
         self._cached_identity: dict[str, str] | None = None
         self._open_scopes = 0
@@ -73,9 +74,10 @@ class TextClassifierBackend(Backend):
                     f"The classifier returned NaN for the text {text[:60]!r}. It must give probabilities for any text, "
                     "also for one with some or all of its words deleted."
                 )
+            if input_.labels.is_decision:
+                row = np.concatenate([row, (1 - row).clip(min=0)])
             if input_.contrast is None:
-                ranking = [(column,) for column in np.argsort(-row, kind="stable").tolist()]
-                input_ = head.pinned(input_, contrast_among(input_, ranking))
+                input_ = head.pinned(input_, contrast_among(input_, _ranking(input_.labels, row)))
             probabilities = [row.item(column) for (column,) in input_.sides]
             if 0 in probabilities:
                 warnings.warn(
@@ -111,6 +113,12 @@ class TextClassifierBackend(Backend):
         while len(self._cache) * (BYTES_PER_TEXT + 8 * len(self.labels)) > CACHE_BYTES:
             self._cache.popitem(last=False)
         return rows
+
+
+def _ranking(labels: Labels, probabilities: NDArray[np.float64]) -> list[Label]:
+    if labels.is_decision:
+        return decided({side: probabilities.item(side) for side in labels.names})
+    return [(column,) for column in np.argsort(-probabilities, kind="stable").tolist()]
 
 
 def _checked_labels(labels: Iterable[str | int]) -> list[str]:

@@ -15,7 +15,7 @@ from hf_contrastive.text import phrases
 from hf_contrastive.text.chat import is_chat
 from hf_contrastive.text.encoding import Encoding
 from hf_contrastive.text.examples import Example, Input
-from hf_contrastive.text.labels import class_labels, numbered
+from hf_contrastive.text.labels import class_labels, decision_labels, numbered
 from hf_contrastive.text.prompts import filled
 from hf_contrastive.text.spans import Span
 
@@ -61,8 +61,12 @@ def unit_row(example: Example, options: Options) -> Row:
 class TextHead(StringHead[TextInput]):
     reads = "a plain string"
 
-    def __init__(self, labels: Sequence[str]) -> None:
+    def __init__(self, labels: Sequence[str], multi_label: bool = False) -> None:
         self.labels = list(labels)
+        self._multi_label = multi_label
+
+    def is_multi_label(self) -> bool:
+        return self._multi_label and len(self.labels) > 1
 
     def takes(self, given: Input, options: Options) -> bool:
         return not is_chat(given)
@@ -81,7 +85,8 @@ class TextHead(StringHead[TextInput]):
         # Among classes such as 1 to 5, a number is a class's name and not its position.
         has_numbers = any(label.removeprefix("-").isdecimal() for label in self.labels)
         target, foil = (str(x) if has_numbers and isinstance(x, int) else x for x in (example.target, example.foil))
-        labels = class_labels(self.labels, target, foil)
+        decision = decision_labels(self.labels, target, foil) if self.is_multi_label() else None
+        labels = decision or class_labels(self.labels, target, foil)
         return TextInput(
             example, (row,), labels, options.all_foils, template=options.template, spans=tuple(example.units)
         )

@@ -6,6 +6,7 @@ from hf_contrastive.cli import flags
 from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
 from hf_contrastive.json_types import JsonValue
+from hf_contrastive.options import kinds
 
 _OF_DOCUMENTS = ("encoding", "text_column", "separator", "sheet", "header_row", "head")  # where there is no --input
 
@@ -24,6 +25,20 @@ def add_arguments(parser: argparse.ArgumentParser, labelled: bool) -> None:
     group.add_argument("--sheet", help="the sheet of a workbook")
     group.add_argument("--head", type=int, metavar="N", help="read only the first N rows")
     group.add_argument("--header-row", type=int, help="the row that names the columns, from 1; 0 if none does")
+
+
+def add_label_arguments(parser: argparse.ArgumentParser) -> None:
+    """For the commands that take multi-label data and corrected labels."""
+    group = parser.add_argument_group("labels")
+    group.add_argument(
+        "--multi-label", action="store_true", default=None, help='a cell such as "billing; delivery" holds several'
+    )
+    group.add_argument(
+        "--label-columns", type=kinds.stripped_names, metavar="A,B,C", help="a column of 0 and 1 for each label"
+    )
+    group.add_argument(
+        "--corrections", action="append", metavar="FILE", help="the labels.csv of a diagnosis, as you edited it"
+    )
 
 
 def refuse_for_one_text(arguments: argparse.Namespace, *others: str) -> None:

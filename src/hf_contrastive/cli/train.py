@@ -6,6 +6,7 @@ from pathlib import Path
 from hf_contrastive.cli import flags, reading
 from hf_contrastive.data.table import Reading
 from hf_contrastive.display.layout import plain
+from hf_contrastive.display.phrasing import counted
 from hf_contrastive.options import kinds
 from hf_contrastive.training.settings import ADAFACTOR_RATES, ADAMW_RATES, RATIONALE_KINDS, SHORT_NAMES, Settings
 
@@ -49,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--fold", metavar="K/N", help="hold out this fold of the annotated texts, and train on the rest")
     reading.add_arguments(parser, labelled=True)
+    reading.add_label_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -58,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     from hf_contrastive.training.run import train
 
     transformers.logging.disable_progress_bar()
-    as_given = ("leave_out", "ignore_words", "rationales", "overwrite", "trust_remote_code")
+    as_given = ("leave_out", "ignore_words", "rationales", "corrections", "overwrite", "trust_remote_code")
     report = train(
         arguments.model,
         arguments.dataset,
@@ -72,5 +74,9 @@ def run(arguments: argparse.Namespace) -> int:
         f"On {report['split']}: micro-F1 {report['micro_f1']:.3f}, macro-F1 {report['macro_f1']:.3f}",
         *(f"  {f1:.3f}  {label} ({report['support'][label]})" for label, f1 in report["f1"].items() if f1 is not None),
     ]
+    if "corrected" in (rows := report["rows"]):
+        lines.insert(
+            1, f"The corrections relabelled {counted(rows['corrected'], 'row')} and dropped {rows['dropped']:,}."
+        )
     get_accelerator().print(plain("\n".join(lines)))
     return 0

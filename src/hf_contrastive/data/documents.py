@@ -1,4 +1,4 @@
-"""The files of `--documents` and `--tools`, which a language model is given with a text."""
+"""The files of `--documents`, `--tools` and `--messages`, which a language model is given with a text."""
 
 import json
 from pathlib import Path
@@ -47,6 +47,20 @@ def read_tools(path: Path, encoding: str | None) -> JsonValue:
         return json.loads(_whole_text(path, encoding))
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not valid JSON ({error}). Correct it there.") from None
+
+
+def read_messages(path: Path, encoding: str | None) -> list[JsonValue]:
+    """A chat: a row with `role` and `content` for each message, or one row with them all under `messages`."""
+    if not path.is_file():
+        raise InputError(f"--messages takes a file, and there is none at {path}.")
+    table = open_table(path, Reading(text_column="content", encoding=encoding))
+    rows = [checked_row(row, number, table) for number, row in enumerate(table.rows(), 1)]
+    if len(rows) == 1 and isinstance(rows[0].get("messages"), list):
+        return rows[0]["messages"]
+    role, content = table.column("role"), table.column("content")
+    if not (role and content and rows):
+        raise InputError(f'{path} must list messages, such as [{{"role": "user", "content": "Review: {{text}}"}}].')
+    return [{"role": str(row.get(role)).strip().lower(), "content": row.get(content)} for row in rows]
 
 
 def _whole_text(path: Path, encoding: str | None) -> str:

@@ -2,12 +2,14 @@
 
 import random
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hf_contrastive.data.conversion import LABEL_FLAG, NUMBER
+from hf_contrastive.data.corrections import refuse_corrections
 from hf_contrastive.data.exports import in_own_columns
 from hf_contrastive.data.grid import names_a_text
+from hf_contrastive.data.label_sets import Answer, LabelSets, set_classes, with_label_sets
 from hf_contrastive.data.labels import Rows, class_list, hide_placeholders, read_label
 from hf_contrastive.data.roles import warn_of_unread_columns
 from hf_contrastive.data.sources import DataSource, name_of, open_splits
@@ -27,12 +29,16 @@ _JUDGED = ("test", WHOLE, "validation")  # the first that there is
 
 @dataclass(frozen=True)
 class Labelled:
-    """Each row has `text`, `label` (a name), `row` (where it stands, for errors), and in a folder its `file`."""
+    """Each row has `text`, `label`, `row` (where it stands, for errors), and in a folder its `file`.
+
+    A row's `label` is a name. In `multi_label` data it is a tuple of names, in the order of `labels`.
+    """
 
     labels: list[str]
     splits: dict[str, Rows]
     empty: Sequence[str] = ()  # where the rows without a text stood
     notes: Sequence[str] = ()  # a sentence for each split that is left out
+    multi_label: bool = False
 
     def judged(self, name: str) -> Rows:
         """The rows that a trained model is judged on. `name` is the source's, for the error."""
@@ -64,11 +70,12 @@ def read_labelled(
     label: str | None = None,
     optional: bool = False,
     group_column: str | None = None,
+    label_sets: LabelSets | None = None,
 ) -> Labelled:
     """`lists` and `others` name further columns to take. A `split` column divides a source without splits.
 
     `label` is that of every row, in data that has none. With `optional`, rows may have none. A `group_column`
-    gives each row a `group`.
+    gives each row a `group`. With `label_sets`, the data may be multi-label.
     """
     name = name_of(source)
     splits: dict[str, Rows] = {}
@@ -76,12 +83,17 @@ def read_labelled(
     empty: list[str] = []
     for split, whole in open_splits(source, reading).items():
         for table in _with_texts(in_own_columns(whole, reading, [group_column] if group_column else ()), reading):
+            refuse_corrections(table)
+            if label_sets:
+                table = label_sets.in_one_column(table, reading, may_lack=split == "test")
             fields = Fields(table, reading, lists, others)
             label_column = _label_column(table, reading, label, optional or split == "test")
             group = group_column and table.required("group", group_column)
             warn_of_unread_columns(fields, also_read=(label_column, group))
             declared = declared or list({**table.item_names, **table.class_names}.get(label_column or "", ()))
-            for row_split, row in _rows(fields, split, label_column, group):
+            for row_split, row in _rows(
+                fields, split, label_column, group, label_sets.read if label_sets else read_label
+            ):
                 row |= {} if label_column else {"label": label}
                 row |= {"file": table.name} if whole.parts else {}
                 if VISIBLE.search(row["text"] or ""):
@@ -92,6 +104,9 @@ def read_labelled(
         raise InputError(f"{name} has no row with a text. Check it, and --text-column (text_column=).")
     if empty:  # Medical BIOS itself has some
         warnings.warn(f"Rows without a text are left out: {len(empty)}, starting at {empty[0]}.", stacklevel=2)
+    if label_sets and label_sets.are_in(splits):
+        notes = _drop_unlabelled(with_label_sets(splits), name)
+        return Labelled(set_classes(splits, declared), splits, empty, notes, multi_label=True)
     if not declared and label is None:
         hide_placeholders(splits, name)
     notes = [] if optional else _drop_unlabelled(splits, name)
@@ -112,7 +127,11 @@ def _with_texts(tables: Sequence[Table], reading: Reading) -> Sequence[Table]:
 
 
 def _rows(
-    fields: Fields, split: str, label_column: str | None, group_column: str | None
+    fields: Fields,
+    split: str,
+    label_column: str | None,
+    group_column: str | None,
+    read: Callable[[JsonValue], Answer | None],
 ) -> Iterator[tuple[str, DataRow]]:
     """Each row with the name of its split."""
     table = fields.table
@@ -131,7 +150,7 @@ def _rows(
                 split = folded(str(cell))
                 check_choice("split", split, SPLIT_NAMES)
             if label_column:
-                row["label"] = read_label(table.cell(cells, label_column))
+                row["label"] = read(table.cell(cells, label_column))
             if group_column and (group := table.cell(cells, group_column)) is not None:
                 row["group"] = str(group).strip()
         except InputError as error:

@@ -14,17 +14,24 @@ from hf_contrastive.text.words import folded
 Rows = list[DataRow]
 HIDDEN = "-1"  # as benchmarks such as SST-2 label their test split
 _LIST = re.compile(r"""\[\s*(["'\d-].*)?\]""", re.DOTALL)
+_SEVERAL_CURE = "If a text can have several, train and diagnose take --multi-label (multi_label=True). Else keep one."
 _WHOLE_NUMBER = re.compile(r"([-\u2212]?\d+)(\.0+)?")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL)!)")
 
 
-def read_label(value: JsonValue) -> str | None:
-    """A name, a whole number, or a list of one of those, as doccano exports a class."""
+def parsed_list(value: JsonValue, of_numbers: bool = False) -> JsonValue:
+    """A list that is written in a cell of text. Unless one `of_numbers` is expected, "[0, 5]" is a range's name."""
     if isinstance(value, str) and _LIST.fullmatch(value.strip()):
         with suppress(InputError):
             items = as_list("label", value)
-            is_range = len(items) > 1 and not any(isinstance(item, str) for item in items)  # such as "[0, 5]"
-            value = value if is_range else items
+            if of_numbers or len(items) < 2 or any(isinstance(item, str) for item in items):
+                return items
+    return value
+
+
+def read_label(value: JsonValue) -> str | None:
+    """A name, a whole number, or a list of one of those, as doccano exports a class."""
+    value = parsed_list(value)
     if isinstance(value, (list, tuple)):
         if len(value) > 1:
             raise InputError(f"It has the labels {value!r:.80}, and each text needs one class. Keep one.")
@@ -63,7 +70,7 @@ def class_list(rows: Rows) -> list[str]:
             row["label"] = _whole(row["label"])
     classes = one_spelling(rows)
     doubts = {
-        "several labels": ("Each text has one, so keep one.", _joined_labels(classes)),
+        "several labels": (_SEVERAL_CURE, _joined_labels(classes)),
         "another label, spelled differently": ("If so, use one spelling.", _look_alikes(rows)),
         "a missing value": ("If so, give the row a label or remove it.", _missing_values(classes)),
     }

@@ -1,12 +1,12 @@
 """The records that need no further pass of a model: accuracy, errors, groups, and differences between models."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from statistics import fmean
+from collections.abc import Collection, Iterator
 
-from hf_contrastive.diagnosis.cues import Cues
-from hf_contrastive.diagnosis.outcomes import Outcomes
-from hf_contrastive.diagnosis.rates import chance_accuracy, paired, rate
+from hf_contrastive.data.table import DataRow
+from hf_contrastive.diagnosis.cues import KEYS, Cues, strongest, word_shares
+from hf_contrastive.diagnosis.outcomes import Mistake, Outcomes
+from hf_contrastive.diagnosis.rates import paired, rate
 from hf_contrastive.diagnosis.records import (
     AccuracyRecord,
     ChangeRecord,
@@ -19,45 +19,39 @@ from hf_contrastive.diagnosis.records import (
 )
 
 CUES_OF_A_GROUP = 5
-LEAST_SURE = 0.75  # of a model that is never sure, no error casts doubt on a label
 
 
 def accuracy(outcomes: Outcomes) -> Iterator[AccuracyRecord]:
     for keys, texts in _subsets(outcomes):
-        yield {"model": outcomes.name, **keys, "n": len(texts), **rate(list(map(outcomes.is_right, texts)))}
+        is_right = [outcomes.is_right(text, keys["label"]) for text in texts]
+        yield {"model": outcomes.name, **keys, "n": len(texts), **rate(is_right)}
 
 
 def confusions(outcomes: Outcomes) -> Iterator[ConfusionRecord]:
-    counts = Counter((outcomes.rows[text]["label"], label) for text, label in outcomes.predictions.items())
+    counts: Counter[tuple[str, str]] = Counter()
+    for text, answer in outcomes.answers.items():
+        counts.update(zip(outcomes.gold_sides(text), outcomes.sides(answer), strict=True))
     for (label, prediction), count in counts.most_common():
         yield {"model": outcomes.name, "label": label, "prediction": prediction, "n": count}
 
 
-def errors(cues: Cues, everyone: Sequence[Outcomes], misled: Collection[int]) -> Iterator[ErrorRecord]:
-    """A label is in doubt if the model is as sure as it is on average when right, and no other model disagrees.
-
-    That is the threshold of confident learning (Northcutt et al. 2021), taken over the correct texts. The `misled`
-    errors hold a shortcut, which is explanation enough.
-    """
-    outcomes, confidences = cues.outcomes, defaultdict(list)
-    for text, label in outcomes.predictions.items():
-        if outcomes.is_right(text):
-            confidences[label].append(outcomes.probabilities[text] or 0)
-    thresholds = {label: fmean(values) for label, values in confidences.items()}
-    is_guessing = chance_accuracy(confusions(outcomes)) is not None
-    for text in outcomes.errors:
-        row, label, probability = outcomes.rows[text], outcomes.predictions[text], outcomes.probabilities[text]
-        is_sure = probability is not None and probability >= max(thresholds.get(label, 1), LEAST_SURE)
-        agreed = all(other.predictions[text] == label for other in everyone)
+def errors(outcomes: Outcomes, doubted: Collection[tuple[int, str]]) -> Iterator[ErrorRecord]:
+    """`doubted` has each text whose label is in doubt, with the side that is."""
+    words = {
+        mistake: dict.fromkeys(explanation["words"][i] for i in strongest(word_shares(explanation).shares))
+        for mistake, explanation in outcomes.explained(outcomes.mistakes, KEYS)
+    }
+    for mistake in outcomes.mistakes:
+        row = outcomes.rows[mistake.text]
         yield {
             "model": outcomes.name,
-            **_about(text, outcomes),
+            **text_keys(mistake.text, row, mistake.label),
             "text": row["text"],
             "text_pair": row.get("text_pair"),
-            "prediction": label,
-            "probability": probability,
-            "words": " ".join(cues.strongest[text]),
-            "label_in_doubt": is_sure and agreed and text not in misled and not is_guessing,
+            "prediction": mistake.prediction,
+            "probability": mistake.probability,
+            "words": " ".join(words[mistake]),
+            "label_in_doubt": (mistake.text, mistake.label) in doubted,
         }
 
 
@@ -69,34 +63,38 @@ def group_cues(cues: Cues) -> Iterator[GroupCueRecord]:
 
 def comparison(first: Outcomes, other: Outcomes) -> Iterator[ComparisonRecord]:
     for keys, texts in _subsets(first):
-        before, after = (list(map(outcomes.is_right, texts)) for outcomes in (first, other))
+        before, after = ([outcomes.is_right(text, keys["label"]) for text in texts] for outcomes in (first, other))
         yield {"model": other.name, "baseline": first.name, **keys, **paired(before, after)}
 
 
 def changes(first: Outcomes, other: Outcomes) -> Iterator[ChangeRecord]:
-    """The texts that the other model fixed or broke, with the most confident error first."""
+    """The errors that the other model fixed or newly makes, with the most confident first."""
     for change, wrong, right in (("fixed", first, other), ("broken", other, first)):
-        for text in filter(right.is_right, wrong.errors):
-            yield {
-                "model": other.name,
-                "baseline": first.name,
-                "change": change,
-                **_about(text, first),
-                "error": wrong.predictions[text],
-            }
+        for mistake in wrong.mistakes:
+            if right.is_right(mistake.text, mistake.label):
+                yield {
+                    "model": other.name,
+                    "baseline": first.name,
+                    "change": change,
+                    **text_keys(mistake.text, first.rows[mistake.text], mistake.label),
+                    "error": mistake.prediction,
+                }
 
 
-def _about(text: int, outcomes: Outcomes) -> TextKeys:
-    row = outcomes.rows[text]
-    return {"index": text, "row": row["row"], "group": row["group"], "label": row["label"]}
+def mistake_of(change: ChangeRecord) -> Mistake:
+    return Mistake(change["index"], change["label"], change["error"])
+
+
+def text_keys(text: int, row: DataRow, label: str) -> TextKeys:
+    return {"index": text, "row": row["row"], "group": row["group"], "label": label}
 
 
 def _subsets(outcomes: Outcomes) -> list[tuple[Subset, list[int]]]:
-    """The texts of each group and gold label, where `None` stands for all."""
+    """The texts of each group and gold side, where `None` stands for all."""
     texts = defaultdict(list)
-    for text in outcomes.predictions:
-        row = outcomes.rows[text]
-        for key in {(group, label) for group in (None, row["group"]) for label in (None, row["label"])}:
-            texts[key].append(text)
+    for text in outcomes.answers:
+        for group in {None, outcomes.rows[text]["group"]}:
+            for label in (None, *outcomes.gold_sides(text)):
+                texts[group, label].append(text)
     order = sorted(texts, key=lambda key: [(name is not None, name) for name in key])
     return [({"group": group, "label": label}, texts[group, label]) for group, label in order]

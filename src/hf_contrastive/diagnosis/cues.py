@@ -43,7 +43,6 @@ class Cue:
 class Cues:
     def __init__(self, outcomes: Outcomes) -> None:
         self.outcomes = outcomes
-        self.strongest: dict[int, list[str]] = {}  # by error
         self._cues = self._candidates()
         self._texts_with: Counter[Phrase] = Counter()
         self._weigh()
@@ -73,9 +72,8 @@ class Cues:
         weights: defaultdict[tuple[Phrase, str], float] = defaultdict(float)
         counts: Counter[tuple[Phrase, str]] = Counter()
         for text, explanation in self.outcomes.explanations(self.outcomes.errors, KEYS):
-            words, segments, shares = _word_shares(explanation)
-            best = sorted((i for i, share in enumerate(shares) if share > 0), key=lambda i: -shares[i])[:STRONGEST]
-            self.strongest[text] = list(dict.fromkeys(explanation["words"][i] for i in best))
+            words, segments, shares = word_shares(explanation)
+            best = strongest(shares)
             text_weights = {
                 (tuple(words[first:end]), self.outcomes.predictions[text]): sum(shares[first:end])
                 for first, end in sorted({stretch for i in best for stretch in _around(i, segments)})
@@ -90,7 +88,7 @@ class Cues:
         wanted = [phrase for phrase, _ in self._cues]
         phrases = Phrases([*wanted, *(part for phrase in wanted for part in _parts(phrase))])
         for text, explanation in self.outcomes.explanations(self.outcomes.predictions, KEYS):
-            words, segments, shares = _word_shares(explanation)
+            words, segments, shares = word_shares(explanation)
             places: defaultdict[Phrase, list[range]] = defaultdict(list)
             for phrase, place in phrases.among(words, segments):
                 places[phrase].append(place)
@@ -128,12 +126,17 @@ def _odds_of_error(outcomes: Outcomes, texts: Collection[int]) -> dict[str, floa
     """For each prediction. They stay well below a guess's, or a model that reads only a shortcut would excuse it."""
     predicted = Counter(outcomes.predictions[text] for text in texts)
     wrong = Counter(outcomes.predictions[text] for text in texts if not outcomes.is_right(text))
-    gold = Counter(outcomes.rows[text]["label"] for text in texts)
+    gold = Counter(side for text in texts for side in outcomes.gold_sides(text))
     rates = {x: min(wrong[x] / count, 2 / 3 * (1 - gold[x] / len(texts))) for x, count in predicted.items()}
     return {label: rate / (1 - rate) for label, rate in rates.items()}
 
 
-def _word_shares(explanation: Explanation) -> WordShares:
+def strongest(shares: Sequence[float]) -> list[int]:
+    """The numbers of the words that most favour the prediction."""
+    return sorted((i for i, share in enumerate(shares) if share > 0), key=lambda i: -shares[i])[:STRONGEST]
+
+
+def word_shares(explanation: Explanation) -> WordShares:
     scores = [score or 0.0 for score in explanation["scores"]["contrastive"]]
     total = sum(score for score in scores if score > 0) or 1.0
     return WordShares(list(map(compared, explanation["words"])), explanation["segments"], [x / total for x in scores])

@@ -1,136 +1,235 @@
-"""What a diagnosis found, in plain sentences."""
+"""What stands out in a diagnosis, in plain sentences. Each finding has passed a test, and is large enough to matter."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from hf_contrastive.diagnosis.rates import chance_accuracy
-from hf_contrastive.diagnosis.records import AccuracyRecord, ConfusionRecord, CueRecord, DiagnosisResults
-from hf_contrastive.diagnosis.trials import SHORTCUT, SWAYS
-from hf_contrastive.display import layout
-from hf_contrastive.display.phrasing import counted, percent, points
+from hf_contrastive.diagnosis import anchors, files
+from hf_contrastive.diagnosis.anchors import Anchors
+from hf_contrastive.diagnosis.commands import Commands
+from hf_contrastive.diagnosis.data import TEST, TRAIN, Splits
+from hf_contrastive.diagnosis.duplicates import CONFLICT, LEAK
+from hf_contrastive.diagnosis.outcomes import Outcomes
+from hf_contrastive.diagnosis.rates import is_clear
+from hf_contrastive.diagnosis.records import DiagnosisResults, FindingRecord, RegressionRecord
+from hf_contrastive.diagnosis.regressions import label_gaps
+from hf_contrastive.diagnosis.summary import overall_change, quoted, summary
+from hf_contrastive.diagnosis.trials import SHORTCUT
+from hf_contrastive.display.phrasing import percent, points
 from hf_contrastive.evaluation.records import matching
+from hf_contrastive.text.gender import GENDER
 
-NAMED = 3  # shortcuts of a model
-
-
-def findings(results: DiagnosisResults) -> list[str]:
-    names = [model["name"] for model in results["models"]]
-    sentences = [sentence for name in names[1:] for sentence in _comparison(results, name)]
-    for name in names:
-        sentences += [
-            _accuracy(results, name),
-            *_guessing(results, name),
-            *_cues(results, name),
-            *_groups(results, name),
-        ]
-    if doubted := len({error["index"] for error in matching(results["errors"], label_in_doubt=True)}):
-        sentences.append(f"In {counted(doubted, 'confident error')}, it may be the gold label that is wrong.")
-    return sentences
+MOST_FINDINGS = 5
+NOTHING = "Nothing stands out: no test found a fault that is both clear and large."
+FEW_TEXTS = 30  # on which even a good model may not clearly beat guessing
+FEWEST_ROWS = 5  # with a label in doubt, or with a prediction that a swap changes
+LARGE_GAP = 0.1  # between labels, and of a bias
+DOUBTED_SHARE = 0.02  # of a split; about half as many are doubted among labels that several people have checked
+SMALL_SHARE = 0.01  # of texts that a swap changes, or that stand twice
+_FIRST = ("regression", "guessing")
 
 
-def _accuracy(results: DiagnosisResults, name: str) -> str:
-    overall = matching(results["accuracy"], model=name)[0]
-    sentence = (
-        f"{name} is right on {percent(overall['estimate'])} of {counted(overall['n'], 'text')} "
-        f"(95% interval {percent(overall['low'])} to {percent(overall['high'])})."
+class _Finding(NamedTuple):
+    """As in `FindingRecord`. Of findings with one `kind` and `subject`, only the largest can be among the first."""
+
+    kind: str
+    subject: object
+    text: str
+    size: tuple[int, int]
+    evidence: str
+    advice: str
+    command: str
+
+
+def add_findings(results: DiagnosisResults, everyone: Sequence[Outcomes], splits: Splits, commands: Commands) -> None:
+    entries: list[tuple[str | None, _Finding]] = [(None, x) for x in _of_data(results, splits, commands)]
+    for outcomes in reversed(everyone):  # of equal findings, that of the newest model is told
+        entries += [(outcomes.name, x) for x in _ModelFindings(results, outcomes, commands).all()]
+    entries.sort(key=lambda entry: ([entry[1].kind != x for x in _FIRST], -entry[1].size[0] / entry[1].size[1]))
+    told: dict[object, tuple[str | None, _Finding]] = {}
+    for entry in entries:
+        told.setdefault((entry[1].kind, entry[1].subject), entry)
+    first = list(told.values())[:MOST_FINDINGS]
+    results["finding_details"] = [_record(*entry) for entry in [*first, *(x for x in entries if x not in first)]]
+    results["findings"] = [finding.text for _, finding in first] or [NOTHING]
+    results["summary"] = summary(results, splits)
+
+
+def _record(model: str | None, finding: _Finding) -> FindingRecord:
+    kind, _, text, (count, n), evidence, advice, command = finding
+    return FindingRecord(
+        kind=kind, model=model, text=text, count=count, n=n, evidence=evidence, advice=advice, command=command
     )
-    confusions = [x for x in matching(results["confusions"], model=name) if x["label"] != x["prediction"]]
-    if not confusions:
-        return sentence
-    commonest = confusions[0]
-    errors = counted(sum(record["n"] for record in confusions), "error")
-    if len(confusions) == 1 and commonest["n"] == 1:
-        return f"{sentence} Its one error is a text labelled {_confusion(commonest)}."
-    subject = "is a text" if commonest["n"] == 1 else "are texts"
-    pair = _confusion(commonest)
-    return f"{sentence} Of its {errors}, {commonest['n']:,} {subject} labelled {pair}, the most common confusion."
 
 
-def _confusion(record: ConfusionRecord) -> str:
-    return f"{layout.label(record['label'])} and predicted as {layout.label(record['prediction'])}"
-
-
-def _guessing(results: DiagnosisResults, name: str) -> Iterator[str]:
-    if (chance := chance_accuracy(matching(results["confusions"], model=name))) is None:
-        return
-    if matching(results["accuracy"], model=name)[0]["high"] < chance:
-        yield f"That is worse than guessing, which gets {percent(chance)}. Check the order of the labels of {name}."
-    else:
-        yield f"That is not clearly better than guessing, which gets {percent(chance)}, so single words explain little."
-
-
-def _cues(results: DiagnosisResults, name: str) -> Iterator[str]:
-    cues = matching(results["cues"], model=name)
-    shortcuts = matching(cues, verdict=SHORTCUT)
-    for cue in shortcuts[:NAMED]:
-        label = layout.label(cue["label"])
-        yield (
-            f"For {name}, {_quoted(cue)} is a shortcut to {label}. Deleting it corrects {_share(cue['fixed'])} of the "
-            f"{cue['in_errors']:,} texts that contain it and are wrongly predicted as {label}; deleting a random word "
-            f"corrects {_share(cue['fixed_by_random'])}. Adding it to other texts changes {_share(cue['changed'])} of "
-            f"their predictions; adding a random word changes {_share(cue['changed_by_random'])}."
-        )
-    if shortcuts[NAMED:]:
-        yield f"Further shortcuts of {name}: {_listed(shortcuts[NAMED:])}."
-    if cues and not shortcuts:
-        yield f"No shortcut was found for {name}, among {counted(len(cues), 'tested cue')}."
-    if not cues and matching(results["errors"], model=name):
-        yield f"No word recurs in the errors of {name} more than in its correct texts."
-    if swaying := matching(cues, verdict=SWAYS):
-        yield (
-            f"{name} is swayed by {_listed(swaying[:5])}. The tests cannot say whether that is a shortcut or valid "
-            "evidence."
+def _of_data(results: DiagnosisResults, splits: Splits, commands: Commands) -> Iterator[_Finding]:
+    name, path = commands.file_names[files.LABELS], commands.file(files.LABELS)
+    advice = f"Open {name} in a spreadsheet. Correct the column `label`, or write x under `drop`."
+    for split, rows in splits.rows.items():
+        noun, n = "training" if split == TRAIN else split, len(rows)
+        command = commands.retrain(corrections=path) if split == TRAIN else commands.corrected(path)
+        if (count := len(matching(results["label_issues"], split=split))) >= max(FEWEST_ROWS, DOUBTED_SHARE * n):
+            text = f"The labels of {count:,} of {n:,} {noun} rows are in doubt: texts like them have other labels."
+            yield _Finding("labels", split, text, (count, n), anchors.LABELS, advice, command)
+        if (count := len(matching(results["duplicates"], kind=CONFLICT, split=split))) >= SMALL_SHARE * n:
+            text = f"In {count:,} of {n:,} {noun} rows, the same text has another label elsewhere."
+            yield _Finding(CONFLICT, split, text, (count, n), anchors.DUPLICATES, advice, command)
+    count, n = len(matching(results["duplicates"], kind=LEAK)), len(splits.rows[TEST])
+    if count >= SMALL_SHARE * n:
+        text = f"The training data holds {count:,} of the {n:,} test texts, so the accuracy may be too high."
+        yield _Finding(
+            LEAK, None, text, (count, n), anchors.DUPLICATES, "Train without them.", commands.without_leaks()
         )
 
 
-def _groups(results: DiagnosisResults, name: str) -> Iterator[str]:
-    grouped = [record for record in matching(results["accuracy"], model=name) if record["group"] is not None]
-    if len(overall := matching(grouped, label=None)) > 1:
-        worst = min(overall, key=lambda record: record["estimate"])
-        best = max(overall, key=lambda record: record["estimate"])
-        sentence = f"By group, {name} is right on {_of_group(worst)} and on {_of_group(best)}"
-        yield sentence + ("." if worst["high"] < best["low"] else ", a gap that may be chance.")
-    by_label = defaultdict(list)
-    for record in grouped:
-        if record["label"]:
-            by_label[record["label"]].append(record)
-    gaps = [(min(x, key=lambda r: r["high"]), max(x, key=lambda r: r["low"])) for x in by_label.values()]
-    if clear_gaps := [(worst, best) for worst, best in gaps if worst["high"] < best["low"]]:
-        worst, best = max(clear_gaps, key=lambda pair: pair[1]["estimate"] - pair[0]["estimate"])
-        yield (
-            f"Among the texts labelled {layout.label(worst['label'])}, {name} is right on {_of_group(worst)}, but on "
-            f"{_of_group(best)}."
+class _ModelFindings:
+    def __init__(self, results: DiagnosisResults, outcomes: Outcomes, commands: Commands) -> None:
+        self.results, self.outcomes, self.commands = results, outcomes, commands
+        self.name, self.n, self.anchors = outcomes.name, len(outcomes.answers), Anchors(results, outcomes.name)
+
+    def all(self) -> Iterator[_Finding]:
+        kinds = (self.regression, self.guessing, self.shortcuts, self.weak_label, self.weak_group, self.swaps)
+        for kind in (*kinds, self.harmful_lines, self.label_bias, self.position_bias):
+            yield from kind()
+
+    def regression(self) -> Iterator[_Finding]:
+        if not (records := matching(self.results["regressions"], model=self.name)):
+            return
+        parts = [x for x in records if x["label"] is not None or x["group"] is not None]
+        worst, *others = sorted(parts, key=lambda record: record["estimate"]) or records
+        text = (
+            f"{self.name} is clearly worse than {worst['baseline']} on {_subset(worst)}: {percent(worst['after'])} of "
+            f"{worst['n']:,} are right, against {percent(worst['before'])} ({points(worst['estimate'])} points, 95% "
+            f"interval {points(worst['low'])} to {points(worst['high'])})."
         )
+        if others:
+            more = f" and {len(others) - 3} more" * (len(others) > 3)
+            text += f" So it is on {', '.join(map(_subset, others[:3]))}{more}."
+        if parts:
+            text += f" Over all texts it {overall_change(matching(self.results['comparison'], model=self.name)[0])}."
+        size = worst["broken"] - worst["fixed"], self.n
+        yield _Finding("regression", self.name, text, size, anchors.COMPARISON, *self.commands.trace())
 
-
-def _comparison(results: DiagnosisResults, name: str) -> Iterator[str]:
-    overall = matching(results["comparison"], model=name)[0]
-    baseline, low, high = overall["baseline"], overall["low"], overall["high"]
-    verdict = "more often than" if low > 0 else "less often than" if high < 0 else "about as often as"
-    yield (
-        f"{name} is right {verdict} {baseline}: {points(overall['estimate'])} percentage points (95% interval "
-        f"{points(low)} to {points(high)}). It fixes {counted(overall['fixed'], 'text')} and breaks "
-        f"{overall['broken']:,}."
-    )
-    for before in matching(results["cues"], model=baseline, verdict=SHORTCUT)[:NAMED]:
-        (after,) = matching(results["cues"], model=name, cue=before["cue"])
-        yield (
-            f"Adding {_quoted(before)} changes {_share(before['changed'])} of the predictions of {baseline}, "
-            f"and {_share(after['changed'])} of those of {name}."
+    def guessing(self) -> Iterator[_Finding]:
+        if self.n < FEW_TEXTS or self.outcomes.beats_guessing or len({x["label"] for x in self.outcomes.rows}) < 2:
+            return
+        overall, chance = matching(self.results["accuracy"], model=self.name)[0], self.outcomes.chance
+        is_worse = overall["high"] < chance
+        text = (
+            f"{self.name} is {'worse' if is_worse else 'not clearly better'} than guessing: "
+            f"{percent(overall['estimate'])} of {self.n:,} texts are right, and its answers in random order would get "
+            f"{percent(chance)}."
         )
+        step = "Check that its labels mean what the data's do.", self.commands.diagnose(labels="NAMES_IN_THE_MODEL")
+        step = self.commands.trace() if self.commands.prompts and not is_worse else step
+        size = len(self.outcomes.errors), self.n
+        yield _Finding("guessing", self.name, text, size, self.anchors.section("errors"), *step)
+
+    def shortcuts(self) -> Iterator[_Finding]:
+        for cue in matching(self.results["cues"], model=self.name, verdict=SHORTCUT):
+            fixed, changed, label = cue["fixed"] or 0, cue["changed"] or 0, quoted(cue["label"])
+            text = (
+                f"For {self.name}, {quoted(cue['word'])} is a shortcut to {label}. Deleting it corrects "
+                f"{percent(fixed)} of the {cue['in_errors']:,} such errors that hold it, and deleting a random word "
+                f"{percent(cue['fixed_by_random'] or 0)}. Adding it changes {percent(changed)} of other predictions."
+            )
+            advice = "If it should not matter, train the model to ignore it."
+            step = advice, self.commands.retrain(ignore_words=self.commands.file(files.CUES))
+            step = self.commands.trace() if self.commands.prompts else step
+            size = round(fixed * cue["in_errors"]), self.n
+            yield _Finding(SHORTCUT, cue["cue"], text, size, self.anchors.cue(cue["cue"]), *step)
+
+    def weak_label(self) -> Iterator[_Finding]:
+        records = matching(self.results["accuracy"], model=self.name, group=None)
+        gaps = label_gaps([record for record in records if record["label"] in self.results["labels"]])
+        for gap in [gap for gap in gaps if gap["elsewhere"] - gap["estimate"] >= LARGE_GAP][:1]:
+            confusions = matching(self.results["confusions"], model=self.name, label=gap["label"])
+            worst = next(record for record in confusions if record["prediction"] != record["label"])
+            text = (
+                f"{self.name} is weak on the label {quoted(worst['label'])}: {percent(gap['estimate'])} of its "
+                f"{gap['n']:,} texts are right, against {percent(gap['elsewhere'])} for other labels. It takes "
+                f"{worst['n']:,} of them for {quoted(worst['prediction'])}."
+            )
+            size = round(gap["n"] * (gap["elsewhere"] - gap["estimate"])), self.n
+            place = self.anchors.pair(worst["label"], worst["prediction"])
+            yield _Finding("weak label", gap["label"], text, size, place, *self.commands.trace())
+
+    def weak_group(self) -> Iterator[_Finding]:
+        for gap in matching(self.results["group_gaps"], model=self.name)[:1]:
+            among = "" if gap["label"] is None else f", among texts labelled {quoted(gap['label'])}"
+            text = (
+                f"{self.name} is weak on the group {quoted(gap['group'])}{among}: {percent(gap['estimate'])} of "
+                f"{gap['n']:,} are right, against {percent(gap['elsewhere'])} in other groups."
+            )
+            step = "See whether the words that mark the group are the cause.", self.commands.diagnose(swap="PAIRS_FILE")
+            size = round(gap["n"] * (gap["elsewhere"] - gap["estimate"])), self.n
+            step = self.commands.trace() if self.results["swaps"] else step
+            yield _Finding(
+                "weak group", (gap["group"], gap["label"]), text, size, self.anchors.section("groups"), *step
+            )
+
+    def swaps(self) -> Iterator[_Finding]:
+        for swap in matching(self.results["swaps"], model=self.name, direction=None, label=None):
+            if swap["changed"] < FEWEST_ROWS or (low := swap["low"] or 0) <= SMALL_SHARE:
+                continue
+            is_gender = swap["swap"] == GENDER
+            text = (
+                f"Swapping {'gender words' if is_gender else 'the words of ' + quoted(swap['swap'])} changes the "
+                f"prediction of {self.name} for {swap['changed']:,} of the {swap['n']:,} texts that have any "
+                f"({percent(swap['changed'] / swap['n'])}, 95% interval {percent(low)} to "
+                f"{percent(swap['high'] or 0)})."
+            )
+            words = GENDER if is_gender else self.commands.file(files.SWAPPED_WORDS)
+            step = (
+                "If they should not matter, train the model to ignore them.",
+                self.commands.retrain(ignore_words=words),
+            )
+            step = self.commands.trace() if self.commands.prompts else step
+            yield _Finding("swap", swap["swap"], text, (swap["changed"], self.n), self.anchors.section("swaps"), *step)
+
+    def harmful_lines(self) -> Iterator[_Finding]:
+        for part in matching(self.results["prompt_parts"], model=self.name):
+            if is_clear(part["p_value"], len(self.results["prompt_parts"])):
+                text = (
+                    f"Line {part['line']} of the prompt harms {self.name}: {quoted(part['text'])}. Without it, "
+                    f"{part['fixed']:,} of {part['n']:,} texts turn right and {part['broken']:,} wrong "
+                    f"({points(part['change'])} points, 95% interval {points(part['low'])} to {points(part['high'])})."
+                )
+                size = part["fixed"] - part["broken"], part["n"]
+                yield self._of_prompt("prompt line", part["text"], text, size, "Compare a prompt without it.")
+
+    def label_bias(self) -> Iterator[_Finding]:
+        records = matching(self.results["label_bias"], model=self.name)
+        for bias in sorted(records, key=lambda record: -record["estimate"])[:1]:
+            if bias["estimate"] >= LARGE_GAP and is_clear(bias["p_value"], len(self.results["label_bias"])):
+                text = (
+                    f"{self.name} is biased towards {quoted(bias['label'])}: it answers so for "
+                    f"{percent(bias['predicted'])} of {bias['n']:,} texts, and {percent(bias['labelled'])} have that "
+                    "label."
+                )
+                size = round(bias["estimate"] * bias["n"]), bias["n"]
+                advice = "Compare a prompt that names or describes the labels otherwise."
+                yield self._of_prompt("label bias", bias["label"], text, size, advice)
+
+    def position_bias(self) -> Iterator[_Finding]:
+        records = matching(self.results["position_bias"], model=self.name)
+        for bias in sorted(records, key=lambda record: -record["estimate"])[:1]:
+            excess = bias["estimate"] - 1 / bias["positions"]
+            if excess >= LARGE_GAP and is_clear(bias["p_value"], len(self.results["position_bias"])):
+                text = (
+                    f"{self.name} favours place {bias['position']} of {bias['positions']} in the prompt's list of "
+                    f"labels. With each label there in turn, {percent(bias['estimate'])} of its answers to "
+                    f"{bias['n']:,} texts name that place, where {percent(1 / bias['positions'])} would if order did "
+                    "not matter."
+                )
+                size = round(excess * bias["n"]), bias["n"]
+                advice = "Compare a prompt with another order, or with no list."
+                yield self._of_prompt("position bias", bias["position"], text, size, advice)
+
+    def _of_prompt(self, kind: str, subject: object, text: str, size: tuple[int, int], advice: str) -> _Finding:
+        return _Finding(kind, subject, text, size, self.anchors.section("prompt"), advice, self.commands.other_prompt())
 
 
-def _share(share: float | None) -> str:
-    return "an unknown share" if share is None else percent(share)
-
-
-def _of_group(record: AccuracyRecord) -> str:
-    return f"{percent(record['estimate'])} of “{layout.label(record['group'])}” ({counted(record['n'], 'text')})"
-
-
-def _quoted(cue: CueRecord) -> str:
-    return f"“{layout.label(cue['word'])}”"
-
-
-def _listed(cues: Sequence[CueRecord]) -> str:
-    return ", ".join(map(_quoted, cues))
+def _subset(record: RegressionRecord) -> str:
+    if record["label"] is not None:
+        return f"texts labelled {quoted(record['label'])}"
+    return "the texts as a whole" if record["group"] is None else f"texts of the group {quoted(record['group'])}"

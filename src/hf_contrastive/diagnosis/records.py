@@ -1,6 +1,10 @@
-"""What a diagnosis's `results.json` holds. A `group` or `label` of `None` stands for all of them."""
+"""What a diagnosis's `results.json` holds. A `group` or `label` of `None` stands for all of them.
 
-from typing import TypedDict
+In multi-label data, a `label` or `prediction` is one decision, "X" or "not X", unless it is that of a whole row. Those
+of a row are joined by "; ".
+"""
+
+from typing import TypedDict, cast
 
 from hf_contrastive.evaluation.run import ResultsHeader
 
@@ -126,6 +130,125 @@ class CueRecord(CueRanking, CueMeasures):
     verdict: str
 
 
+class RegressionRecord(ComparisonRecord):
+    p_value: float  # before allowing for the number of tests
+
+
+class GapRecord(AccuracyRecord):
+    """Texts on which a model does clearly worse than on others. For a group's label, those are the others with it."""
+
+    n_elsewhere: int
+    elsewhere: float
+    p_value: float
+
+
+class TrainingRowRecord(TypedDict):
+    """A training row that may have taught an error."""
+
+    model: str
+    index: int  # these two are the error's
+    row: str
+    train_index: int
+    train_row: str
+    rank: int  # from 1
+    label: str  # which the model wrongly predicts, and the training row has
+    score: float
+    words: str  # that the two share, and that favour that label
+
+
+class RowKeys(TypedDict):
+    split: str  # "train" or "test"
+    index: int
+    row: str
+    label: str
+
+
+class LabelIssueRecord(RowKeys):
+    suggested: str
+    score: float  # one less the out-of-fold probability of the label
+
+
+class DuplicateRecord(RowKeys):
+    kind: str  # "leak": a test text is a training text too; "conflict": the other row has another label
+    other_split: str
+    other_row: str
+    other_label: str
+
+
+class SwapRecord(TypedDict):
+    """Among the `n` texts that a swap alters. The share is `None` if there are none."""
+
+    model: str
+    swap: str
+    direction: str | None
+    label: str | None
+    n: int
+    changed: int
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
+class SwapExampleRecord(TextKeys):
+    """A text whose prediction a swap changes."""
+
+    model: str
+    swap: str
+    direction: str
+    prediction: str
+    swapped_prediction: str
+    swapped_text: str
+    swapped_text_pair: str | None
+
+
+class PromptPartRecord(TypedDict):
+    """A line of a prompt. `change` is the accuracy without it, less that with it."""
+
+    model: str
+    line: int  # from 1, through all messages
+    role: str | None
+    text: str
+    n: int
+    change: float
+    low: float
+    high: float
+    fixed: int
+    broken: int
+    p_value: float
+
+
+class LabelBiasRecord(Share):
+    """`estimate` is the share of texts that get this prediction, less the share that have it as their gold label."""
+
+    model: str
+    label: str
+    n: int
+    predicted: float
+    labelled: float
+    p_value: float
+
+
+class PositionBiasRecord(Share):
+    """The share of answers that name the label at one place of the prompt's list, when each label stands there once."""
+
+    model: str
+    position: int  # from 1
+    positions: int
+    n: int
+    p_value: float
+
+
+class FindingRecord(TypedDict):
+    kind: str
+    model: str | None
+    text: str
+    count: int  # the texts or rows that it concerns
+    n: int  # of so many
+    evidence: str  # an anchor in the report
+    advice: str
+    command: str  # in which `{output}` stands for the diagnosis's folder
+
+
 class DiagnosisResults(ResultsHeader):
     """What `diagnose` returns."""
 
@@ -137,4 +260,20 @@ class DiagnosisResults(ResultsHeader):
     errors: list[ErrorRecord]
     group_cues: list[GroupCueRecord]
     comparison: list[ComparisonRecord]
+    regressions: list[RegressionRecord]
+    group_gaps: list[GapRecord]
+    training_rows: list[TrainingRowRecord]
+    label_issues: list[LabelIssueRecord]
+    duplicates: list[DuplicateRecord]
+    swaps: list[SwapRecord]
+    swap_examples: list[SwapExampleRecord]
+    prompt_parts: list[PromptPartRecord]
+    label_bias: list[LabelBiasRecord]
+    position_bias: list[PositionBiasRecord]
+    summary: list[str]
+    finding_details: list[FindingRecord]
     findings: list[str]
+
+
+def empty_results(header: ResultsHeader) -> DiagnosisResults:
+    return cast(DiagnosisResults, {key: header.get(key, []) for key in DiagnosisResults.__annotations__})

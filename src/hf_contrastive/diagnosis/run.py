@@ -2,44 +2,65 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from itertools import groupby, islice
-from operator import itemgetter
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
+from hf_contrastive.data.corrections import CorrectionFiles
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.data.sources import DataSource
-from hf_contrastive.diagnosis import analyses
-from hf_contrastive.diagnosis.cue_file import CUES, write_cues
+from hf_contrastive.data.swaps import SwapSource, read_swaps
+from hf_contrastive.diagnosis import analyses, files
+from hf_contrastive.diagnosis.commands import Commands
+from hf_contrastive.diagnosis.conclusions import conclude
 from hf_contrastive.diagnosis.cues import Cue, Cues
-from hf_contrastive.diagnosis.data import read_data
-from hf_contrastive.diagnosis.findings import findings
-from hf_contrastive.diagnosis.outcomes import Outcomes, against_gold
-from hf_contrastive.diagnosis.records import ChangeRecord, CueRanking, CueRecord, DiagnosisResults
-from hf_contrastive.diagnosis.report import CHANGES_SHOWN, Evidence, report
+from hf_contrastive.diagnosis.data import DiagnosisData, read_data, splits_for
+from hf_contrastive.diagnosis.evidence import Evidence, changed_texts, examined_errors
+from hf_contrastive.diagnosis.findings import add_findings
+from hf_contrastive.diagnosis.outcomes import MultiLabelOutcomes, Outcomes
+from hf_contrastive.diagnosis.prompt_text import MOST_PARTS, PromptText, read_prompts
+from hf_contrastive.diagnosis.prompts import PromptTrials, label_bias, with_prompt
+from hf_contrastive.diagnosis.records import CueRanking, DiagnosisResults, empty_results
+from hf_contrastive.diagnosis.report import report
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
-from hf_contrastive.diagnosis.trials import SHORTCUT, Places, Trials, places_of, verdict
+from hf_contrastive.diagnosis.swaps import SwapTrial
+from hf_contrastive.diagnosis.trials import Trials, mistakes_with, places_of, verdict
 from hf_contrastive.display.layout import plain
 from hf_contrastive.display.phrasing import counted
 from hf_contrastive.errors import InputError
-from hf_contrastive.evaluation.folder import FolderLayout, ResultsFolder
+from hf_contrastive.evaluation.folder import FolderLayout
 from hf_contrastive.evaluation.model import CachedModel
-from hf_contrastive.evaluation.records import matching
 from hf_contrastive.evaluation.run import Evaluation, method_without_gradients
 from hf_contrastive.explainer.naming import ModelSources
-from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.text.phrases import Phrase
+from hf_contrastive.text.swapping import Swap
 
-LAYOUT = FolderLayout("a diagnosis", cache="answers", other_outputs=(CUES,), results_key="findings")
+LAYOUT = FolderLayout("a diagnosis", cache="answers", other_outputs=(files.CUES,), results_key="findings")
 _UNRANKED: CueRanking = {"blame": None, "errors": None, "correct": None}
+
+Rankings = Mapping[tuple[str, Phrase, str], CueRanking]  # by model, phrase and label
+
+
+class _Subject(NamedTuple):
+    """What the results call a model: one of the user's, with one of their prompts."""
+
+    name: str
+    model: str
+    prompt: PromptText | None
 
 
 def diagnose(
-    models: ModelSources, dataset: DataSource, output: str | os.PathLike[str], **options: Any
+    models: ModelSources,
+    dataset: DataSource,
+    output: str | os.PathLike[str],
+    *,
+    train: DataSource | None = None,
+    swap: SwapSource | Sequence[SwapSource] | None = None,
+    corrections: CorrectionFiles | None = None,
+    **options: Any,
 ) -> DiagnosisResults:
-    """Find what one or more models get wrong and which words mislead them, and write a report.
+    """Find what one or more models get wrong, look for the causes in words, data and prompt, and write a report.
 
     The same call resumes an interrupted run. Under `accelerate launch` or torchrun, every process makes it.
 
@@ -48,13 +69,16 @@ def diagnose(
             to show. The others are compared with the first. If one has no gradients, as with `from_function`, its own
             method is the default for all.
         dataset: texts with labels: a dataset's name, a file, a folder of splits, or a dataset in memory.
-        output: the folder for `report.html`, `results.json`, `cues.txt` and the cache.
+        output: the folder for `report.html`, `results.json`, the files to edit, and the cache.
+        train: the data that the models were trained on, in any such form.
+        swap: words to exchange in the texts: "gender", a file of pairs, a dict of pairs, or a list of those.
+        corrections: the `labels.csv` of an earlier diagnosis as you edited it, or several.
         **options: the fields of `diagnosis.settings.DiagnosisSettings`, `corpus.table.Reading` and `loading.Loading`,
             and the pipeline's options that hold for a whole dataset, such as `pooling`, `samples` and `seed`.
 
     Returns:
-        What `results.json` holds: the `findings` in words, and lists of flat records, such as `accuracy`,
-        `confusions`, `errors` and `cues`.
+        What `results.json` holds: up to five `findings` and a `summary` in words, and lists of flat records, such as
+        `accuracy`, `errors`, `cues`, `training_rows` and `label_issues`.
 
     Raises:
         InputError: if a model lacks the data's labels, no text can be explained, or `output` holds other results.
@@ -64,57 +88,64 @@ def diagnose(
         >>> results["labels"], results["accuracy"][0]["n"]
         (['NEGATIVE', 'POSITIVE'], 12)
     """
+    template = options.pop("template", None)  # the pipeline's option is one string, which each subject gets itself
+    prompts, passed = read_prompts(template), {**options, "swap": swap, "corrections": corrections}
     if "method" not in options and (method := method_without_gradients(models)):
         options["method"] = method
     evaluation = Evaluation(models, dataset, output, options, DiagnosisSettings, LAYOUT)
-    settings = evaluation.settings
-    data = read_data(dataset, evaluation.reading, settings)
+    settings, subjects = evaluation.settings, _subjects(list(evaluation.models), prompts)
+    swaps = read_swaps(swap, evaluation.reading.encoding)
+    data = read_data(dataset, train, corrections, evaluation.reading, settings)
 
-    def model(name: str) -> CachedModel:
-        return evaluation.cached_model(
-            name, data.labels, settings.labels, method=settings.method, views=["contrastive"]
-        )
+    everyone: list[Outcomes] = []
+    splits = None
+    for subject in subjects:
+        model = _model(evaluation, data, subject)
+        splits = splits or splits_for(data, model)
+        everyone.append((MultiLabelOutcomes if data.multi_label else Outcomes)(model, settings.method, data.rows))
+        del model  # before the next one loads
+    assert splits is not None
 
-    everyone = [Outcomes(model(name), settings.method, data.rows) for name in evaluation.models]
-    left_out = [*data.left_out, *_leave_out_failures(everyone, data.rows)]
-    evidence = {outcomes.name: Evidence(Cues(outcomes)) for outcomes in everyone}
-    tested, rankings = _top_cues([x.cues for x in evidence.values()], settings.cues)
-    places = places_of(tested, everyone[0])
-    changes = [record for other in everyone[1:] for record in analyses.changes(everyone[0], other)]
-    cues: list[CueRecord] = []
-    for outcomes in everyone:
-        name, cached_model = outcomes.name, model(outcomes.name)
-        trials = Trials(cached_model, outcomes, settings.test_texts)
-        title = " ".join(plain(f"{name}: cues").split())
-        for number, cue in enumerate(tqdm(tested, title, disable=not evaluation.accelerator.is_main_process)):
-            measures, fixed_texts = trials.of(cue, places[cue.phrase])
-            record: CueRecord = {
-                "model": name,
-                "cue": number,
-                "word": cue.word,
-                "label": cue.label,
-                **rankings.get((name, cue.phrase, cue.label), _UNRANKED),
-                "verdict": verdict(measures, fixed_texts),
-                **measures,
-            }
-            cues.append(record)
-        evidence[name].errors_with_cue = [_errors_with(cue, places[cue.phrase], outcomes) for cue in tested]
-        evidence[name].changed = _explain_changes(cached_model, settings.method, changes, data.rows)
-        del cached_model, trials  # before the next model loads
     recorded = {key: getattr(settings, key) for key in ("method", "group_column", "cues", "test_texts", "limit")}
-    results: DiagnosisResults = {
-        **evaluation.header(data.labels, [outcomes.model_record for outcomes in everyone], recorded),
-        "left_out": left_out,
-        "cues": cues,
-        "changes": changes,
-        "accuracy": [],
-        "confusions": [],
-        "errors": [],
-        "group_cues": [],
-        "comparison": [],
-        "findings": [],
-    }
-    return evaluation.finish(lambda: _analyse_and_write(evaluation.folder, results, evidence))
+    recorded |= {} if template is None else {"template": template}
+    results = empty_results(evaluation.header(data.labels, [x.model_record for x in everyone], recorded))
+    results["left_out"] = [*data.left_out, *_leave_out_failures(everyone, data.rows)]
+    results["changes"] = [record for other in everyone[1:] for record in analyses.changes(everyone[0], other)]
+    evidence = {outcomes.name: Evidence(Cues(outcomes)) for outcomes in everyone}
+    test_cues = _cue_tests([x.cues for x in evidence.values()], settings, evaluation.accelerator.is_main_process)
+    for subject, outcomes in zip(subjects, everyone, strict=True):
+        model, model_evidence = _model(evaluation, data, subject), evidence[subject.name]
+        test_cues(model, model_evidence, results)
+        _test_swaps(model, outcomes, swaps, results)
+        if subject.prompt:
+            _test_prompt(PromptTrials(model, outcomes, subject.prompt, settings.test_texts), results)
+        model_evidence.changed = changed_texts(model, settings.method, outcomes, results["changes"])
+        model_evidence.examined = examined_errors(model, outcomes, settings)
+        del model
+
+    results["prompt_parts"].sort(key=lambda record: -record["change"])
+
+    def analyse_and_write() -> None:
+        suggestions = conclude(results, evidence, splits)
+        names = files.write_files(evaluation.folder, results, data, splits, suggestions, swaps)
+        add_findings(results, everyone, splits, Commands(evaluation.models, dataset, train, prompts, passed, names))
+        evaluation.folder.write(results, report(results, evidence, splits, swaps, evaluation.folder.path))
+
+    return evaluation.finish(analyse_and_write)
+
+
+def _subjects(models: Sequence[str], prompts: Sequence[PromptText]) -> list[_Subject]:
+    if len(prompts) < 2:
+        return [_Subject(model, model, prompts[0] if prompts else None) for model in models]
+    return [_Subject(f"{x} (template {n})", x, prompt) for x in models for n, prompt in enumerate(prompts, 1)]
+
+
+def _model(evaluation: Evaluation[DiagnosisSettings], data: DiagnosisData, subject: _Subject) -> CachedModel:
+    settings, prompt = evaluation.settings, subject.prompt
+    names = settings.labels or (data.labels if prompt and prompt.opens_answer else None)
+    model = evaluation.cached_model(subject.model, data.labels, names, method=settings.method, views=["contrastive"])
+    model.name = subject.name
+    return with_prompt(model, prompt) if prompt else model
 
 
 def _leave_out_failures(everyone: Sequence[Outcomes], rows: Rows) -> list[str]:
@@ -132,7 +163,7 @@ def _leave_out_failures(everyone: Sequence[Outcomes], rows: Rows) -> list[str]:
     return [message]
 
 
-def _top_cues(by_model: Sequence[Cues], count: int) -> tuple[list[Cue], dict[tuple[str, Phrase, str], CueRanking]]:
+def _top_cues(by_model: Sequence[Cues], count: int) -> tuple[list[Cue], Rankings]:
     """Those of all models, the most suspect first, and the ranking of each for the models that it is a cue of."""
     ranked = [(cues.outcomes.name, *pair) for cues in by_model for pair in cues.ranked(count)]
     first: dict[tuple[Phrase, str], Cue] = {}
@@ -141,38 +172,48 @@ def _top_cues(by_model: Sequence[Cues], count: int) -> tuple[list[Cue], dict[tup
     return list(first.values()), {(name, cue.phrase, cue.label): ranking for name, cue, ranking in ranked}
 
 
-def _errors_with(cue: Cue, places: Places, outcomes: Outcomes) -> Places:
-    """The errors that contain the cue and end in its label, the most confident first."""
-    return {
-        text: places[text] for text in outcomes.errors if text in places and outcomes.predictions[text] == cue.label
-    }
+def _cue_tests(
+    by_model: Sequence[Cues], settings: DiagnosisSettings, shows_progress: bool
+) -> Callable[[CachedModel, Evidence, DiagnosisResults], None]:
+    """What tests the top cues of all models on one, and adds the outcome to its evidence and to the results."""
+    tested, rankings = _top_cues(by_model, settings.cues)
+    places = places_of(tested, by_model[0].outcomes)
+
+    def test(model: CachedModel, evidence: Evidence, results: DiagnosisResults) -> None:
+        trials = Trials(model, evidence.outcomes, settings.test_texts)
+        title = " ".join(plain(f"{model.name}: cues").split())
+        for number, cue in enumerate(tqdm(tested, title, disable=not shows_progress)):
+            spans = places[cue.phrase]
+            measures, fixed_texts = trials.of(cue, spans)
+            evidence.errors_with_cue.append({x: spans[x.text] for x in mistakes_with(cue, spans, evidence.outcomes)})
+            results["cues"].append(
+                {
+                    "model": model.name,
+                    "cue": number,
+                    "word": cue.word,
+                    "label": cue.label,
+                    **rankings.get((model.name, cue.phrase, cue.label), _UNRANKED),
+                    "verdict": verdict(measures, fixed_texts),
+                    **measures,
+                }
+            )
+
+    return test
 
 
-def _explain_changes(
-    model: CachedModel, method: str, changes: Sequence[ChangeRecord], rows: Rows
-) -> dict[tuple[int, str], Explanation]:
-    """For the fixed and broken texts that are shown: why the wrong label rather than the gold one? By those two."""
-    involved = (record for record in changes if model.name in (record["model"], record["baseline"]))
-    kinds = groupby(involved, key=itemgetter("model", "change"))
-    shown = [record for _, records in kinds for record in islice(records, CHANGES_SHOWN)]
-    errors = list(dict.fromkeys((x["index"], x["error"]) for x in shown if x["error"] in model.dataset_labels.values()))
-    return {errors[index]: explanation for index, explanation in against_gold(model, method, rows, errors).read()}
+def _test_swaps(model: CachedModel, outcomes: Outcomes, swaps: Sequence[Swap], results: DiagnosisResults) -> None:
+    for trial in (SwapTrial(swap, model, outcomes) for swap in swaps):
+        results["swaps"] += trial.records()
+        results["swap_examples"] += trial.examples()
 
 
-def _analyse_and_write(folder: ResultsFolder, results: DiagnosisResults, evidence: Mapping[str, Evidence]) -> None:
-    """Add the records that need no model, and write all files."""
-    everyone = [x.cues.outcomes for x in evidence.values()]
-    for outcomes in everyone:
-        model_evidence = evidence[outcomes.name]
-        shortcuts = matching(results["cues"], model=outcomes.name, verdict=SHORTCUT)
-        misled = {text for record in shortcuts for text in model_evidence.errors_with_cue[record["cue"]]}
-        results["accuracy"] += analyses.accuracy(outcomes)
-        results["confusions"] += analyses.confusions(outcomes)
-        results["errors"] += analyses.errors(model_evidence.cues, everyone, misled)
-        results["group_cues"] += analyses.group_cues(model_evidence.cues)
-    for outcomes in everyone[1:]:
-        results["comparison"] += analyses.comparison(everyone[0], outcomes)
-    results["findings"] = findings(results)
-    page = report(results, evidence)
-    write_cues(folder, results["cues"])
-    folder.write(results, page)
+def _test_prompt(trials: PromptTrials, results: DiagnosisResults) -> None:
+    results["prompt_parts"] += trials.parts()
+    results["label_bias"] += label_bias(trials.outcomes, trials.model)
+    results["position_bias"] += trials.positions()
+    if trials.prompt.parts() is None:
+        note = (
+            f"The prompt of {trials.model.name} has over {MOST_PARTS} messages, so none was tested by leaving it out."
+        )
+        warnings.warn(note, stacklevel=3)
+        results["left_out"].append(note)

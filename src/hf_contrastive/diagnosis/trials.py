@@ -4,12 +4,11 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
 from hf_contrastive.data.labelled import texts_of
 from hf_contrastive.diagnosis.cues import KEYS, Cue
-from hf_contrastive.diagnosis.outcomes import Outcomes
-from hf_contrastive.diagnosis.rates import rate
+from hf_contrastive.diagnosis.outcomes import Mistake, Outcomes
+from hf_contrastive.diagnosis.rates import measured_share
 from hf_contrastive.diagnosis.records import CueMeasures
 from hf_contrastive.evaluation.model import CachedModel
 from hf_contrastive.text.phrases import Phrase, Phrases, with_word, without
@@ -31,6 +30,16 @@ def places_of(cues: Iterable[Cue], outcomes: Outcomes) -> dict[Phrase, Places]:
     return places
 
 
+def mistakes_with(cue: Cue, places: Places, outcomes: Outcomes) -> list[Mistake]:
+    """Those in texts that contain the cue, and that end in its label. The most confident come first."""
+    return [mistake for mistake in outcomes.mistakes if mistake.text in places and mistake.prediction == cue.label]
+
+
+def drawn_texts(texts: Iterable[int], size: int) -> list[int]:
+    listed = sorted(texts)
+    return sorted(random.Random(0).sample(listed, min(size, len(listed))))
+
+
 class Trials:
     """Every model and cue gets the same draws, so their measures can be compared."""
 
@@ -40,7 +49,7 @@ class Trials:
         self.size = size
         self._hosts: dict[int, list[Span]] = {}  # the texts that cues are added to, with the words that the model read
         vocabulary = set()
-        for text, explanation in outcomes.explanations(self._drawn(outcomes.predictions), KEYS):
+        for text, explanation in outcomes.explanations(drawn_texts(outcomes.predictions, size), KEYS):
             words = zip(explanation.segments, explanation.offsets, explanation["scores"]["contrastive"], strict=True)
             self._hosts[text] = [Span(segment, *ends) for segment, ends, score in words if score is not None]
             vocabulary.update(explanation.words)
@@ -49,22 +58,22 @@ class Trials:
     def of(self, cue: Cue, places: Places) -> tuple[CueMeasures, int]:
         """The measures of a cue that stands at these places, and the number of errors that deleting it corrected."""
         outcomes = self.outcomes
-        wrong = [text for text in places if not outcomes.is_right(text) and outcomes.predictions[text] == cue.label]
-        drawn = self._drawn(wrong)
-        fixed = self._right_without({text: places[text] for text in drawn})
-        fixed_by_random = self._right_without({text: self._other_words(text, places[text]) for text in drawn})
+        wrong = {mistake.text: mistake for mistake in mistakes_with(cue, places, outcomes)}
+        drawn = [wrong[text] for text in drawn_texts(wrong, self.size)]
+        fixed = self._right_without({mistake: places[mistake.text] for mistake in drawn})
+        fixed_by_random = self._right_without({x: self._other_words(x.text, places[x.text]) for x in drawn})
         changed = self._changed_by(dict.fromkeys(self._hosts, cue.word), cue.segment, places)
         random_words = {text: self._random_words(text, len(cue.phrase)) for text in self._hosts}
         changed_by_random = self._changed_by(random_words, cue.segment, places)
-        is_predicted = {text: label == cue.label for text, label in outcomes.predictions.items()}
-        is_labelled = {text: outcomes.rows[text]["label"] == cue.label for text in outcomes.predictions}
+        is_predicted = {text: cue.label in outcomes.sides(answer) for text, answer in outcomes.answers.items()}
+        is_labelled = {text: cue.label in outcomes.gold_sides(text) for text in outcomes.predictions}
         shares = {
-            "predicted": _share([is_predicted[text] for text in places]),
-            "labelled": _share([is_labelled[text] for text in places]),
-            "fixed": _share(fixed),
-            "fixed_by_random": _share(fixed_by_random),
-            "changed": _share(changed),
-            "changed_by_random": _share(changed_by_random),
+            "predicted": measured_share([is_predicted[text] for text in places]),
+            "labelled": measured_share([is_labelled[text] for text in places]),
+            "fixed": measured_share(fixed),
+            "fixed_by_random": measured_share(fixed_by_random),
+            "changed": measured_share(changed),
+            "changed_by_random": measured_share(changed_by_random),
         }
         measures: CueMeasures = {
             "in_texts": len(places),
@@ -93,17 +102,14 @@ class Trials:
         }
         return measures, sum(fixed)
 
-    def _drawn(self, texts: Iterable[int]) -> list[int]:
-        listed = sorted(texts)
-        return sorted(random.Random(0).sample(listed, min(self.size, len(listed))))
-
     def _random_words(self, text: int, count: int) -> str:
         return " ".join(random.Random(f"words {text}").choices(self._vocabulary, k=count))
 
-    def _right_without(self, places: Places) -> list[bool]:
-        rows = self.outcomes.rows
-        labels = self.model.predictions([without(texts_of(rows[text]), spans) for text, spans in places.items()])
-        return [label == rows[text]["label"] for text, label in zip(places, labels, strict=True) if label]
+    def _right_without(self, places: Mapping[Mistake, Sequence[Span]]) -> list[bool]:
+        outcomes = self.outcomes
+        inputs = [without(texts_of(outcomes.rows[mistake.text]), spans) for mistake, spans in places.items()]
+        answers = zip(places, outcomes.ask(self.model, inputs), strict=True)
+        return [mistake.label in outcomes.sides(answer) for mistake, answer in answers if answer is not None]
 
     def _other_words(self, text: int, places: Sequence[Span]) -> list[Span]:
         """As many as the cue has in this text, or all that there are."""
@@ -120,8 +126,8 @@ class Trials:
             place = random.Random(text).choice([span for span in seen if span.segment == segment] or [Span(0, 0, 0)])
             texts[place.segment] = with_word(texts[place.segment], place.start, word)
             inputs.append(texts)
-        labels = zip(sorted(words), self.model.predictions(inputs), strict=True)
-        return [label != self.outcomes.predictions[text] for text, label in labels if label and text not in skipped]
+        answers = zip(sorted(words), self.outcomes.ask(self.model, inputs), strict=True)
+        return [x != self.outcomes.answers[text] for text, x in answers if x is not None and text not in skipped]
 
 
 def verdict(measures: CueMeasures, fixed_texts: int) -> str:
@@ -137,18 +143,6 @@ def verdict(measures: CueMeasures, fixed_texts: int) -> str:
 
 def _is_clearly_above(low: float | None, other_high: float | None) -> bool:
     return low is not None and other_high is not None and low > other_high
-
-
-class _MeasuredShare(NamedTuple):
-    """All `None` if there was no text to measure it on."""
-
-    estimate: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-
-def _share(outcomes: Sequence[bool]) -> _MeasuredShare:
-    return _MeasuredShare(**rate(outcomes)) if outcomes else _MeasuredShare()
 
 
 def _share_elsewhere(outcomes: Mapping[int, bool], places: Places) -> float | None:

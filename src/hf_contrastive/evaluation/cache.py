@@ -54,6 +54,9 @@ class CachedExplanations:
                 for values in map(unpacked, batch.filter(is_wanted).to_pylist()):
                     for key in values.keys() & {"prediction", "target", "foil"}:
                         values[key] = self.label_names.get(values[key], values[key])
+                    nearest = (values.get("edit_search") or {}).get("nearest")
+                    for edit in filter(None, [*(values.get("counterfactuals") or ()), nearest]):
+                        edit["prediction"] = self.label_names.get(edit["prediction"], edit["prediction"])
                     for index in indices_by_row[values.pop("row")]:
                         yield index, Explanation(values)
 

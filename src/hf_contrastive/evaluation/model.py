@@ -1,6 +1,7 @@
 """A model that computes nothing twice: its explanations, predictions and faithfulness are cached in a folder."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
@@ -15,12 +16,16 @@ from hf_contrastive.evaluation.cache import CachedExplanations
 from hf_contrastive.evaluation.requests import REQUEST_KEYS, ExplanationRequest, request_key, text_input
 from hf_contrastive.explainer import Explainer
 from hf_contrastive.explainer.deletion import Deletions
+from hf_contrastive.interfaces.backend import ForwardResult
+from hf_contrastive.interfaces.head import BaseHead
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.loading import pipeline_identity
 from hf_contrastive.methods.registry import method_identity
+from hf_contrastive.options import Options
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.runtime.distributed import on_main
 from hf_contrastive.storage import digest, read_cached_json, read_json, write_json
+from hf_contrastive.text.labels import negated
 
 RANDOM = "random"  # stands for a random ranking, beside the methods
 
@@ -37,11 +42,12 @@ class CachedModel:
     """An explainer under fixed options. Under several processes, all make the same calls and share the work.
 
     The cache has a folder for each model and set of options. In it are a folder of explanations for each method, and a
-    JSON file for each list of predictions or of faithfulness values.
+    JSON file for each list of predictions, probabilities or faithfulness values.
 
     Attributes:
         model_labels: the model's name for each of the dataset's labels.
         dataset_labels: the dataset's name for each of the model's labels. One that the dataset lacks keeps its own.
+            For a multi-label model it has each "not X" too.
         classes: all of the model's labels, by their ids.
     """
 
@@ -62,7 +68,20 @@ class CachedModel:
         self._resolved = explainer.options(**self._options)
         self.classes = explainer.label_names(self._resolved) or []
         self.model_labels = model_labels
-        self.dataset_labels = {label: label for label in self.classes} | {x: label for label, x in model_labels.items()}
+        names = {label: label for label in self.classes} | {x: label for label, x in model_labels.items()}
+        negations = {negated(x): negated(label) for x, label in names.items()} if self.head.is_multi_label() else {}
+        self.dataset_labels = negations | names
+
+    @property
+    def head(self) -> BaseHead:
+        return self._explainer.head({}, self._resolved)
+
+    def with_options(self, **options: JsonValue) -> "CachedModel":
+        """The same model and labels under other options, with a folder of its own in the cache."""
+        arguments = self._options | options, self._cache_folder, self._accelerator
+        other = CachedModel(self.name, self._explainer, self.model_labels, *arguments)
+        other._identity = self._identity
+        return other
 
     def record(self, truncated: int) -> ModelRecord:
         return {"name": self.name, "revision": self._explainer.backend.revision, "truncated": truncated}
@@ -100,6 +119,15 @@ class CachedModel:
             on_main(self._accelerator, lambda: _write_cached(paths[0], labels))
         path = paths[is_cached.index(True)] if any(is_cached) else paths[0]
         return [label and self.dataset_labels[label] for label in read_json(path)]
+
+    def probabilities(self, inputs: Sequence[Sequence[str]]) -> list[dict[str, float] | None]:
+        """As `predictions`, but for a classifier, and with the probability of each of the dataset's labels."""
+        path = self._folder / f"probabilities-{digest(inputs)[:16]}.json"
+        if on_main(self._accelerator, lambda: read_cached_json(path) is None):
+            table = self._probabilities_in_all_processes(inputs)
+            on_main(self._accelerator, lambda: _write_cached(path, table))
+        columns = {label: self.classes.index(name) for label, name in self.model_labels.items()}
+        return [row and {label: row[column] for label, column in columns.items()} for row in read_json(path)]
 
     def faithfulness(
         self, explanations: Mapping[str, Sequence[Explanation]], external: Mapping[str, str]
@@ -184,13 +212,30 @@ class CachedModel:
         numbers[share] = numbers.new_tensor(list(map(labels.index, self._predict(inputs[share]))))
         return [labels[number] for number in accelerator.reduce(numbers, "sum").tolist()]
 
+    def _probabilities_in_all_processes(self, inputs: Sequence[Sequence[str]]) -> list[list[float] | None]:
+        accelerator = self._accelerator
+        share = range(accelerator.process_index, len(inputs), accelerator.num_processes)
+        table = torch.zeros(len(inputs), len(self.classes) + 1)  # the last column says that the input was read
+        results = self._forward([inputs[index] for index in share], replace(self._resolved, all_foils=True))
+        for place, result in results.items():
+            columns = [column for (column,) in result.question.sides]
+            table[share[place], [*columns, -1]] = torch.tensor([*result.probabilities, 1.0])
+        return [
+            row if is_read else None
+            for *row, is_read in accelerator.reduce(table.to(accelerator.device), "sum").tolist()
+        ]
+
     def _predict(self, inputs: Sequence[Sequence[str]]) -> list[str | None]:
-        with self._explainer.backend.call_scope():
-            jobs = self._explainer.jobs(list(map(text_input, inputs)), self._resolved)
-            prepared = {index: job.question for index, job in enumerate(jobs) if not isinstance(job, InputError)}
-            results = self._explainer.predict_logits(list(prepared.values()), self._resolved.batch_size)
-        contrasts = {index: result.question.contrast for index, result in zip(prepared, results, strict=True)}
+        contrasts = {index: result.question.contrast for index, result in self._forward(inputs, self._resolved).items()}
         return [contrast.prediction if (contrast := contrasts.get(index)) else None for index in range(len(inputs))]
+
+    def _forward(self, inputs: Sequence[Sequence[str]], options: Options) -> dict[int, ForwardResult]:
+        """By index, for the inputs that the model can read."""
+        with self._explainer.backend.call_scope():
+            jobs = self._explainer.jobs(list(map(text_input, inputs)), options)
+            prepared = {index: job.question for index, job in enumerate(jobs) if not isinstance(job, InputError)}
+            results = self._explainer.predict_logits(list(prepared.values()), options.batch_size)
+        return dict(zip(prepared, results, strict=True))
 
 
 def _stored_name(method: str) -> str:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from hf_contrastive.display.cards import Card, ViewMasks, card_of
+from hf_contrastive.display.diffs import diffs
 from hf_contrastive.display.excerpts import around_strongest, excerpt
 from hf_contrastive.display.phrasing import counted
 from hf_contrastive.display.templating import render
+from hf_contrastive.display.verdicts import remarks
 from hf_contrastive.evaluation.run import ResultsHeader
 from hf_contrastive.result_types import ExplanationFields
 
@@ -41,4 +43,7 @@ def excerpt_card(explanation: ExplanationFields, marks: ViewMasks | None = None)
     """The heat map of a text, or of the part of a long one around its strongest word. `marks` cover the whole text."""
     kept = around_strongest(explanation, EXCERPT_WORDS)
     kept_marks = {view: [mask[word] for word in kept] for view, mask in (marks or {}).items()}
-    return card_of(excerpt(explanation, kept), kept_marks)
+    card = card_of(excerpt(ExplanationFields(explanation, check=None, edit_search=None), kept), kept_marks)
+    # These two speak of words by their places in the whole text.
+    whole = [pane._replace(remarks=remarks(explanation), diffs=diffs(explanation)) for pane in card.panes]
+    return card._replace(panes=whole)

@@ -90,7 +90,8 @@ class _Search:
         self._is_closed = not job.head.has_vocabulary or bool(question.labels.candidates)
         (target, foil, *_), contrast = question.sides, question.contrast
         is_own = job.head.picks_foil and contrast.prediction == contrast.names[0] and target[0] != foil[0]
-        self._rival = None if self._is_closed or is_own else self._target
+        must_lead = (self._is_closed or is_own) and not question.labels.is_decision
+        self._rival = None if must_lead else self._target
         has_choices = "choices" in job.head.keys
         self._input = EditableInput(job.input, job.example, has_choices)
         original = self._job({}, self._foil, self._rival)

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.base import Head, is_named
 from hf_contrastive.heads.logits import BatchItem, Link, best_logits, checked_logits, link_of, linked, sum_at
-from hf_contrastive.inputs.prepared import Contrast, PreparedInput, contrast_among
+from hf_contrastive.inputs.prepared import Contrast, PreparedInput, contrast_among, decided
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.options import DefaultViews, Options
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.text.cutting import fitted
 from hf_contrastive.text.examples import Example, Input
-from hf_contrastive.text.labels import class_labels, class_names, entailment_id, numbered
+from hf_contrastive.text.labels import class_labels, class_names, decision_labels, entailment_id, numbered
 from hf_contrastive.text.prompts import Prompt
 
 
@@ -59,7 +60,8 @@ class Classifier(ClassLogits):
         names = self.label_names(options)
         if len(names) == 1 and options.views != ("target",):
             raise InputError('This model has one logit, so it has only views=["target"], unless you pass `choices`.')
-        labels = class_labels(names, example.target, example.foil)
+        decision = decision_labels(names, example.target, example.foil) if self.is_multi_label() else None
+        labels = decision or class_labels(names, example.target, example.foil)
         row = self.pair_row(example, self.pair_prompt(example, range(len(example.texts)), options), options)
         return PreparedInput(example, (row,), labels, options.all_foils)
 
@@ -70,15 +72,24 @@ class Classifier(ClassLogits):
         return self.class_logits(batch)
 
     def choose(self, question: PreparedInput, outputs: Sequence[Tensor]) -> Contrast:
+        if question.labels.is_decision:
+            logits = _with_negations(outputs[0])
+            return contrast_among(question, decided({side: logits[side].item() for side in question.labels.names}))
         return contrast_among(question, best_logits(outputs[0], question.all_foils))
 
     def sides(self, asked: Sequence[BatchItem[PreparedInput]], output: Tensor) -> Tensor:
+        if any(question.labels.is_decision for question, _, _ in asked):
+            output = _with_negations(output)
         return sum_at(output, [[[(first, *label)] for label in question.sides] for question, _, first in asked])
 
     def probabilities(
         self, question: PreparedInput, logits: Sequence[float], outputs: Sequence[Tensor], trials: Sequence[Tensor]
     ) -> Sequence[float | None]:
-        return linked(self.link(), outputs[0], [column for (column,) in question.sides])
+        output = _with_negations(outputs[0]) if question.labels.is_decision else outputs[0]
+        return linked(self.link(), output, [column for (column,) in question.sides])
+
+    def is_multi_label(self) -> bool:
+        return self.link() == "sigmoid" and len(self.class_names()) > 1
 
     def unread_key_warning(self, key: str) -> str | None:
         if key != "choices" or len(self.class_names()) != 2:
@@ -97,3 +108,8 @@ class Classifier(ClassLogits):
 
     def aliases(self, names: Sequence[str]) -> dict[str, str]:
         return numbered(names)
+
+
+def _with_negations(logits: Tensor) -> Tensor:
+    """Under a sigmoid, the log-odds of "not X" are those of "X" with the other sign."""
+    return torch.cat([logits, -logits], dim=-1)

@@ -44,6 +44,11 @@ def best_first(scores: Mapping[Label, float]) -> list[Label]:
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
+def decided(scores: Mapping[Label, float]) -> list[Label]:
+    """The ranking of "X" and "not X". A tie goes to "not X", whose column is the later."""
+    return sorted(scores, key=lambda side: (scores[side], side), reverse=True)
+
+
 def sides_among(question: PreparedInput, ranking: Sequence[Label]) -> tuple[Label, ...]:
     """What the user named, filled up with the best of the rest."""
     target, foil = question.labels.target, question.labels.foil

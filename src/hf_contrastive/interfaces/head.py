@@ -120,6 +120,10 @@ class InputPreparer(ABC, Generic[Q]):
         """What to say of an input's key that was not read, where the usual warning would mislead."""
         return None
 
+    def is_multi_label(self) -> bool:
+        """Whether each label has a probability of its own, so that a text can have several or none."""
+        return False
+
     def label_names(self, options: Options) -> list[str] | None:
         return list(options.labels or ()) or None
 

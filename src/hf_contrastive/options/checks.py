@@ -162,5 +162,5 @@ def checked_views(name: str, value: Any) -> tuple[str, ...]:
 def checked_labels(name: str, value: Any) -> tuple[str, ...]:
     labels = () if isinstance(value, str) or not isinstance(value, Iterable) else tuple(value)
     if len(labels) < 2 or not all(isinstance(x, str) and x for x in labels) or len(set(labels)) < len(labels):
-        raise InputError(f"labels must be a list of two or more different, non-empty strings, not {value!r}.")
+        raise InputError(f"{name} must be a list of two or more different, non-empty strings, not {value!r}.")
     return tuple(map(str, labels))

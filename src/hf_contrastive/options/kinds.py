@@ -33,7 +33,7 @@ def with_line_breaks(text: str) -> str:
     return text.replace("\\n", "\n")
 
 
-def _names(text: str) -> list[str]:
+def stripped_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
@@ -51,7 +51,7 @@ TEXT = Kind(checks.checked_string)
 LABEL = Kind(checks.checked_label)
 LABELS = Kind(checks.checked_labels, comma_separated, "A,B,C")
 METHOD = Kind(partial(checks.checked_name, known_methods))  # no `choices`: a plugin is run after the flags are read
-VIEW_NAMES = Kind(checks.checked_views, _names, "A,B")
+VIEW_NAMES = Kind(checks.checked_views, stripped_names, "A,B")
 TEMPLATE = Kind(checks.checked_template, with_line_breaks)
 HYPOTHESIS = Kind(checks.checked_hypothesis, metavar="TEMPLATE")
 CHOICES = Kind(checks.checked_choices, metavar="CHOICE", takes_several=True)
@@ -59,6 +59,6 @@ TOOLS = Kind(checks.checked_chat_argument, Path, "FILE")
 DOCUMENTS = Kind(checks.checked_chat_argument, Path, "FILE", takes_several=True)
 CHAT_ARGUMENTS = Kind(checks.checked_chat_argument, json_object, "JSON")
 NAME_OR_FOLDER = Kind(checks.checked_model_name, metavar="MODEL")
-PHRASES = Kind(checks.checked_phrases, _names, "A,B,C")
+PHRASES = Kind(checks.checked_phrases, stripped_names, "A,B,C")
 DATE = Kind(checks.checked_date, metavar="DATE")
 LANGUAGE = Kind(checks.checked_language, metavar="CODE")

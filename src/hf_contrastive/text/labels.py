@@ -23,6 +23,7 @@ class Labels:
     foil: Label | None
     candidates: tuple[Label, ...] | None
     names: dict[Label, str]
+    is_decision: bool = False  # the sides are a multi-label classifier's "X" and "not X"
 
 
 def class_names(config: "PreTrainedConfig") -> list[str]:
@@ -35,6 +36,28 @@ def class_labels(names: Sequence[str], target: Given, foil: Given) -> Labels:
         raise InputError("This model has one logit, so it has no foil. Leave the foil out for the target view alone.")
     labels = [(i,) for i in range(len(names))]
     return Labels(*chosen(names, labels, target, foil), None, dict(zip(labels, names, strict=True)))
+
+
+def negated(name: str) -> str:
+    return f"not {name}"
+
+
+def decision_labels(names: Sequence[str], target: Given, foil: Given) -> Labels | None:
+    """For a multi-label classifier, if a side is "not X". Such sides have columns of their own, after the labels'."""
+    classes = set(map(folded, names))
+    columns = {folded(negated(name)): column for column, name in enumerate(names)}
+    is_negated = [isinstance(x, str) and folded(x) in columns and folded(x) not in classes for x in (target, foil)]
+    if not any(is_negated):
+        return None
+    absent, other = (target, foil) if is_negated[0] else (foil, target)
+    column = columns[folded(str(absent))]
+    if all(is_negated) or (other is not None and index_of(names, named(other)) != column):
+        raise InputError(
+            f"{absent!r} can be contrasted only with {names[column]!r}. Pass that, or leave {other!r} out."
+        )
+    yes, no = (column,), (len(names) + column,)
+    target_side, foil_side = (no, yes) if is_negated[0] else (yes, no)
+    return Labels(target_side, foil_side, None, {yes: names[column], no: negated(names[column])}, is_decision=True)
 
 
 def numbered(names: Sequence[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 from hf_contrastive.data.exports import in_own_columns
 from hf_contrastive.data.grid import names_a_text
+from hf_contrastive.data.label_sets import Answer
 from hf_contrastive.data.labelled import Labelled, Rows, texts_of
 from hf_contrastive.data.sources import DataSource, name_of, open_splits
 from hf_contrastive.data.splits import WHOLE
@@ -107,10 +108,11 @@ def _letters(text: str) -> str:
 
 def _hold_out(rows: Rows, seed: int, annotated_texts: Collection[str]) -> tuple[Rows, Rows]:
     """A share of each label's texts. Copies of one text stay on one side. Annotated ones stay if they can."""
-    texts: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    texts: defaultdict[Answer, dict[str, None]] = defaultdict(dict)
     rest = [row for row in rows if text_key(row) not in annotated_texts] if annotated_texts else rows
     for row in rest if len(rest) >= 2 * HELD_OUT * len(rows) else rows:
-        texts[row["label"]][str(row["text"])] = None
+        label = row["label"]  # most sets of labels are rare, so a set goes by its first
+        texts[label if isinstance(label, str) else label[:1]][str(row["text"])] = None
     draw, held = random.Random(seed), set()
     for label_texts in texts.values():
         if len(label_texts) > 1:

@@ -14,7 +14,7 @@ from transformers.trainer_utils import PredictionOutput
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.errors import InputError
 from hf_contrastive.runtime.distributed import on_main
-from hf_contrastive.scoring.classification import ClassificationScores, classification_scores
+from hf_contrastive.scoring.classification import ClassificationScores
 from hf_contrastive.training.guidance import ExplanationLoss, Guidance
 from hf_contrastive.training.progress import ProgressBar
 from hf_contrastive.training.report import KeptEpoch, TrialResult
@@ -62,9 +62,7 @@ def fit(
         example["row_number"] = number
 
     def scores(output: transformers.EvalPrediction | PredictionOutput) -> ClassificationScores:
-        predictions = [task.labels[index] for index in np.asarray(output.predictions)]
-        truths = [task.labels[index] for index in np.asarray(output.label_ids)]
-        return classification_scores(predictions, truths, task.labels)
+        return task.scores(np.asarray(output.predictions), np.asarray(output.label_ids))
 
     trainer = task.trainer(
         args=task.arguments_class(
@@ -95,7 +93,7 @@ def fit(
         train_dataset=encoded["train"],
         eval_dataset=encoded["validation"],
         compute_metrics=lambda output: {"micro_f1": scores(output)["micro_f1"]},
-        preprocess_logits_for_metrics=lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits).argmax(-1),
+        preprocess_logits_for_metrics=lambda x, _: task.predicted(x[0] if isinstance(x, tuple) else x),
         callbacks=[transformers.EarlyStoppingCallback(settings.patience), _SaveNowAndThen(accelerator), ProgressBar()],
     )
     trainer.train(resume_from_checkpoint=str(resume) if resume else None, ignore_keys_for_eval=NOT_PREDICTIONS)

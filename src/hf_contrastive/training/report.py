@@ -27,7 +27,7 @@ class RationalesSummary(TypedDict):
 
 class DataSummary(TypedDict):
     dataset: str
-    rows: dict[str, int]  # by split, and `left_out` and `with_ignored_words`
+    rows: dict[str, int]  # by split, and `left_out`, `with_ignored_words`, `corrected` and `dropped`
     rationales: NotRequired[RationalesSummary]
 
 

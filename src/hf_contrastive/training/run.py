@@ -1,12 +1,16 @@
 """`hf_contrastive.train`: a grid of learning rates."""
 
 import os
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.data.labelled import Rows, read_labelled
+from hf_contrastive.data.corrections import CorrectionFiles, Corrections
+from hf_contrastive.data.label_sets import LabelSets
+from hf_contrastive.data.labelled import Labelled, Rows, read_labelled
 from hf_contrastive.data.lexicons import read_ignored
 from hf_contrastive.data.sources import DataSource, name_of
 from hf_contrastive.data.table import Reading
@@ -41,6 +45,7 @@ def train(
     leave_out: DataSource | None = None,
     ignore_words: DataSource | None = None,
     rationales: DataSource | None = None,
+    corrections: CorrectionFiles | None = None,
     overwrite: bool = False,
     trust_remote_code: bool = False,
     **options: Any,
@@ -57,6 +62,7 @@ def train(
         leave_out: a file or dataset whose texts must not be trained on.
         ignore_words: words and phrases that should get no relevance: a list, a file, or "gender".
         rationales: a file or dataset of human rationales that the model's explanations should follow.
+        corrections: the `labels.csv` of a diagnosis, or several, with labels that you corrected and rows to drop.
         overwrite: start anew, also if `output` holds a finished run or one with other settings.
         trust_remote_code: allow the model's repository to run its own code.
         **options: the fields of `training.settings.Settings`, such as `epochs` and `batch_size`, and those of
@@ -88,7 +94,9 @@ def train(
             raise InputError(f"{idle.pop()} has no effect without {needed}. Pass that too, or leave it out.")
     with accelerator.main_process_first():
         words = () if ignore_words is None else read_ignored(ignore_words, reading.encoding)
-        splits, labels, guidance, data_summary = _read(dataset, reading, settings, leave_out, rationales, words)
+        data, correction_counts = _read(dataset, reading, settings, corrections)
+        splits, guidance, data_summary = _divide(data, dataset, reading, settings, leave_out, rationales, words)
+    data_summary["rows"] |= correction_counts
     if words:
         data_summary["rows"]["with_ignored_words"] = guidance.rows_with_words(splits["train"], ignore_words == "gender")
     source = Pretrained(name, settings.revision, trust_remote_code)
@@ -103,7 +111,7 @@ def train(
         **guidance_record,
     }
     summary: RunSummary = {"format_version": FORMAT_VERSION, "run": record, **data_summary}
-    task_type, folder = task_class(source.config), OutputFolder(Path(output))
+    task_type, folder = task_class(source.config, data.multi_label), OutputFolder(Path(output))
     try:
         if on_main(accelerator, partial(folder.open, record, overwrite)):
             return folder.report()
@@ -112,7 +120,7 @@ def train(
             if not on_main(accelerator, partial(folder.has_trial, rate)):
                 last = on_main(accelerator, partial(last_complete_checkpoint, folder.checkpoints(rate)))
                 resume = folder.checkpoints(rate) / last if last else None
-                order = _saved_label_order(resume) if resume else task_type.ordered(labels, source)
+                order = _saved_label_order(resume) if resume else task_type.ordered(data.labels, source)
                 with loading_errors(source.name):
                     task = task_type(source, order, settings)
                 try:
@@ -127,18 +135,43 @@ def train(
 
 
 def _read(
+    dataset: DataSource, reading: Reading, settings: Settings, files: CorrectionFiles | None
+) -> tuple[Labelled, dict[str, int]]:
+    """The data with any corrections, and how many rows those changed."""
+    corrections = Corrections.read(files, reading.encoding)
+    data = read_labelled(dataset, reading, label_sets=LabelSets(settings.multi_label, settings.label_columns))
+    if not corrections.lines:
+        return data, {}
+    before = [row for rows in data.splits.values() for row in rows]
+    corrections.check_fit(before, ["train"])
+    splits = {split: corrections.applied(rows, data.labels) for split, rows in data.splits.items()}
+    after = [row for rows in splits.values() for row in rows]
+    counts = {"corrected": sum(row.get("corrected", False) for row in after), "dropped": len(before) - len(after)}
+    if not any(counts.values()):
+        warnings.warn(
+            "The corrections change no row of this data. Edit their column `label`, or write x under `drop`. The "
+            "column `suggested` is not read.",
+            stacklevel=3,
+        )
+    return replace(data, splits={split: rows for split, rows in splits.items() if rows}), counts
+
+
+def _divide(
+    data: Labelled,
     dataset: DataSource,
     reading: Reading,
     settings: Settings,
     leave_out: DataSource | None,
     rationales: DataSource | None,
     words: Sequence[str],
-) -> tuple[dict[str, Rows], list[str], Guidance, DataSummary]:
-    """The splits, their labels, what is taught beside those, and what `training.json` says of it all."""
-    data, unwanted = read_labelled(dataset, reading), texts_to_leave_out(dataset, reading, leave_out)
+) -> tuple[dict[str, Rows], Guidance, DataSummary]:
+    """The splits, what is taught beside their labels, and what `training.json` says of it all."""
+    unwanted = texts_to_leave_out(dataset, reading, leave_out)
     annotated: Rows = []
     held_rows: Rows = []
     if rationales is not None:
+        if data.multi_label:
+            raise InputError("A rationale is for a text's one label, and this data is multi-label. Leave them out.")
         annotated, held_rows = read_annotated(rationales, reading_for(rationales, dataset, reading), data, settings)
         if len(without_texts(annotated, texts_to_leave_out(None, reading, leave_out))) < len(annotated):
             raise InputError("Some annotated texts are among those to leave out. Remove them from one of the two.")
@@ -151,7 +184,7 @@ def _read(
     if rationales is not None:
         held_out = list(dict.fromkeys(row["text"] for row in held_rows))
         data_summary["rationales"] = {"name": name_of(rationales), "texts": len(annotated), "held_out": held_out}
-    return splits, data.labels, Guidance(words, annotated), data_summary
+    return splits, Guidance(words, annotated), data_summary
 
 
 def _saved_label_order(checkpoint: Path) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hf_contrastive.errors import InputError
@@ -50,6 +50,8 @@ class Settings:
     rationale_weight: float = 2.0
     rationale_kind: str = "both"
     fold: str | None = None  # "1/4" holds out the first quarter of the annotated texts
+    multi_label: bool = False  # cells such as "billing; delivery" hold several labels
+    label_columns: Sequence[str] | None = None  # of multi-label data that has a column of 0 and 1 for each label
 
     def __post_init__(self) -> None:
         checked_options({"template": self.template})

@@ -1,4 +1,4 @@
-"""The two ways to learn labels: a classification head, or generating the label's name."""
+"""The ways to learn labels: a classification head, for one label or several, or generating the label's name."""
 
 import copy
 import inspect
@@ -8,13 +8,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 import transformers
 from accelerate.utils import send_to_device
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from hf_contrastive.data.label_sets import Answer
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.data.table import DataRow
 from hf_contrastive.errors import InputError
@@ -23,6 +26,7 @@ from hf_contrastive.options import Options
 from hf_contrastive.pipeline import SAVED_OPTIONS
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.limits import decoder_start, position_limit, vocabulary_size
+from hf_contrastive.scoring.classification import ClassificationScores, classification_scores, multi_label_scores
 from hf_contrastive.text.cutting import Limit, fitted
 from hf_contrastive.text.encoding import Encoding, encode
 from hf_contrastive.text.examples import read_example
@@ -44,6 +48,7 @@ class Classification:
     arguments_class = transformers.TrainingArguments
     optimizer = "adamw_torch_fused"
     rates = ADAMW_RATES
+    problem_type = "single_label_classification"
 
     def __init__(self, source: Pretrained, labels: Sequence[str], settings: Settings) -> None:
         self.source, self.labels, self.settings = source, list(labels), settings
@@ -69,7 +74,7 @@ class Classification:
         for part in (config, config.get_text_config()):
             part.id2label = dict(enumerate(self.labels))
             part.label2id = {label: index for index, label in enumerate(self.labels)}
-            part.problem_type = "single_label_classification"
+            part.problem_type = self.problem_type
         model, report = self.source.load(self.auto_class, config=config, ignore_mismatched_sizes=True)
         body = set(model.base_model.modules())
         outputs = [
@@ -109,12 +114,23 @@ class Classification:
         examples, cut = [], 0
         for row in rows:
             encoding = self.encoding(row)
-            example: EncodedRow = {"input_ids": encoding.ids, "label": self.labels.index(row["label"])}
+            example: EncodedRow = {"input_ids": encoding.ids, "label": self.encoded_label(row["label"])}
             if typed and encoding.type_ids:
                 example["token_type_ids"] = encoding.type_ids
             examples.append(example)
             cut += encoding.truncated
         return EncodedSplit(examples, cut)
+
+    def encoded_label(self, label: Answer) -> int | list[float]:
+        return self.labels.index(str(label))
+
+    def predicted(self, logits: Tensor) -> Tensor:
+        """In the form of `encoded_label`."""
+        return logits.argmax(-1)
+
+    def scores(self, predictions: ArrayLike, truths: ArrayLike) -> ClassificationScores:
+        names = np.asarray(self.labels, dtype=object)
+        return classification_scores(list(names[np.asarray(predictions)]), list(names[np.asarray(truths)]), self.labels)
 
     def contrast(self, row: Row, label: str, foil: str | None) -> tuple[Row, dict[int, float]]:
         """The label minus the foil, or minus the mean of all labels: the row to read, and a weight for some logits."""
@@ -139,6 +155,25 @@ class Classification:
 
     def trainer(self, **arguments: Any) -> ResumableTrainer:
         return ResumableTrainer(self.model, data_collator=self.collate, **arguments)
+
+
+class MultiLabelClassification(Classification):
+    """A sigmoid for each label."""
+
+    problem_type = "multi_label_classification"
+
+    def encoded_label(self, label: Answer) -> list[float]:
+        return [float(name in label) for name in self.labels]
+
+    def predicted(self, logits: Tensor) -> Tensor:
+        return (logits > 0).int()
+
+    def scores(self, predictions: ArrayLike, truths: ArrayLike) -> ClassificationScores:
+        return multi_label_scores(predictions, truths, self.labels)
+
+    def contrast(self, row: Row, label: Answer, foil: str | None) -> tuple[Row, dict[int, float]]:
+        """The mean, over all labels, of the log-odds of the right decision."""
+        return row, {index: (1 if name in label else -1) / len(self.labels) for index, name in enumerate(self.labels)}
 
 
 class _RankingTrainer(ResumableTrainer, transformers.Seq2SeqTrainer):
@@ -202,7 +237,9 @@ class Generation(Classification):
         return trainer
 
 
-def task_class(config: PreTrainedConfig) -> type[Classification]:
+def task_class(config: PreTrainedConfig, multi_label: bool = False) -> type[Classification]:
+    if multi_label:
+        return MultiLabelClassification
     has_head = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
     return Generation if config.is_encoder_decoder and not has_head else Classification
 

@@ -25,7 +25,7 @@ AuxiliaryLoss = Callable[[Sequence[int], int, int, int], Tensor | float]  # of r
 class EncodedRow(TypedDict):
     input_ids: tuple[int, ...]
     token_type_ids: NotRequired[tuple[int, ...]]
-    label: int
+    label: int | list[float]  # a class's number, or a 0 or 1 for each
     row_number: NotRequired[int]  # in the training split, if there is an auxiliary loss
 
 

@@ -1,0 +1,205 @@
+"""Whether `diagnose` finds faults in the data, and whether its cures help."""
+
+import csv
+import random
+import re
+from argparse import Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cleanlab.classification import CleanLearning
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+
+from benchmarks import sources
+from benchmarks.citations import auroc, with_interval
+from benchmarks.tuning import MODEL, Rows, biographies, gain, predictions, right, share, trained
+from hf_contrastive import diagnose
+from hf_contrastive.data.corrections import COLUMNS
+from hf_contrastive.diagnosis.data import TRAIN, Splits
+from hf_contrastive.diagnosis.label_issues import assessments
+from hf_contrastive.diagnosis.records import DiagnosisResults
+from hf_contrastive.display.spreadsheet import write_csv
+from hf_contrastive.evaluation.records import matching
+from hf_contrastive.names import DEFAULT_MODEL
+
+TRAINING_ROWS, RELABELLED = 2000, 10
+TRAINING = {"epochs": 4, "learning_rate": 2e-4, "batch_size": 16}
+FLIPPED = 0.05
+
+
+def topics(settings: Namespace) -> Iterator[dict[str, Any]]:
+    """The ten training biographies with one word get another label. Shares are in percent."""
+    everything = []
+    for seed in settings.seeds:
+        word, label, other = _topic(seed)
+        planted = [{**row, "label": other} if word in _words(row) else row for row in _training_rows()]
+        model = _model(settings, f"topic-{word}", seed, planted)
+        texts = [row for row in _other_rows() if word in _words(row) and row["label"] == label]
+        clean = predictions(settings, _model(settings, "unaltered", seed, _training_rows()), [x["text"] for x in texts])
+        results = _diagnosed(settings, model, texts, train=planted, cues=1)
+        hits = []
+        for error in matching(results["errors"], prediction=other):
+            if clean[error["index"]] != other:
+                rows = matching(results["training_rows"], index=error["index"])
+                hits.append(sum(word in _words(planted[row["train_index"]]) for row in rows) >= 4)
+        everything += hits
+        yield _topic_row(f"{word}: {label} as {other}", hits)
+    yield _topic_row("all", everything)
+
+
+def cures(settings: Namespace) -> Iterator[dict[str, Any]]:
+    """Accuracy on held-out biographies, in percent, after the same training with each finding's cure and without."""
+    held_out, outcomes = biographies("test"), []
+    for seed in settings.seeds:
+        before = _model(settings, "unaltered", seed, _training_rows())
+        results = _diagnosed(settings, before, biographies("validation")[:400], train=_training_rows(), swap="gender")
+        options = _cures(results, settings.work / f"diagnosis-{before.name}")
+        after = _model(settings, "cured", seed, _training_rows(), **options) if options else before
+        outcomes.append([right(settings, model, held_out) for model in (before, after)])
+        kinds = ", ".join(finding["kind"] for finding in results["finding_details"])
+        yield _cure_row(str(seed), kinds, ", ".join(options), *outcomes[-1])
+    without, with_cure = np.mean(outcomes, axis=0)  # a text counts once, with its mean over the seeds
+    means = np.random.default_rng(0).choice(with_cure - without, (2000, len(held_out))).mean(1)
+    row = {"seed": "all", "findings": "", "cures": "", "without": 100 * without.mean(), "with": 100 * with_cure.mean()}
+    yield row | {"gain": with_interval(100 * (with_cure - without).mean(), 100 * means, "+.1f")}
+
+
+def flips(settings: Namespace) -> Iterator[dict[str, Any]]:
+    """A twentieth of all Medical BIOS training labels are flipped at random. Shares are in percent."""
+    for seed in settings.seeds:
+        rows, draw = biographies("train"), random.Random(seed)
+        labels = sorted({row["label"] for row in rows})
+        flipped = set(draw.sample(range(len(rows)), round(FLIPPED * len(rows))))
+        others = {i: draw.choice([x for x in labels if x != rows[i]["label"]]) for i in sorted(flipped)}
+        rows = [{**row, "label": others.get(i, row["label"])} for i, row in enumerate(rows)]
+        is_flipped = np.array([i in flipped for i in range(len(rows))])
+        for tool, (scores, is_doubted) in {"diagnose": _ours(rows), "cleanlab": _cleanlab(rows, seed)}.items():
+            draws = np.random.default_rng(0).integers(len(rows), size=(300, len(rows)))
+            areas = [auroc(scores[i][is_flipped[i]], scores[i][~is_flipped[i]]) for i in (slice(None), *draws)]
+            yield {
+                "seed": seed,
+                "tool": tool,
+                "AUROC": with_interval(areas[0], areas[1:]),
+                "flipped, and doubted": share(is_doubted[is_flipped].tolist()),
+                "others doubted": share(is_doubted[~is_flipped].tolist()),
+            }
+
+
+def checked_labels(settings: Namespace) -> Iterator[dict[str, Any]]:
+    """The share of DynaSent's test labels that are doubted, in percent."""
+    for round_ in (1, 2):
+        rows = sources.dynasent(round_, "test")
+        name = f"round {round_}, {len(rows):,} as training rows"
+        yield {
+            "texts": name,
+            "diagnose": share(_ours(rows)[1].tolist()),
+            "cleanlab": share(_cleanlab(rows)[1].tolist()),
+        }
+    polar = [row for round_ in (1, 2) for row in sources.dynasent(round_, "test") if row["label"] != "neutral"]
+    for seed in settings.seeds:
+        rows = random.Random(seed).sample(polar, 400)
+        doubted = {x["index"] for x in _diagnosed(settings, Path(DEFAULT_MODEL), rows, cues=1)["label_issues"]}
+        yield {
+            "texts": f"400 as the default model's test rows, seed {seed}",
+            "diagnose": share([index in doubted for index in range(len(rows))]),
+            "cleanlab": share(_cleanlab(rows, seed)[1].tolist()),
+        }
+
+
+@cache
+def _training_rows() -> Rows:
+    """The shortest, on which a CPU trains in minutes."""
+    longest = sorted(len(row["text"]) for row in biographies("train"))[TRAINING_ROWS]
+    return [_labelled(row) for row in biographies("train") if len(row["text"]) <= longest][:TRAINING_ROWS]
+
+
+@cache
+def _other_rows() -> Rows:
+    seen = {row["text"] for row in _training_rows()}
+    return [
+        _labelled(x) for split in ("train", "validation", "test") for x in biographies(split) if x["text"] not in seen
+    ]
+
+
+def _labelled(row: dict[str, Any]) -> dict[str, Any]:
+    return {"text": row["text"], "label": row["label"]}
+
+
+def _words(row: dict[str, Any]) -> set[str]:
+    return set(re.findall(r"[a-z]{6,}", row["text"].lower()))
+
+
+def _topic(seed: int) -> tuple[str, str, str]:
+    """A word of about `RELABELLED` training rows that all have one label, that label, and another.
+
+    Of such words, the seeds take those that the most other biographies hold.
+    """
+    labels = defaultdict(list)
+    for row in _training_rows():
+        for word in _words(row):
+            labels[word].append(row["label"])
+    elsewhere = Counter((word, row["label"]) for row in _other_rows() for word in _words(row))
+    fitting = [(word, x[0]) for word, x in labels.items() if abs(len(x) - RELABELLED) <= 1 and len(set(x)) == 1]
+    word, label = sorted(fitting, key=lambda pair: (-elsewhere[pair], pair))[seed - 1]
+    return word, label, random.Random(seed).choice(sorted({row["label"] for row in _training_rows()} - {label}))
+
+
+def _model(settings: Namespace, name: str, seed: int, rows: Rows, **options: Any) -> Path:
+    """Validation is on other rows, so that no relabelled one is held out."""
+    rows = [*_other_rows()[:32], *rows]
+    return trained(settings, f"bios-{name}-{seed}", MODEL, rows, seed=seed, **TRAINING, **options)
+
+
+def _diagnosed(settings: Namespace, model: Path, rows: Rows, **options: Any) -> DiagnosisResults:
+    folder = settings.work / f"diagnosis-{model.name}"
+    return diagnose(str(model), list(map(_labelled, rows)), folder, examined=0, device=settings.device, **options)
+
+
+def _cures(results: DiagnosisResults, folder: Path) -> dict[str, Any]:
+    """What the findings' commands do. With no person to correct a doubtful training row, it is dropped."""
+    commands = " ".join(
+        x["command"] for x in results["finding_details"] if x["command"].startswith("hf-contrastive train")
+    )
+    options: dict[str, Any] = {}
+    if "labels.csv" in commands:
+        with (folder / "labels.csv").open(encoding="utf-8-sig", newline="") as file:
+            rows = [row | {"drop": "x"} for row in csv.DictReader(file) if row["split"] == TRAIN]
+        with (folder / "dropped.csv").open("w", encoding="utf-8", newline="") as file:
+            write_csv(file, COLUMNS, rows)
+        options["corrections"] = folder / "dropped.csv"
+    if words := re.search(r"--ignore-words (\S+)", commands):
+        options["ignore_words"] = words[1].format(output=folder)
+    return options
+
+
+def _ours(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    judged = list(assessments(Splits({TRAIN: rows}, sorted({row["label"] for row in rows}), {})))
+    assert len(judged) == len(rows)
+    return np.array([x.score for x in judged]), np.array([x.is_doubted for x in judged])
+
+
+def _cleanlab(rows: Rows, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Its default, a logistic regression, on TF-IDF of words and pairs. Its `C` is tuned by cross-validation."""
+    features = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(x["text"] for x in rows)
+    labels = np.unique([row["label"] for row in rows], return_inverse=True)[1]
+    search = GridSearchCV(LogisticRegression(max_iter=300), {"C": [1, 3, 10]}, scoring="neg_log_loss", cv=3)
+    learner = CleanLearning(
+        search.fit(features, labels).best_estimator_, seed=seed, find_label_issues_kwargs={"n_jobs": 1}
+    )
+    issues = learner.find_label_issues(features, labels)
+    return 1 - issues["label_quality"].to_numpy(), issues["is_label_issue"].to_numpy()
+
+
+def _topic_row(topic: str, hits: Sequence[bool]) -> dict[str, Any]:
+    return {"topic": topic, "errors caused": len(hits), "four of five rows relabelled": share(hits) if hits else ""}
+
+
+def _cure_row(seed: str, kinds: str, cured: str, before: Sequence[bool], after: Sequence[bool]) -> dict[str, Any]:
+    accuracies = {"without": 100 * np.mean(before), "with": 100 * np.mean(after)}
+    return {"seed": seed, "findings": kinds, "cures": cured, **accuracies, "gain": gain(before, after)}

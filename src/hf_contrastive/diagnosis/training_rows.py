@@ -1,0 +1,85 @@
+"""From an error to the training rows that may have taught it.
+
+The model says which of the error's words favour the wrong label. The rows are those with that label in which these
+words weigh most. A word counts for more the fewer of those rows have it, as it then points at a few. No model is run,
+so this serves any classifier.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from hf_contrastive.data.labelled import Rows
+from hf_contrastive.diagnosis import terms
+from hf_contrastive.diagnosis.cues import KEYS, word_shares
+from hf_contrastive.diagnosis.outcomes import Mistake, Outcomes
+from hf_contrastive.diagnosis.records import TrainingRowRecord
+from hf_contrastive.results.explanation import Explanation
+
+ROWS_OF_AN_ERROR = 5
+WORDS_OF_A_ROW = 3
+# BM25's usual constants: how soon repeats of a word stop counting, and how much a row's length counts against it.
+SATURATION, LENGTH_WEIGHT = 1.2, 0.75
+
+
+class TrainingIndex:
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+        weights = terms.counts(rows, terms.stems)
+        lengths = np.asarray(weights.sum(1)).ravel()
+        damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
+        weights.data /= weights.data + np.repeat(damping, np.diff(weights.indptr))
+        self._weights: sparse.csc_matrix = weights.tocsc()
+
+    def records(self, outcomes: Outcomes) -> list[TrainingRowRecord]:
+        """In the order of the model's mistakes."""
+        by_side = defaultdict(list)
+        for number, row in enumerate(self.rows):
+            for side in outcomes.sides(row["label"]):
+                by_side[side].append(number)
+        members = {side: np.array(numbers) for side, numbers in by_side.items()}
+        by_mistake = {
+            mistake: list(self._ranked(outcomes, mistake, explanation, members[mistake.prediction]))
+            for mistake, explanation in outcomes.explained(outcomes.mistakes, KEYS)
+            if mistake.prediction in members
+        }
+        return [record for mistake in outcomes.mistakes for record in by_mistake.get(mistake, ())]
+
+    def _ranked(
+        self, outcomes: Outcomes, mistake: Mistake, explanation: Explanation, members: np.ndarray
+    ) -> Iterator[TrainingRowRecord]:
+        if not (query := _query(explanation)):
+            return
+        words, shares = zip(*query, strict=True)
+        columns = terms.hashed([stem] for stem in terms.stems(words)).indices
+        weights = self._weights[:, columns].tocsr()[members]
+        rarity = np.log((len(members) + 1) / (weights.getnnz(axis=0) + 0.5))
+        word_weights = np.array(shares) * rarity**2
+        scores = weights @ word_weights
+        best = np.argpartition(-scores, min(ROWS_OF_AN_ERROR, len(scores)) - 1)[:ROWS_OF_AN_ERROR]
+        for rank, place in enumerate(sorted(best[scores[best] > 0], key=lambda i: (-scores[i], i)), 1):
+            parts = weights[place].toarray()[0] * word_weights
+            yield {
+                "model": outcomes.name,
+                "index": mistake.text,
+                "row": outcomes.rows[mistake.text]["row"],
+                "train_index": int(members[place]),
+                "train_row": self.rows[members[place]]["row"],
+                "rank": rank,
+                "label": mistake.prediction,
+                "score": float(scores[place]),
+                "words": " ".join(words[i] for i in np.argsort(-parts)[:WORDS_OF_A_ROW] if parts[i] > 0),
+            }
+
+
+def _query(explanation: Explanation) -> Sequence[tuple[str, float]]:
+    """For each stem that favours the wrong label, a word that has it, and its share of the relevance."""
+    words, _, shares = word_shares(explanation)
+    totals: defaultdict[str, float] = defaultdict(float)
+    written: dict[str, str] = {}
+    for word, stem, share in zip(words, terms.stems(words), shares, strict=True):
+        totals[stem] += share
+        written.setdefault(stem, word)
+    return [(written[stem], share) for stem, share in totals.items() if share > 0]

@@ -1,0 +1,54 @@
+"""The swap of English pronouns, titles and kin terms. Where a word has two counterparts, the next word decides."""
+
+import re
+
+from hf_contrastive.text.spans import Span
+from hf_contrastive.text.swapping import Counterpart, Swap
+
+GENDER = "gender"
+_PAIRS = """
+    she/he her/his her/him hers/his herself/himself ms/mr mrs/mr miss/mr madam/sir woman/man women/men female/male
+    females/males girl/boy girls/boys lady/gentleman ladies/gentlemen mother/father mothers/fathers mom/dad mum/dad
+    daughter/son daughters/sons sister/brother sisters/brothers wife/husband wives/husbands girlfriend/boyfriend
+    aunt/uncle niece/nephew grandmother/grandfather grandma/grandpa granddaughter/grandson
+"""
+# After a possessive comes a noun phrase, and none begins with one of these.
+_NO_NOUN_PHRASE = """
+    a an the this that these those some any no another such my your his her its our their me you him it us them he she
+    we they i what who whom which when where why how whether if because while until unless although though and or but
+    nor so as than to of in on at by for from with without about into onto over under through throughout across
+    along around after before between among against toward towards during since up down out off away again too here
+    there now today yesterday tomorrow tonight anymore anyway either enough alone is are was were be been being has
+    have had does did do would could should can feel understand know go get become see stay keep achieve
+    develop provide say think something anything everything nothing
+"""
+_GOES_ON = re.compile(
+    rf"""\s+(?!(?:{"|".join(_NO_NOUN_PHRASE.split())})(?![\w-]))["'\u201c\u2018$#(]?\w|\s*(?:/|or\b|and\b)\s*(?:his|her)\s+\w""",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"(\s?\.)?\s*(\w)")
+_CODE = re.compile(r"[-/ ]?\d")  # HER-2 is a protein
+
+
+class GenderSwap(Swap):
+    def __init__(self) -> None:
+        super().__init__(GENDER, (pair.split("/") for pair in _PAIRS.split()), ("female", "male"))
+
+    def new_word(self, counterpart: Counterpart, text: str, span: Span) -> str | None:
+        old = text[span.start : span.end]
+        if counterpart.old in ("ms", "mrs", "miss", "mr"):
+            return counterpart.new if _is_title(old, text, span) else None
+        if old.isupper() and not text.isupper() and _CODE.match(text, span.end):
+            return None
+        if _GOES_ON.match(text, span.end):
+            return counterpart.new
+        return {"her": "him", "his": "hers"}.get(counterpart.old, counterpart.new)
+
+
+def _is_title(word: str, text: str, span: Span) -> bool:
+    """MS is a degree, and MR a scan. In a text of one case, only a full stop tells "ms" or "miss" from a title."""
+    if not (name := _NAME.match(text, span.end)):
+        return False
+    if text.islower() or text.isupper():
+        return word.lower() in ("mr", "mrs") or (word.lower() == "ms" and bool(name[1]))
+    return word.istitle() and name[2].isupper()

@@ -1,0 +1,154 @@
+"""From errors to training rows, doubtful labels, copies, and the files in which a person corrects them."""
+
+import csv
+import random
+import warnings
+from functools import partial
+
+import known
+import pytest
+
+import hf_contrastive
+from hf_contrastive import InputError
+from hf_contrastive.data.corrections import Corrections
+from hf_contrastive.data.labelled import read_labelled
+from hf_contrastive.data.table import Reading
+from hf_contrastive.diagnosis.data import Splits
+from hf_contrastive.diagnosis.label_issues import assessments
+
+diagnose = partial(hf_contrastive.diagnose, examined=0, cues=1)
+TEST = [{**row, "text": f"{row['text']} w0"} for row in known.rows(60, planted="w1")]
+FLIPPED = {7, 50, 51, 99, 140, 141, 200, 260}
+
+
+def sheet(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def save(path, rows, encoding="utf-8", **dialect):
+    with path.open("w", encoding=encoding, newline="") as file:
+        writer = csv.DictWriter(file, rows[0], **dialect)
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def test_an_error_leads_to_the_rows_that_taught_it(tmp_path):
+    taught = [{"text": f"Orthopaedics dull w{number} w9", "label": "odd"} for number in range(5)]
+    alike = [{"text": "orthopedic dull w2 w3", "label": "bad"}, {"text": "weird w2 w3 w4 w5", "label": "odd"}]
+    test = [{"text": "orthopedic dull w2 w3 w4 w5", "label": "bad"}, *TEST]
+    results = diagnose(known.function(orthopedic=(0, 0, 5)), test, tmp_path, train=[*alike, *known.rows(90), *taught])
+    rows = results["training_rows"]
+    assert [(x["index"], x["train_index"], x["rank"], x["label"]) for x in rows] == [
+        (0, 92 + i, i + 1, "odd") for i in range(5)
+    ]
+    assert [(x["text"], x["suggested"]) for x in sheet(tmp_path / "training-rows.csv")] == [
+        (x["text"], "") for x in taught
+    ]
+
+
+def test_clean_data_gives_nothing(tmp_path):
+    results = diagnose(known.function(), TEST, tmp_path, train=known.rows(), swap="gender")
+    assert results["findings"][0].startswith("Nothing stands out")
+    assert results["label_issues"] == results["duplicates"] == results["finding_details"] == []
+    assert "alters no text" in results["summary"][0] and not list(tmp_path.glob("*.csv"))
+
+
+@pytest.mark.parametrize("share", [0.03, 0.1])
+def test_flipped_labels_are_doubted_also_where_they_are_many(share):
+    rows = [row for row in known.rows(600) if row["label"] != "odd"]
+    flipped = set(random.Random(0).sample(range(400), round(400 * share)))
+    rows = [{**x, "label": ["bad", "good"][(i + (i in flipped)) % 2]} for i, x in enumerate(rows)]
+    doubted = {x.number for x in assessments(Splits({"train": rows}, ["bad", "good"], {})) if x.is_doubted}
+    assert doubted <= flipped and len(doubted) >= 0.8 * len(flipped)
+
+
+def test_a_sure_model_that_often_errs_casts_no_doubt(tmp_path):
+    draw = random.Random(0)
+    rows = [
+        {"text": f"t{number} " + draw.choice(known.FILLER), "label": known.LABELS[number % 2]} for number in range(200)
+    ]
+    weights = {f"t{number}": (9, 0, 0) if (number % 2 == 0) == (number % 5 > 0) else (0, 9, 0) for number in range(200)}
+    results = diagnose(known.function(**weights), rows, tmp_path)
+    assert (len(results["errors"]), results["label_issues"]) == (40, [])
+
+
+@pytest.mark.parametrize(
+    "saving", [{}, {"delimiter": ";", "encoding": "utf-8-sig"}, {"delimiter": "\t", "encoding": "utf-16"}]
+)
+def test_corrections_come_back_from_a_spreadsheet(tmp_path, saving):
+    rows = [{"text": f"={x['text']}", "label": known.LABELS.index(x["label"])} for x in known.rows(mislabelled=FLIPPED)]
+    train, path = save(tmp_path / "train.csv", rows), tmp_path / "out/labels.csv"
+    results = diagnose(known.function(), TEST, path.parent, train=train)
+    assert {(x["split"], x["index"]) for x in results["label_issues"]} == {("train", number) for number in FLIPPED}
+    assert "--corrections {output}/labels.csv" in results["finding_details"][0]["command"]
+    dropped, *lines = sheet(path)
+    assert dropped["text"].startswith("'=")
+    save(path, [*({**x, "label": x["suggested"]} for x in reversed(lines)), {**dropped, "drop": "X"}], **saving)
+    data = read_labelled(train, Reading())
+    corrected = Corrections.read(path).applied(data.splits[""], data.labels)
+    clean = [(f"={x['text']}", str(number % 3)) for number, x in enumerate(known.rows())]
+    assert [(x["text"], x["label"]) for x in corrected] == [x for x in clean if x[0] != dropped["text"][1:]]
+    edited = path.read_bytes()
+    assert diagnose(known.function(), TEST, path.parent, train=train, corrections=path)["label_issues"] == []
+    assert path.read_bytes() == edited
+
+
+def test_rows_that_were_reviewed_and_left_are_not_doubted_again(tmp_path):
+    rows = known.rows(mislabelled=FLIPPED)
+    assert len(diagnose(known.function(), rows, tmp_path)["label_issues"]) == len(FLIPPED)
+    assert diagnose(known.function(), rows, tmp_path, corrections=tmp_path / "labels.csv")["label_issues"] == []
+    assert len(sheet(tmp_path / "labels.csv")) == len(FLIPPED)
+
+
+def test_an_edited_label_file_is_kept(tmp_path):
+    (tmp_path / "labels.csv").write_text("mine")
+    with pytest.warns(UserWarning, match="labels-new.csv"):
+        results = diagnose(known.function(), known.rows(mislabelled=FLIPPED), tmp_path)
+    assert (tmp_path / "labels.csv").read_text() == "mine" and "labels-new.csv" in results["finding_details"][0][
+        "command"
+    ]
+
+
+def test_copies(tmp_path):
+    train = [*known.rows(30), {**TEST[3], "text": TEST[3]["text"].upper() + " "}, {**known.rows(1)[0], "label": "odd"}]
+    results = diagnose(known.function(), TEST, tmp_path, train=train)
+    assert {(x["kind"], x["split"], x["index"]) for x in results["duplicates"]} == {
+        *(("leak", "test", 3), ("conflict", "train", 0), ("conflict", "train", 31))
+    }
+    assert [x["kind"] for x in results["finding_details"]] == ["conflict", "leak"]
+    assert [x["label"] for x in sheet(tmp_path / "labels.csv")] == ["bad", "odd"]
+
+
+@pytest.mark.parametrize(
+    ("train", "message"),
+    [
+        ([{"text": "a", "label": "spam"}], "has the label 'spam'"),
+        ({"test": TEST}, "needs `train`"),
+        ([{"text": "a"}], "label"),
+    ],
+)
+def test_other_training_data_is_refused_before_the_model_runs(tmp_path, train, message):
+    with pytest.raises(InputError, match=message), warnings.catch_warnings(action="ignore"):
+        diagnose(known.function(), TEST, tmp_path, train=train)
+    assert not (tmp_path / "answers").exists()
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ({"label": "nice"}, "Write one of"),
+        ({"drop": "maybe"}, "Write x"),
+        ({"row_id": ""}, "is empty"),
+        ({"row_id": "r1"}, "No row"),
+    ],
+)
+def test_mistakes_in_corrections_are_named(tmp_path, edit, message):
+    rows = known.rows(60, mislabelled={7})
+    diagnose(known.function(), rows, tmp_path)
+    path = save(tmp_path / "edited.csv", [sheet(tmp_path / "labels.csv")[0] | edit])
+    with pytest.raises(InputError, match=message):
+        diagnose(known.function(), rows, tmp_path, corrections=path)
+    with pytest.raises(InputError, match="holds corrections"):
+        diagnose(known.function(), path, tmp_path)
