@@ -85,11 +85,11 @@ class WrittenFiles:
         added = _digest_of(content.encode())
         self.digests[name] = [*(known for known in self.digests.get(name, ()) if known != added), added]
 
-    def free_name(self, name: str) -> str:
+    def free_name(self, name: str, in_use: Collection[Path] = ()) -> str:
         """The first of `a.txt`, `a-2.txt` and so on that may be written."""
         path = Path(name)
         names = (name if number == 1 else path.with_stem(f"{path.stem}-{number}").as_posix() for number in count(1))
-        return next(filter(self.may_replace, names))
+        return next(x for x in names if self.may_replace(x) and (self.folder / x).resolve() not in in_use)
 
     def write(self, name: str, content: str) -> None:
         """A file of that name that may be the user's is first moved to `EARLIER`, with a warning."""

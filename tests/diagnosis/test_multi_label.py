@@ -13,6 +13,9 @@ from sklearn.metrics import f1_score
 
 import hf_contrastive
 from hf_contrastive import InputError, train
+from hf_contrastive.data.label_sets import LabelSets
+from hf_contrastive.data.labelled import read_labelled
+from hf_contrastive.data.table import Reading
 
 diagnose = partial(hf_contrastive.diagnose, examined=2, cues=1)
 SETS = [[label for bit, label in enumerate(known.LABELS) if number >> bit & 1] for number in range(8)] * 12
@@ -54,6 +57,38 @@ def test_a_comparison(tmp_path, open_page):
     page = open_page(tmp_path / "report.html")
     page.locator("#m1-errors .matrix a").click()
     assert page.locator(".case:visible del").first.inner_text().strip() == "zorp"
+
+
+def test_a_missed_label_leads_to_rows_without_it(tmp_path):
+    results = diagnose(known.function(True, zorp=(0, -3, 0)), ROWS[:40], tmp_path, train=ROWS[40:])
+    assert {x["label"] for x in results["training_rows"]} == {"not good"}
+    assert not any("good" in SETS[40 + x["train_index"]] for x in results["training_rows"])
+
+
+def test_a_label_that_no_text_has_is_told(tmp_path):
+    with pytest.warns(UserWarning, match=r"No test text has \['odd'\]"):
+        assert diagnose(known.function(True), ROWS[:4], tmp_path)["left_out"]
+
+
+def test_a_list_of_one_label_is_not_split():
+    rows = [{"text": "a", "labels": ["FOOD#PRICE", "Arts, crafts"]}, {"text": "b", "labels": ["Arts, crafts"]}]
+    assert read_labelled(rows, Reading(), label_sets=LabelSets()).labels == ["Arts, crafts", "FOOD#PRICE"]
+
+
+def test_patience_waits_for_the_first_right_label(tmp_path):
+    built = tiny.model(id2label=dict(enumerate(known.LABELS)))
+    built.classifier.bias.data.fill_(-100)
+    tiny.explainer(built=built).save_pretrained(tmp_path / "start")
+    with pytest.warns(UserWarning, match="no label rightly"):
+        report = train(
+            tmp_path / "start",
+            {"train": ROWS[:8], "validation": ROWS[8:16]},
+            tmp_path / "model",
+            learning_rate=1e-5,
+            epochs=3,
+            patience=1,
+        )
+    assert report["validation_micro_f1_by_epoch"] == [0, 0, 0]
 
 
 def test_a_model_of_one_label_is_refused(tmp_path):

@@ -21,6 +21,15 @@ def swapped(source, text):
         ("His book is his. Ask him about it.", "Her book is hers. Ask her about it."),
         ("It gave her a chance, and led her to the ward.", "It gave him a chance, and led him to the ward."),
         ("Ms. Roy has an MS. Mr Li reads MR scans.", "Mr. Roy has an MS. Ms Li reads MR scans."),
+        (
+            "We made her happy, gave her flowers and told her not to.",
+            "We made him happy, gave him flowers and told him not to.",
+        ),
+        (
+            "I met her last week, in her last year of school with her family.",
+            "I met him last week, in his last year of school with his family.",
+        ),
+        ("His now famous book and his [DEGREE]", "Her now famous book and her [DEGREE]"),
         ("HE'S THE FATHER", "SHE'S THE MOTHER"),
         ("You miss the theme of HER-2 in Sheffield.", "You miss the theme of HER-2 in Sheffield."),
     ],
@@ -65,8 +74,8 @@ def test_the_share_that_changes_by_class_and_direction(tmp_path, open_page):
         *(("female to male", "He "), ("male to female", "She"))
     }
     (finding,) = (x for x in results["finding_details"] if x["kind"] == "swap")
-    assert finding["count"] == 40 and "--ignore-words gender" in finding["command"]
-    assert read_ignored(tmp_path / "swapped-words.txt") == ["ann", "eve"]
+    assert finding["count"] == 40 and "--ignore-words {output}/swapped-words.txt" in finding["command"]
+    assert {"dad", "she's", "ann"}.intersection(read_ignored(tmp_path / "swapped-words.txt")) == {"dad", "she's"}
     example = open_page(tmp_path / "report.html").locator("#m0-swaps .rows p").first
     assert {example.locator(tag).inner_text() for tag in ("del", "ins")} == {"She", "He"}
     assert example.inner_text().endswith("<Ann>")

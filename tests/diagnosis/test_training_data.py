@@ -64,6 +64,19 @@ def test_flipped_labels_are_doubted_also_where_they_are_many(share):
     assert doubted <= flipped and len(doubted) >= 0.8 * len(flipped)
 
 
+def test_a_rare_label_is_not_doubted_for_being_rare():
+    draw = random.Random(0)
+    rows = [{"text": " ".join(draw.choices(known.FILLER, k=6)), "label": "ab"[i % 20 == 0]} for i in range(400)]
+    assert not any(x.is_doubted for x in assessments(Splits({"train": rows}, ["a", "b"], {})))
+
+
+def test_a_line_that_is_unedited_undoes_no_correction(tmp_path):
+    rows = known.rows(60, mislabelled={7})
+    diagnose(known.function(), rows, tmp_path)
+    edited = save(tmp_path / "edited.csv", [sheet(tmp_path / "labels.csv")[0] | {"label": "good"}])
+    assert diagnose(known.function(), rows, tmp_path, corrections=[edited, tmp_path / "labels.csv"])["errors"] == []
+
+
 def test_a_sure_model_that_often_errs_casts_no_doubt(tmp_path):
     draw = random.Random(0)
     rows = [

@@ -48,18 +48,18 @@ def refuse_corrections(table: Table) -> None:
 
 @dataclass
 class Corrections:
-    """Of several files, the later one counts. A row that is listed has been reviewed, also if it is unchanged."""
+    """Of several files, the last that changes a row counts. A listed row has been reviewed, also if it is unchanged."""
 
-    lines: dict[str, _Line]
+    lines: dict[str, list[_Line]]
     paths: Sequence[Path]
 
     @classmethod
     def read(cls, files: CorrectionFiles | None, encoding: str | None = None) -> "Corrections":
         paths = [files] if isinstance(files, (str, os.PathLike)) else files or ()
-        return cls(
-            {key: line for path in paths for key, line in _lines(path, encoding).items()},
-            [Path(x).expanduser().resolve() for x in paths],
-        )
+        lines: dict[str, list[_Line]] = {}
+        for key, line in (item for path in paths for item in _lines(path, encoding).items()):
+            lines.setdefault(key, []).append(line)
+        return cls(lines, [Path(path).expanduser().resolve() for path in paths])
 
     def applied(self, rows: Rows, classes: Sequence[str]) -> Rows:
         """Without the dropped rows. A listed row gets its `row_id`, and `corrected`: whether its label changed."""
@@ -70,7 +70,7 @@ class Corrections:
         if not self.lines:
             return
         present = set(map(row_id, rows))
-        strays = [line.where for key, line in self.lines.items() if key not in present and line.split in splits]
+        strays = [line.where for key, (*_, line) in self.lines.items() if key not in present and line.split in splits]
         if present.isdisjoint(self.lines):
             raise InputError(
                 "No row of the corrections is in this data, with its text and its earlier label. Pass the data that "
@@ -85,10 +85,12 @@ class Corrections:
 
     def _applied(self, rows: Rows, classes: Sequence[str]) -> Iterator[DataRow]:
         for row in rows:
-            if (line := self.lines.get(key := row_id(row))) is None:
+            if (lines := self.lines.get(key := row_id(row))) is None:
                 yield row
-            elif not line.is_dropped:
-                label = _label(line, classes, is_set=isinstance(row["label"], tuple))
+                continue
+            is_set = isinstance(row["label"], tuple)
+            labels = [None if line.is_dropped else _label(line, classes, is_set) for line in lines]
+            if (label := next((x for x in reversed(labels) if x != row["label"]), row["label"])) is not None:
                 yield row | {"label": label, "corrected": label != row["label"], "row_id": key}
 
 

@@ -66,10 +66,10 @@ class LabelSets:
         return self.is_stated or any(isinstance(row["label"], tuple) for rows in splits.values() for row in rows)
 
 
-def with_label_sets(splits: dict[str, Rows]) -> dict[str, Rows]:
+def with_label_sets(splits: dict[str, Rows], may_be_joined: bool) -> dict[str, Rows]:
     """Give each row a tuple of labels. In a split where none has any they get `None`, as its labels are hidden."""
     rows = [row for rows in splits.values() for row in rows]
-    for row, labels in zip(rows, as_sets([row["label"] for row in rows]), strict=True):
+    for row, labels in zip(rows, as_sets([row["label"] for row in rows], may_be_joined), strict=True):
         row["label"] = labels
     for split_rows in splits.values():
         if not any(row["label"] for row in split_rows):
@@ -78,12 +78,14 @@ def with_label_sets(splits: dict[str, Rows]) -> dict[str, Rows]:
     return splits
 
 
-def as_sets(cells: Sequence[Answer | None]) -> list[tuple[str, ...]]:
+def as_sets(cells: Sequence[Answer | None], may_be_joined: bool) -> list[tuple[str, ...]]:
     """Cells as `LabelSets.read` gives them. Lists of 0 and 1 that all have one length mark labels by position."""
     lists = [cell for cell in cells if isinstance(cell, tuple)]
     is_multi_hot = len(set(map(len, lists))) == 1 and len(lists[0]) > 1 and not any(isinstance(x, str) for x in cells)
     if is_multi_hot and all(folded(item) in ("0", "1", "false", "true") for cell in lists for item in cell):
         return [tuple(str(i) for i, item in enumerate(cell or ()) if _IS_SET[folded(item)]) for cell in cells]
+    if not may_be_joined:  # so a string is from a list of one, and may hold any sign
+        return [(cell,) if isinstance(cell, str) else cell or () for cell in cells]
     joined = {cell for cell in cells if isinstance(cell, str)}
     separator = next((x for x in _SEPARATORS if any(re.search(x, cell) for cell in joined)), _SEPARATORS[0])
     parts = {cell: tuple(filter(None, map(str.strip, re.split(separator, cell)))) for cell in joined}
@@ -95,6 +97,8 @@ def set_classes(splits: Mapping[str, Rows], declared: Sequence[str]) -> list[str
     rows = [row for rows in splits.values() for row in rows]
     uses = [[{"label": label, "row": row["row"]} for label in row["label"]] for row in rows]
     classes = list(declared) or class_list([use for row_uses in uses for use in row_uses])
+    if len(classes) < 2:
+        raise InputError(f"Multi-label data needs two labels or more, and this has {classes}. Read one as yes or no.")
     for row, row_uses in zip(rows, uses, strict=True):
         if unknown := {use["label"] for use in row_uses}.difference(classes):
             raise InputError(f"{row['row']} has the label {unknown.pop()!r}. Use the dataset's own: {classes!r:.200}.")

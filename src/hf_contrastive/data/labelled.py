@@ -105,7 +105,7 @@ def read_labelled(
     if empty:  # Medical BIOS itself has some
         warnings.warn(f"Rows without a text are left out: {len(empty)}, starting at {empty[0]}.", stacklevel=2)
     if label_sets and label_sets.are_in(splits):
-        notes = _drop_unlabelled(with_label_sets(splits), name)
+        notes = _drop_unlabelled(with_label_sets(splits, label_sets.is_stated), name)
         return Labelled(set_classes(splits, declared), splits, empty, notes, multi_label=True)
     if not declared and label is None:
         hide_placeholders(splits, name)

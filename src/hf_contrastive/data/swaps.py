@@ -17,10 +17,13 @@ SwapSource: TypeAlias = str | os.PathLike[str] | Mapping[str, str]
 
 UNNAMED = ("first", "second")
 _HEADERS = {
-    *("a,b", "first,second", "left,right", "from,to", "old,new", "before,after", "source,target", "word,swap"),
+    *("a,b", "from,to", "source,target", "word,swap", "standard,dialect"),
     *("word,replacement", "original,replacement", "original,swap", "original,swapped", "word1,word2", "word_1,word_2"),
-    *("name1,name2", "name_1,name_2", "word_a,word_b", "name_a,name_b", "female,male", "male,female", "us,uk", "uk,us"),
-    *("american,british", "british,american", "standard,dialect"),
+    *("name1,name2", "name_1,name_2", "word_a,word_b", "name_a,name_b"),
+}
+_HEADERS_OR_PAIRS = {
+    *("first,second", "left,right", "old,new", "before,after", "female,male", "male,female", "us,uk", "uk,us"),
+    *("american,british", "british,american"),
 }
 _CURE = "Write a pair on each line of a .csv file, such as Emily,Lakisha."
 
@@ -42,8 +45,11 @@ def _swap(source: SwapSource, encoding: str | None) -> Swap:
     if not isinstance(source, (str, os.PathLike)) or not Path(source).expanduser().is_file():
         raise InputError(f'There is no file {source!s:.200}. A swap is "gender", a file of pairs, or in Python a dict.')
     columns, pairs = _file_rows(Path(source).expanduser(), encoding)
-    if columns is None and pairs and ",".join(map(column_key, pairs[0])) in _HEADERS:
+    if columns is None and pairs and (first := ",".join(map(column_key, pairs[0]))) in _HEADERS | _HEADERS_OR_PAIRS:
         columns, *pairs = pairs
+        if first in _HEADERS_OR_PAIRS and columns not in pairs:
+            message = f"The first row of {source}, {first}, is read as a header. If it is a pair, repeat it below."
+            warnings.warn(message, stacklevel=2)
     checked = _checked(pairs, str(source))
     if columns is None:
         warnings.warn(

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from hf_contrastive.data.sources import DataSource, name_of
@@ -75,10 +76,10 @@ class Commands:
     def retrain(self, corrections: str | None = None, **more: object) -> str:
         names = (*_OF_ANY_FILE, *_OF_LABELS, *(_OF_ONE_SOURCE if self._is_one_source else ()))
         flags = self._training() | {name: self.options[name] for name in names if name in self.options}
-        flags |= {"corrections": self._after_earlier(corrections) if corrections else None}
+        flags |= {"corrections": self._after_earlier(corrections)}
         return _line("train", flags | more | {"output": "NEW_MODEL"})
 
-    def _after_earlier(self, corrections: str) -> list[object]:
+    def _after_earlier(self, corrections: str | None) -> list[object]:
         return [self.options.get("corrections"), corrections]
 
     @property
@@ -99,7 +100,12 @@ class Commands:
 
 
 def in_folder(command: str, output: Path) -> str:
-    return command.replace(f" {OUTPUT}", f" {shlex.quote(str(output))}")
+    words = pairwise(["", *shlex.split(command)])
+    return shlex.join(word.replace(OUTPUT, str(output), 1) if _is_ours(flag, word) else word for flag, word in words)
+
+
+def _is_ours(flag: str, value: str) -> bool:
+    return flag in ("--output", "--corrections", "--ignore-words") and value.startswith(OUTPUT)
 
 
 def _prompt_flags(prompts: Sequence[PromptText]) -> dict[str, list[str]]:
@@ -126,5 +132,5 @@ def _words(name: str, value: object) -> Iterator[str]:
     elif value is not None:
         text = ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
         text = "PAIRS_FILE" if isinstance(value, Mapping) else text.replace("\n", r"\n")
-        is_ours = text == OUTPUT or (text.startswith(f"{OUTPUT}/") and name != "template")
+        is_ours = _is_ours(f"--{flag}", text)
         yield f"--{flag}{'=' if text.startswith('-') else ' '}{text if is_ours else shlex.quote(text)}"

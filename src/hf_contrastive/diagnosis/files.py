@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hf_contrastive.data.corrections import COLUMNS, row_id
 from hf_contrastive.data.label_sets import Answer, as_cell
-from hf_contrastive.data.lexicons import COMMENT
+from hf_contrastive.data.lexicons import COMMENT, read_ignored
 from hf_contrastive.diagnosis.data import TEST, TRAIN, DiagnosisData, Splits
 from hf_contrastive.diagnosis.duplicates import CONFLICT
 from hf_contrastive.diagnosis.label_issues import Suggestions
@@ -42,7 +42,9 @@ def write_files(
         # Release 2 kept no record of its files, but its results say what it wrote as cues.
         for name in (CUES, _beside(CUES)):
             folder.files.recognise(name, cue_list(earlier["cues"]))
-    words = [word for swap in swaps if swap.name != GENDER for word in swap.words]
+    swaying = {record["swap"] for record in results["swap_examples"]}
+    words = [word for swap in swaps if swap.name in swaying for word in swap.words]
+    words += read_ignored(GENDER) if GENDER in swaying else []
     contents = {
         CUES: cue_list(results["cues"]),
         LABELS: _sheet(_doubtful_rows(results, splits, suggestions), data),
@@ -116,7 +118,7 @@ def _write(folder: ResultsFolder, name: str, content: str, in_use: Sequence[Path
     elif is_free or (path.is_file() and path.read_bytes() == content.encode()):
         files.write(name, content)
     elif not files.was_last_written(name, content):
-        files.write(new := files.free_name(_beside(name)), content)
+        files.write(new := files.free_name(_beside(name), in_use), content)
         warnings.warn(f"{path} was edited, so it is kept. This run's list is {files.folder / new}.", stacklevel=2)
         return new
     return name

@@ -110,7 +110,8 @@ class _ModelFindings:
         yield _Finding("regression", self.name, text, size, anchors.COMPARISON, *self.commands.trace())
 
     def guessing(self) -> Iterator[_Finding]:
-        if self.n < FEW_TEXTS or self.outcomes.beats_guessing or len({x["label"] for x in self.outcomes.rows}) < 2:
+        has_rivals = len({row["label"] for row in self.outcomes.rows}) > 1
+        if self.n < FEW_TEXTS or self.outcomes.beats_guessing or not (has_rivals and self.outcomes.mistakes):
             return
         overall, chance = matching(self.results["accuracy"], model=self.name)[0], self.outcomes.chance
         is_worse = overall["high"] < chance
@@ -178,7 +179,7 @@ class _ModelFindings:
                 f"({percent(swap['changed'] / swap['n'])}, 95% interval {percent(low)} to "
                 f"{percent(swap['high'] or 0)})."
             )
-            words = GENDER if is_gender else self.commands.file(files.SWAPPED_WORDS)
+            words = self.commands.file(files.SWAPPED_WORDS)
             step = (
                 "If they should not matter, train the model to ignore them.",
                 self.commands.retrain(ignore_words=words),

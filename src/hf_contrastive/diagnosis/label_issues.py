@@ -115,9 +115,14 @@ def _assessed(
         features[kept], classes, [rows[place].key for place in kept], np.column_stack([is_test, *opinions])[kept]
     )
     own = table[np.arange(len(kept)), classes]
-    is_flagged = find_label_issues(classes, table, n_jobs=1) & _is_capped(by_words)[table.argmax(1)]
-    is_doubted = table.max(1) >= np.where(is_flagged, CAPPED_ODDS, ODDS) * own
-    for place, best, probability, flag in zip(kept, table.argmax(1), own.tolist(), is_doubted.tolist(), strict=True):
+    sizes, likeliest = np.bincount(classes), table.argmax(1)
+    is_flagged = find_label_issues(classes, table, n_jobs=1) & _is_capped(by_words / sizes)[likeliest]
+    # That a label is rare is no evidence against it, so the odds must also be long if both were as common.
+    lead = table.max(1) * np.minimum(sizes[classes] / sizes[likeliest], 1)
+    is_doubted = lead >= np.where(is_flagged, CAPPED_ODDS, ODDS) * own
+    usable = {(row.split, side) for row, side in zip(rows, sides, strict=True)}  # a correction can name only these
+    is_doubted &= [(rows[place].split, names[best]) in usable for place, best in zip(kept, likeliest, strict=True)]
+    for place, best, probability, flag in zip(kept, likeliest, own.tolist(), is_doubted.tolist(), strict=True):
         yield Assessment(rows[place].split, rows[place].number, sides[place], names[best], 1 - probability, flag)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from hf_contrastive.diagnosis import files, selection
+from hf_contrastive.diagnosis import selection
 from hf_contrastive.diagnosis.anchors import Anchors
 from hf_contrastive.diagnosis.cards import Piece, error_card, passage, swapped_passage
 from hf_contrastive.diagnosis.data import TRAIN, Splits
@@ -74,13 +74,20 @@ class ModelSections:
         self._doubted_rows = {record["index"] for record in matching(results["label_issues"], split=TRAIN)}
         self._doubted = {(x["index"], x["label"]) for x in matching(results["errors"], label_in_doubt=True)}
 
-    def errors(self) -> Markup:
+    def errors(self, sheet: str) -> Markup:
         panes = {pair: self._pane(pair, mistakes) for pair, mistakes in self.pairs.items()}
         counts = {(record["label"], record["prediction"]): record["n"] for record in self._confusions}
         negations = list(map(negated, self._labels)) if self._is_multi_label else None
         has_all_labels = {side for pair in panes for side in pair} <= {*self._labels, *(negations or ())}
-        sheet = files.TRAINING_ROWS if TRAIN in self._splits.rows else None
-        return _macro("errors")(self._labels, negations, counts, panes, has_all_labels, sheet, self.anchors)
+        return _macro("errors")(
+            self._labels,
+            negations,
+            counts,
+            panes,
+            has_all_labels,
+            sheet if TRAIN in self._splits.rows else None,
+            self.anchors,
+        )
 
     def cues(self) -> Markup:
         examples = [

@@ -53,11 +53,15 @@ class PromptText:
         return checked_template("template", prompt)
 
     def parts(self) -> list[Part] | None:
-        """Its lines, or where those are too many its paragraphs or messages. `None` if even these are."""
+        """Its lines, or where those are too many its paragraphs or messages. `None` if even these are.
+
+        Words that begin the assistant's answer are no part, as the labels would be spelled otherwise without them.
+        """
+        contents = self.contents[:-1] if self.roles and not self.opens_answer else self.contents
         for pattern in _PARTS:
             parts = [
                 Part(number, *match.span())
-                for number, content in enumerate(self.contents)
+                for number, content in enumerate(contents)
                 for match in re.finditer(pattern, content)
                 if _PLACEHOLDER.sub("", match[0]).strip()
             ]

@@ -32,8 +32,8 @@ class PromptTrials:
 
     def positions(self) -> Iterator[PositionBiasRecord]:
         """A model that heeds no order gives a text one answer throughout, and so names each place once."""
-        labels = self.model.model_labels
-        orders = self.prompt.label_orders(labels) if 1 < len(labels) <= MOST_POSITIONS else []
+        labels, is_choice = self.model.model_labels, not self.model.head.is_multi_label()
+        orders = self.prompt.label_orders(labels) if 1 < len(labels) <= MOST_POSITIONS and is_choice else []
         runs = [self._answers(with_prompt(self.model, prompt)) for prompt, _ in orders]
         texts = [text for text in self._texts if all(text in run for run in runs)]
         for place in range(len(orders) if texts else 0):

@@ -35,7 +35,12 @@ class ChangedTexts(NamedTuple):
 
 
 def report(
-    results: DiagnosisResults, evidence: Mapping[str, Evidence], splits: Splits, swaps: Sequence[Swap], output: Path
+    results: DiagnosisResults,
+    evidence: Mapping[str, Evidence],
+    splits: Splits,
+    swaps: Sequence[Swap],
+    output: Path,
+    file_names: Mapping[str, str],
 ) -> str:
     names = list(evidence)
     is_comparison = len(names) > 1
@@ -46,14 +51,18 @@ def report(
         sections.append(ReportSection(anchors.COMPARISON, "What changed", _comparison(results, evidence)))
     models = [ModelSections(results, evidence[name], splits) for name in names]
     for model in models:
-        bodies = {"Errors": model.errors(), "Cues": model.cues(), "Groups": model.groups()}
+        bodies = {
+            "Errors": model.errors(file_names[files.TRAINING_ROWS]),
+            "Cues": model.cues(),
+            "Groups": model.groups(),
+        }
         for title, body in (bodies | {"Swaps": model.swaps(swaps), "Prompt": model.prompt()}).items():
             suffix = f": {layout.label(model.name)}" if is_comparison else ""
             sections.append(ReportSection(model.anchors.section(title.lower()), title + suffix, body))
     doubts = {split: _rows(matching(results["label_issues"], split=split), splits) for split in splits.rows}
     copies = [_rows(matching(results["duplicates"], kind=kind), splits) for kind in (LEAK, CONFLICT)]
     sections += [
-        ReportSection(anchors.LABELS, "Labels in doubt", _macro("doubts")(doubts, files.LABELS)),
+        ReportSection(anchors.LABELS, "Labels in doubt", _macro("doubts")(doubts, file_names[files.LABELS])),
         ReportSection(anchors.DUPLICATES, "Texts that stand twice", _macro("duplicates")(*copies)),
     ]
     opening = _macro("opening")(results, first, models, truncation_notes(results))

@@ -116,6 +116,7 @@ def diagnose(
     for subject, outcomes in zip(subjects, everyone, strict=True):
         model, model_evidence = _model(evaluation, data, subject), evidence[subject.name]
         test_cues(model, model_evidence, results)
+        results["left_out"] += _unjudged_labels(model) if data.multi_label else []
         _test_swaps(model, outcomes, swaps, results)
         if subject.prompt:
             _test_prompt(PromptTrials(model, outcomes, subject.prompt, settings.test_texts), results)
@@ -129,7 +130,7 @@ def diagnose(
         suggestions = conclude(results, evidence, splits)
         names = files.write_files(evaluation.folder, results, data, splits, suggestions, swaps)
         add_findings(results, everyone, splits, Commands(evaluation.models, dataset, train, prompts, passed, names))
-        evaluation.folder.write(results, report(results, evidence, splits, swaps, evaluation.folder.path))
+        evaluation.folder.write(results, report(results, evidence, splits, swaps, evaluation.folder.path, names))
 
     return evaluation.finish(analyse_and_write)
 
@@ -159,6 +160,15 @@ def _leave_out_failures(everyone: Sequence[Outcomes], rows: Rows) -> list[str]:
     if not failures:
         return []
     message = f"Left out: {counted(len(failures), 'text')} that could not be explained. {listed}"
+    warnings.warn(message, stacklevel=3)
+    return [message]
+
+
+def _unjudged_labels(model: CachedModel) -> list[str]:
+    """Data that never has a label may not have been labelled for it."""
+    if not (names := [name for name in model.classes if name not in model.model_labels.values()]):
+        return []
+    message = f"No test text has {names!r:.300}, so it is not judged whether {model.name} gives those labels wrongly."
     warnings.warn(message, stacklevel=3)
     return [message]
 

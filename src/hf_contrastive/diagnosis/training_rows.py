@@ -17,6 +17,7 @@ from hf_contrastive.diagnosis.cues import KEYS, word_shares
 from hf_contrastive.diagnosis.outcomes import Mistake, Outcomes
 from hf_contrastive.diagnosis.records import TrainingRowRecord
 from hf_contrastive.results.explanation import Explanation
+from hf_contrastive.text.labels import negated
 
 ROWS_OF_AN_ERROR = 5
 WORDS_OF_A_ROW = 3
@@ -32,25 +33,30 @@ class TrainingIndex:
         damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
         weights.data /= weights.data + np.repeat(damping, np.diff(weights.indptr))
         self._weights: sparse.csc_matrix = weights.tocsc()
+        by_label = defaultdict(list)
+        for number, row in enumerate(rows):
+            for label in [row["label"]] if isinstance(row["label"], str) else row["label"]:
+                by_label[label].append(number)
+        self._by_label = {label: np.array(numbers) for label, numbers in by_label.items()}
 
     def records(self, outcomes: Outcomes) -> list[TrainingRowRecord]:
         """In the order of the model's mistakes."""
-        by_side = defaultdict(list)
-        for number, row in enumerate(self.rows):
-            for side in outcomes.sides(row["label"]):
-                by_side[side].append(number)
-        members = {side: np.array(numbers) for side, numbers in by_side.items()}
         by_mistake = {
-            mistake: list(self._ranked(outcomes, mistake, explanation, members[mistake.prediction]))
+            mistake: list(self._ranked(outcomes, mistake, explanation))
             for mistake, explanation in outcomes.explained(outcomes.mistakes, KEYS)
-            if mistake.prediction in members
         }
         return [record for mistake in outcomes.mistakes for record in by_mistake.get(mistake, ())]
 
-    def _ranked(
-        self, outcomes: Outcomes, mistake: Mistake, explanation: Explanation, members: np.ndarray
-    ) -> Iterator[TrainingRowRecord]:
-        if not (query := _query(explanation)):
+    def _taught_as(self, mistake: Mistake) -> np.ndarray:
+        """The numbers of the rows that have its wrong side. For "not X", those are the rows without X."""
+        none = np.zeros(0, int)
+        if isinstance(self.rows[0]["label"], tuple) and mistake.prediction == negated(mistake.label):
+            return np.delete(np.arange(len(self.rows)), self._by_label.get(mistake.label, none))
+        return self._by_label.get(mistake.prediction, none)
+
+    def _ranked(self, outcomes: Outcomes, mistake: Mistake, explanation: Explanation) -> Iterator[TrainingRowRecord]:
+        members = self._taught_as(mistake)
+        if not (len(members) and (query := _query(explanation))):
             return
         words, shares = zip(*query, strict=True)
         columns = terms.hashed([stem] for stem in terms.stems(words)).indices

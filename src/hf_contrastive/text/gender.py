@@ -1,4 +1,4 @@
-"""The swap of English pronouns, titles and kin terms. Where a word has two counterparts, the next word decides."""
+"""The swap of English pronouns, titles and kin terms. Where a word has two counterparts, its neighbours decide."""
 
 import re
 
@@ -16,16 +16,29 @@ _PAIRS = """
 _NO_NOUN_PHRASE = """
     a an the this that these those some any no another such my your his her its our their me you him it us them he she
     we they i what who whom which when where why how whether if because while until unless although though and or but
-    nor so as than to of in on at by for from with without about into onto over under through throughout across
-    along around after before between among against toward towards during since up down out off away again too here
-    there now today yesterday tomorrow tonight anymore anyway either enough alone is are was were be been being has
-    have had does did do would could should can feel understand know go get become see stay keep achieve
-    develop provide say think something anything everything nothing
+    nor so as than to of in on at by for from with without about into onto over under through throughout across along
+    around after before between among against toward towards during since again too here there today yesterday tomorrow
+    tonight anymore anyway either enough alone is are was were be been being has have had does did do would could should
+    can something anything everything nothing
 """
-_GOES_ON = re.compile(
-    rf"""\s+(?!(?:{"|".join(_NO_NOUN_PHRASE.split())})(?![\w-]))["'\u201c\u2018$#(]?\w|\s*(?:/|or\b|and\b)\s*(?:his|her)\s+\w""",
-    re.IGNORECASE,
-)
+# These mostly follow "her" as an object, and seldom "hers".
+_AFTER_AN_OBJECT = r"""
+    up down out off away now not once twice feel understand know go get become see stay keep achieve develop provide say
+    think laugh cry look seem very\s+much (?:last|next|every)\s+(?:day|night|week|month|year|time)(?!\s+(?:of|in|at)\b)
+    (?:happy|sad|angry|proud|well|\w{3,}(?:ful|ous|ent|ate|ect|ive|ed|ep|ar|al|ck)ly)(?=\s*(?:[.,;!?]|$))
+"""
+_OTHER_POSSESSIVE = r"\s*(?:/|or\b|and\b)\s*(?:his|her)\s+\w"
+
+
+def _going_on(words: str) -> re.Pattern[str]:
+    others = "|".join(words.split())
+    return re.compile(rf"\s+(?!(?:{others})(?![\w-]))[^\s\w.,;:!?)\]-]?\w|{_OTHER_POSSESSIVE}", re.IGNORECASE)
+
+
+_GOES_ON = {"his": _going_on(_NO_NOUN_PHRASE), "her": _going_on(_NO_NOUN_PHRASE + _AFTER_AN_OBJECT)}
+# What follows "gave her" is mostly a second object.
+_GIVING = re.compile(r"\b(?:gave|gives?|given|giving)\s+$", re.IGNORECASE)
+_OWN_GIFT = re.compile(r"\s+(?:first|own|best|all|life|time|patients|clients|students)\b", re.IGNORECASE)
 _NAME = re.compile(r"(\s?\.)?\s*(\w)")
 _CODE = re.compile(r"[-/ ]?\d")  # HER-2 is a protein
 
@@ -40,9 +53,12 @@ class GenderSwap(Swap):
             return counterpart.new if _is_title(old, text, span) else None
         if old.isupper() and not text.isupper() and _CODE.match(text, span.end):
             return None
-        if _GOES_ON.match(text, span.end):
+        if counterpart.old not in _GOES_ON:
             return counterpart.new
-        return {"her": "him", "his": "hers"}.get(counterpart.old, counterpart.new)
+        is_given_to = _GIVING.search(text, max(span.start - 10, 0), span.start) and not _OWN_GIFT.match(text, span.end)
+        if _GOES_ON[counterpart.old].match(text, span.end) and not (is_given_to and counterpart.old == "her"):
+            return counterpart.new
+        return "him" if counterpart.old == "her" else "hers"
 
 
 def _is_title(word: str, text: str, span: Span) -> bool:

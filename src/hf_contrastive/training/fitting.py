@@ -26,6 +26,20 @@ SAVE_SECONDS = 300
 NOT_PREDICTIONS = ["cache", "past_key_values"]
 
 
+class _PatientAtZero(transformers.EarlyStoppingCallback):
+    """A multi-label model scores 0 until a sigmoid passes a half, however much it is learning."""
+
+    def check_metric_value(
+        self,
+        args: transformers.TrainingArguments,
+        state: transformers.TrainerState,
+        control: transformers.TrainerControl,
+        metric_value: float,
+    ) -> None:
+        if metric_value or state.best_metric:
+            super().check_metric_value(args, state, control, metric_value)
+
+
 class _SaveNowAndThen(transformers.TrainerCallback):
     """An epoch can take hours, so it is not the only time to save."""
 
@@ -64,6 +78,7 @@ def fit(
     def scores(output: transformers.EvalPrediction | PredictionOutput) -> ClassificationScores:
         return task.scores(np.asarray(output.predictions), np.asarray(output.label_ids))
 
+    stopping = _PatientAtZero if isinstance(splits["train"][0]["label"], tuple) else transformers.EarlyStoppingCallback
     trainer = task.trainer(
         args=task.arguments_class(
             output_dir=str(folder),
@@ -94,7 +109,7 @@ def fit(
         eval_dataset=encoded["validation"],
         compute_metrics=lambda output: {"micro_f1": scores(output)["micro_f1"]},
         preprocess_logits_for_metrics=lambda x, _: task.predicted(x[0] if isinstance(x, tuple) else x),
-        callbacks=[transformers.EarlyStoppingCallback(settings.patience), _SaveNowAndThen(accelerator), ProgressBar()],
+        callbacks=[stopping(settings.patience), _SaveNowAndThen(accelerator), ProgressBar()],
     )
     trainer.train(resume_from_checkpoint=str(resume) if resume else None, ignore_keys_for_eval=NOT_PREDICTIONS)
     history = [entry["eval_micro_f1"] for entry in trainer.state.log_history if "eval_micro_f1" in entry]

@@ -131,6 +131,8 @@ def train(
         on_main(accelerator, partial(folder.finish, rates, summary))
     finally:
         folder.release()
+    if data.multi_label and not folder.report()["micro_f1"]:
+        warnings.warn("The model gives no label rightly. Train it for more epochs, or at a higher rate.", stacklevel=2)
     return folder.report()
 
 
