@@ -4,6 +4,7 @@ import shlex
 
 import known
 import numpy as np
+import pandas as pd
 import pytest
 
 from hf_contrastive import diagnose
@@ -22,7 +23,7 @@ def test_a_class_that_got_worse_is_first_whatever_the_overall_score_did(tmp_path
         ("new", "good", None, -0.5)
     ]
     assert results["findings"][0].startswith("new is clearly worse than old on texts labelled “good”: 50% of 100")
-    assert "about as often" in results["findings"][0]
+    assert "not clearly better or worse" in results["findings"][0]
 
 
 def test_many_classes_raise_no_more_alarms():
@@ -44,7 +45,7 @@ def test_swapped_labels_are_worse_than_guessing(tmp_path):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Many faults at once."""
-    path, rows = tmp_path_factory.mktemp("many") / "my diagnosis", known.rows(150, mislabelled=range(1, 150, 21))
+    path, rows = tmp_path_factory.mktemp("many") / "my diagnosis", known.rows(150, mislabelled=range(1, 150, 11))
     known.model(zorp=(0, 3, 0), w7=(0, 0, 3)).save_pretrained(path.with_name("model"))
     for name, listed in {"test": rows, "train": known.rows(300, mislabelled=range(2, 300, 20))[100:]}.items():
         path.with_name(f"{name}.csv").write_text("text,label,site\n" + "\n".join(",".join(x.values()) for x in listed))
@@ -65,6 +66,8 @@ def test_five_findings_with_the_largest_first(folder, open_page):
 def test_a_suggested_command_runs_as_it_is_shown(folder, open_page, capsys):
     commands = open_page(folder[0] / "report.html").locator(".command").all_inner_texts()
     command = next(x for x in commands if x.startswith("hf-contrastive diagnose") and "--corrections" in x)
+    path = folder[0] / "labels.csv"
+    pd.read_csv(path).assign(drop="no").to_csv(path, index=False)
     assert main([*shlex.split(command)[1:], "--output", str(folder[0].with_name("again"))]) == 0
     assert "150 test rows are in doubt" in str(folder[1]["finding_details"])
     assert "150 test rows are in doubt" not in (folder[0].with_name("again") / "results.json").read_text()

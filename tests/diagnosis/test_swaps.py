@@ -30,6 +30,11 @@ def swapped(source, text):
             "I met him last week, in his last year of school with his family.",
         ),
         ("His now famous book and his [DEGREE]", "Her now famous book and her [DEGREE]"),
+        ("Thank her and her team. It made her famous.", "Thank him and his team. It made him famous."),
+        (
+            "She got her A.A. at Women's College, with his or her help.",
+            "He got his A.A. at Women's College, with her or his help.",
+        ),
         ("HE'S THE FATHER", "SHE'S THE MOTHER"),
         ("You miss the theme of HER-2 in Sheffield.", "You miss the theme of HER-2 in Sheffield."),
     ],

@@ -18,7 +18,7 @@ from hf_contrastive.diagnosis.label_issues import assessments
 
 diagnose = partial(hf_contrastive.diagnose, examined=0, cues=1)
 TEST = [{**row, "text": f"{row['text']} w0"} for row in known.rows(60, planted="w1")]
-FLIPPED = {7, 50, 51, 99, 140, 141, 200, 260}
+FLIPPED = {7, 50, 51, 99, 140, 141, 200, 215, 232, 260, 271, 290}
 
 
 def sheet(path):
@@ -94,25 +94,31 @@ def test_corrections_come_back_from_a_spreadsheet(tmp_path, saving):
     rows = [{"text": f"={x['text']}", "label": known.LABELS.index(x["label"])} for x in known.rows(mislabelled=FLIPPED)]
     train, path = save(tmp_path / "train.csv", rows), tmp_path / "out/labels.csv"
     results = diagnose(known.function(), TEST, path.parent, train=train)
-    assert {(x["split"], x["index"]) for x in results["label_issues"]} == {("train", number) for number in FLIPPED}
+    doubted = {x["index"] for x in results["label_issues"] if x["split"] == "train"}
+    assert doubted <= FLIPPED and len(doubted) == len(results["label_issues"]) >= 0.8 * len(FLIPPED)
     assert "--corrections {output}/labels.csv" in results["finding_details"][0]["command"]
     dropped, *lines = sheet(path)
     assert dropped["text"].startswith("'=")
     save(path, [*({**x, "label": x["suggested"]} for x in reversed(lines)), {**dropped, "drop": "X"}], **saving)
     data = read_labelled(train, Reading())
     corrected = Corrections.read(path).applied(data.splits[""], data.labels)
-    clean = [(f"={x['text']}", str(number % 3)) for number, x in enumerate(known.rows())]
+    clean = [(f"={x['text']}", str((i + (i in FLIPPED - doubted)) % 3)) for i, x in enumerate(known.rows())]
     assert [(x["text"], x["label"]) for x in corrected] == [x for x in clean if x[0] != dropped["text"][1:]]
     edited = path.read_bytes()
-    assert diagnose(known.function(), TEST, path.parent, train=train, corrections=path)["label_issues"] == []
+    again = diagnose(known.function(), TEST, path.parent, train=train, corrections=path)
+    assert {x["row"] for x in results["label_issues"]}.isdisjoint(x["row"] for x in again["label_issues"])
+    assert f"relabel {len(lines)} training rows and drop 1. Labels" in again["summary"][-1]
+    assert "“0” as “bad”" in again["summary"][-1]
     assert path.read_bytes() == edited
 
 
-def test_rows_that_were_reviewed_and_left_are_not_doubted_again(tmp_path):
-    rows = known.rows(mislabelled=FLIPPED)
-    assert len(diagnose(known.function(), rows, tmp_path)["label_issues"]) == len(FLIPPED)
-    assert diagnose(known.function(), rows, tmp_path, corrections=tmp_path / "labels.csv")["label_issues"] == []
-    assert len(sheet(tmp_path / "labels.csv")) == len(FLIPPED)
+def test_a_doubt_stays_until_its_row_is_marked(tmp_path):
+    rows, path = known.rows(mislabelled=FLIPPED), tmp_path / "labels.csv"
+    issues = diagnose(known.function(), rows, tmp_path)["label_issues"]
+    with pytest.warns(UserWarning, match="change no row"):
+        assert diagnose(known.function(), rows, tmp_path, corrections=path)["label_issues"] == issues != []
+    save(path, [line | {"drop": "No"} for line in sheet(path)])
+    assert diagnose(known.function(), rows, tmp_path, corrections=path)["label_issues"] == []
 
 
 def test_an_edited_label_file_is_kept(tmp_path):

@@ -23,12 +23,14 @@ CorrectionFiles: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike
 
 COLUMNS = ("text", "text_pair", "label", "suggested", "drop", "reason", "score", "split", "row", "row_id")
 FLAG = "--corrections (corrections=)"
-_DROPS = dict.fromkeys(("x", "1", "y", "yes", "true", "drop"), True) | dict.fromkeys(("0", "n", "no", "false"), False)
+_DROPS = dict.fromkeys(("x", "1", "y", "yes", "true", "drop"), True) | dict.fromkeys(
+    ("0", "n", "no", "false", "keep"), False
+)
 
 
 class _Line(NamedTuple):
     label: JsonValue
-    is_dropped: bool
+    is_dropped: bool | None  # `False` says that a person has read the row, and keeps it
     split: str
     where: str
 
@@ -40,6 +42,19 @@ def row_id(row: DataRow) -> str:
     return f"r{digest([texts, sorted(map(folded, labels))])[:16]}"
 
 
+def effect(before: Rows, after: Rows) -> dict[str, int]:
+    """How many rows `Corrections.applied` changed."""
+    return {"corrected": sum(row.get("corrected", False) for row in after), "dropped": len(before) - len(after)}
+
+
+def warn_of_no_effect() -> None:
+    warnings.warn(
+        "The corrections change no row of this data. Edit their column `label`, or write x under `drop`. The column "
+        "`suggested` is not read.",
+        stacklevel=3,
+    )
+
+
 def refuse_corrections(table: Table) -> None:
     """As a dataset, the file would be only the doubtful rows."""
     if {"suggested", "drop", "row_id"}.issubset(table.columns):
@@ -48,7 +63,7 @@ def refuse_corrections(table: Table) -> None:
 
 @dataclass
 class Corrections:
-    """Of several files, the last that changes a row counts. A listed row has been reviewed, also if it is unchanged."""
+    """Of several files, the last that changes a row counts."""
 
     lines: dict[str, list[_Line]]
     paths: Sequence[Path]
@@ -62,7 +77,7 @@ class Corrections:
         return cls(lines, [Path(path).expanduser().resolve() for path in paths])
 
     def applied(self, rows: Rows, classes: Sequence[str]) -> Rows:
-        """Without the dropped rows. A listed row gets its `row_id`, and `corrected`: whether its label changed."""
+        """Without the dropped rows. A listed row gets its `row_id`, and whether it was `corrected` and `reviewed`."""
         return list(self._applied(rows, classes)) if self.lines else rows
 
     def check_fit(self, rows: Rows, splits: Collection[str]) -> None:
@@ -91,7 +106,9 @@ class Corrections:
             is_set = isinstance(row["label"], tuple)
             labels = [None if line.is_dropped else _label(line, classes, is_set) for line in lines]
             if (label := next((x for x in reversed(labels) if x != row["label"]), row["label"])) is not None:
-                yield row | {"label": label, "corrected": label != row["label"], "row_id": key}
+                is_corrected = label != row["label"]
+                is_reviewed = is_corrected or any(line.is_dropped is False for line in lines)
+                yield row | {"label": label, "corrected": is_corrected, "reviewed": is_reviewed, "row_id": key}
 
 
 def _lines(path: str | os.PathLike[str], encoding: str | None) -> dict[str, _Line]:
@@ -100,7 +117,9 @@ def _lines(path: str | os.PathLike[str], encoding: str | None) -> dict[str, _Lin
     table = open_table(path, Reading(text_column="row_id", encoding=encoding))
     ids, labels, drops, splits = map(table.column, ("row_id", "label", "drop", "split"))
     if not (ids and labels):
-        raise InputError(f"{table.name} needs the columns `row_id` and `label`, as the labels.csv of a diagnosis has.")
+        raise InputError(
+            f"{table.name} needs the columns `row_id` and `label`. Save a diagnosis's labels.csv as .csv or .xlsx."
+        )
     lines: dict[str, _Line] = {}
     for number, read in enumerate(table.rows(), 1):
         row, where = checked_row(read, number, table), f"row {number} of {table.name}"
@@ -108,8 +127,8 @@ def _lines(path: str | os.PathLike[str], encoding: str | None) -> dict[str, _Lin
         if key is None:
             raise InputError(f"The `row_id` in {where} is empty. Correct other rows in the data itself.")
         if drop is not None and folded(str(drop)) not in _DROPS:
-            raise InputError(f"The `drop` in {where} is {drop!r:.40}. Write x to leave the row out, or nothing.")
-        is_dropped = drop is not None and _DROPS[folded(str(drop))]
+            raise InputError(f"The `drop` in {where} is {drop!r:.40}. Write x to leave the row out, no, or nothing.")
+        is_dropped = None if drop is None else _DROPS[folded(str(drop))]
         line = _Line(restored(table.cell(row, labels)), is_dropped, folded(str(split)), where)
         if (earlier := lines.setdefault(folded(str(key)), line))[:2] != line[:2]:
             raise InputError(f"The same text is corrected differently in {earlier.where} and {where}. Keep one.")

@@ -38,7 +38,7 @@ class LabelSets:
         """The table with a list under `label`, in place of its column for each label."""
         names = {name for group in LABEL_NAMES for name in group}
         has_label = reading.label_column or not names.isdisjoint(map(column_key, table.columns))
-        if self.is_stated and not (self.columns or has_label or may_lack):
+        if (self.is_stated or len(table.columns) > 2) and not (self.columns or has_label or may_lack):
             raise InputError(
                 f"{table.name} does not say which of {table.columns!r:.400} holds the labels. Name it with "
                 f"--label-column (label_column=), or a column for each label with {COLUMNS_FLAG}."

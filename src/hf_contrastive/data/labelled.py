@@ -109,7 +109,7 @@ def read_labelled(
         return Labelled(set_classes(splits, declared), splits, empty, notes, multi_label=True)
     if not declared and label is None:
         hide_placeholders(splits, name)
-    notes = [] if optional else _drop_unlabelled(splits, name)
+    notes = [] if optional else _drop_unlabelled(splits, name, may_have_none=bool(label_sets))
     labelled = [row for rows in splits.values() for row in rows if row["label"] is not None]
     return Labelled(declared or class_list(labelled), splits, empty, notes)
 
@@ -166,7 +166,7 @@ def _with_plain_texts(row: DataRow) -> DataRow:
     return row | {key: None if text != text else str(text) for key, text in texts.items()}  # NaN is an empty cell
 
 
-def _drop_unlabelled(splits: dict[str, Rows], name: str) -> list[str]:
+def _drop_unlabelled(splits: dict[str, Rows], name: str, may_have_none: bool = False) -> list[str]:
     """Remove the splits without any label, and return a sentence on each. Every other row must have one."""
     unlabelled = [split for split, rows in splits.items() if all(row["label"] is None for row in rows)]
     for split in unlabelled:
@@ -177,7 +177,8 @@ def _drop_unlabelled(splits: dict[str, Rows], name: str) -> list[str]:
         )
     if bare := [row for rows in splits.values() for row in rows if row["label"] is None]:
         more = f" The same holds for {len(bare) - 1:,} more." if bare[1:] else ""
-        raise InputError(f"{bare[0]['row']} has no label. Give it one, or remove the row.{more}")
+        hint = " If a text may have several labels or none, pass --multi-label (multi_label=True)." * may_have_none
+        raise InputError(f"{bare[0]['row']} has no label. Give it one, or remove the row.{more}{hint}")
     judged = "the validation split" if "validation" in splits else "rows that training holds out"
     notes = [
         f"The {split} split of {name} has no labels, or only -1 for hidden ones, and is left out."

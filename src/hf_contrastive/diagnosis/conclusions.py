@@ -44,5 +44,5 @@ def _doubts(
     return [
         x
         for x in label_issues.assessments(splits, [x.outcomes for x in evidence.values()])
-        if x.is_doubted and (x.split, x.number) not in misled and "corrected" not in splits.rows[x.split][x.number]
+        if x.is_doubted and (x.split, x.number) not in misled and not splits.rows[x.split][x.number].get("reviewed")
     ]

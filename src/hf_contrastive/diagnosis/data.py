@@ -1,10 +1,10 @@
 """The texts of a diagnosis, and those that its models were trained on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hf_contrastive.data.corrections import CorrectionFiles, Corrections
+from hf_contrastive.data.corrections import CorrectionFiles, Corrections, effect, warn_of_no_effect
 from hf_contrastive.data.label_sets import Answer, LabelSets, in_order
 from hf_contrastive.data.labelled import Labelled, Rows, drawn, read_labelled
 from hf_contrastive.data.labels import one_spelling, spelled_as
@@ -12,6 +12,7 @@ from hf_contrastive.data.sources import DataSource, name_of
 from hf_contrastive.data.splits import WHOLE
 from hf_contrastive.data.table import Reading
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
+from hf_contrastive.display.phrasing import counted
 from hf_contrastive.errors import InputError
 from hf_contrastive.evaluation.data import left_out_of
 from hf_contrastive.evaluation.model import CachedModel
@@ -39,6 +40,7 @@ class DiagnosisData:
     multi_label: bool
     train: TrainingData | None
     correction_files: Sequence[Path]
+    corrected: Sequence[str]  # what those did
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def read_data(
         data = read_labelled(dataset, reading, group_column=column, label_sets=replace(label_sets, is_stated=True))
     judged, trained = data.judged(name_of(dataset)), _training_rows(training, train)
     corrections.check_fit([*judged, *trained], [TEST, TRAIN] if training else [TEST])
-    if not (rows := corrections.applied(drawn(judged, settings.limit), data.labels)):
+    if not (rows := corrections.applied(chosen := drawn(judged, settings.limit), data.labels)):
         raise InputError("The corrections drop every text. Keep some, or leave --corrections (corrections=) out.")
     rows = [{**row, "group": column and str(row.get("group") or NO_GROUP)} for row in rows]
     if column and (groups := len(one_spelling(rows, "group"))) > MOST_GROUPS:
@@ -77,7 +79,12 @@ def read_data(
     training_data = None
     if training and train is not None:
         training_data = TrainingData(name_of(train), corrections.applied(trained, training.labels), training.labels)
-    return DiagnosisData(data.labels, rows, left_out_of(data), data.multi_label, training_data, corrections.paths)
+    notes = left_out_of(data) + (left_out_of(training) if training else [])
+    changes = {"test": (chosen, rows)} | ({"training": (trained, training_data.rows)} if training_data else {})
+    told = list(_told(changes)) if corrections.lines else []
+    return DiagnosisData(
+        data.labels, rows, list(dict.fromkeys(notes)), data.multi_label, training_data, corrections.paths, told
+    )
 
 
 def splits_for(data: DiagnosisData, model: CachedModel) -> Splits:
@@ -102,6 +109,16 @@ def splits_for(data: DiagnosisData, model: CachedModel) -> Splits:
 
     rows = [row | {"label": renamed(row["label"])} for row in data.train.rows]
     return Splits({TRAIN: rows, TEST: data.rows}, labels, {name: label for label, name in names.items()})
+
+
+def _told(changes: Mapping[str, tuple[Rows, Rows]]) -> Iterator[str]:
+    """What the corrections did, from each split's rows before and after. Figures on other rows are other figures."""
+    counts = {name: effect(*pair) for name, pair in changes.items()}
+    is_reviewed = any(row.get("reviewed") for _, after in changes.values() for row in after)
+    if not (is_reviewed or any(x["dropped"] for x in counts.values())):
+        warn_of_no_effect()
+    for name, count in counts.items():
+        yield f"The corrections relabel {counted(count['corrected'], f'{name} row')} and drop {count['dropped']:,}."
 
 
 def _read_training(

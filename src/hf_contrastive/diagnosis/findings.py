@@ -1,5 +1,6 @@
 """What stands out in a diagnosis, in plain sentences. Each finding has passed a test, and is large enough to matter."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,10 +10,10 @@ from hf_contrastive.diagnosis.commands import Commands
 from hf_contrastive.diagnosis.data import TEST, TRAIN, Splits
 from hf_contrastive.diagnosis.duplicates import CONFLICT, LEAK
 from hf_contrastive.diagnosis.outcomes import Outcomes
-from hf_contrastive.diagnosis.rates import is_clear
+from hf_contrastive.diagnosis.rates import is_clear, rate
 from hf_contrastive.diagnosis.records import DiagnosisResults, FindingRecord, RegressionRecord
 from hf_contrastive.diagnosis.regressions import label_gaps
-from hf_contrastive.diagnosis.summary import overall_change, quoted, summary
+from hf_contrastive.diagnosis.summary import overall_change, quoted
 from hf_contrastive.diagnosis.trials import SHORTCUT
 from hf_contrastive.display.phrasing import percent, points
 from hf_contrastive.evaluation.records import matching
@@ -23,7 +24,7 @@ NOTHING = "Nothing stands out: no test found a fault that is both clear and larg
 FEW_TEXTS = 30  # on which even a good model may not clearly beat guessing
 FEWEST_ROWS = 5  # with a label in doubt, or with a prediction that a swap changes
 LARGE_GAP = 0.1  # between labels, and of a bias
-DOUBTED_SHARE = 0.02  # of a split; about half as many are doubted among labels that several people have checked
+DOUBTED_SHARE = 0.02  # of a split; about half as many are doubted among labels that several people chose
 SMALL_SHARE = 0.01  # of texts that a swap changes, or that stand twice
 _FIRST = ("regression", "guessing")
 
@@ -51,7 +52,6 @@ def add_findings(results: DiagnosisResults, everyone: Sequence[Outcomes], splits
     first = list(told.values())[:MOST_FINDINGS]
     results["finding_details"] = [_record(*entry) for entry in [*first, *(x for x in entries if x not in first)]]
     results["findings"] = [finding.text for _, finding in first] or [NOTHING]
-    results["summary"] = summary(results, splits)
 
 
 def _record(model: str | None, finding: _Finding) -> FindingRecord:
@@ -63,12 +63,19 @@ def _record(model: str | None, finding: _Finding) -> FindingRecord:
 
 def _of_data(results: DiagnosisResults, splits: Splits, commands: Commands) -> Iterator[_Finding]:
     name, path = commands.file_names[files.LABELS], commands.file(files.LABELS)
-    advice = f"Open {name} in a spreadsheet. Correct the column `label`, or write x under `drop`."
     for split, rows in splits.rows.items():
         noun, n = "training" if split == TRAIN else split, len(rows)
         command = commands.retrain(corrections=path) if split == TRAIN else commands.corrected(path)
-        if (count := len(matching(results["label_issues"], split=split))) >= max(FEWEST_ROWS, DOUBTED_SHARE * n):
-            text = f"The labels of {count:,} of {n:,} {noun} rows are in doubt: texts like them have other labels."
+        advice = f"Read them in {name}, in a spreadsheet, and correct the column `label` where it is clearly wrong. "
+        advice += (
+            "To leave a row out, write x under `drop`." if split == TRAIN else "Dropping hard texts flatters a model."
+        )
+        count = len(matching(results["label_issues"], split=split))
+        if count >= FEWEST_ROWS and rate([True] * count + [False] * (n - count))["low"] > DOUBTED_SHARE:
+            text = (
+                f"The labels of {count:,} of {n:,} {noun} rows are in doubt, as texts like them have other labels. "
+                "Some will be hard texts that are labelled rightly."
+            )
             yield _Finding("labels", split, text, (count, n), anchors.LABELS, advice, command)
         if (count := len(matching(results["duplicates"], kind=CONFLICT, split=split))) >= SMALL_SHARE * n:
             text = f"In {count:,} of {n:,} {noun} rows, the same text has another label elsewhere."
@@ -121,7 +128,12 @@ class _ModelFindings:
             f"{percent(chance)}."
         )
         step = "Check that its labels mean what the data's do.", self.commands.diagnose(labels="NAMES_IN_THE_MODEL")
-        step = self.commands.trace() if self.commands.prompts and not is_worse else step
+        if self.commands.prompts and not is_worse:
+            is_numbered = not any(
+                x.isalpha() for x in "".join(self.results["labels"])
+            ) and not self.commands.options.get("labels")
+            advice = "The labels are numbers. Say, in their order, with which words the model is to answer."
+            step = (advice, step[1]) if is_numbered else self.commands.trace()
         size = len(self.outcomes.errors), self.n
         yield _Finding("guessing", self.name, text, size, self.anchors.section("errors"), *step)
 
@@ -179,6 +191,10 @@ class _ModelFindings:
                 f"({percent(swap['changed'] / swap['n'])}, 95% interval {percent(low)} to "
                 f"{percent(swap['high'] or 0)})."
             )
+            examples = matching(self.results["swap_examples"], model=self.name, swap=swap["swap"])
+            moves = Counter((x["direction"], x["prediction"], x["swapped_prediction"]) for x in examples)
+            (((direction, old, new), count),) = moves.most_common(1)
+            text += f" In {count:,}, swapping {direction} turns {quoted(old or None)} into {quoted(new or None)}."
             words = self.commands.file(files.SWAPPED_WORDS)
             step = (
                 "If they should not matter, train the model to ignore them.",

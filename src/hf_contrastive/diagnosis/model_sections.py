@@ -14,7 +14,7 @@ from hf_contrastive.diagnosis.cards import Piece, error_card, passage, swapped_p
 from hf_contrastive.diagnosis.data import TRAIN, Splits
 from hf_contrastive.diagnosis.evidence import Evidence
 from hf_contrastive.diagnosis.outcomes import Mistake, MultiLabelOutcomes, by_pair
-from hf_contrastive.diagnosis.records import CueRecord, DiagnosisResults, TrainingRowRecord
+from hf_contrastive.diagnosis.records import CueRecord, DiagnosisResults, SwapExampleRecord, TrainingRowRecord
 from hf_contrastive.diagnosis.trials import SHORTCUT, UNCLEAR
 from hf_contrastive.display.cards import Card
 from hf_contrastive.display.templating import macro
@@ -38,6 +38,7 @@ class ShownError(NamedTuple):
     is_examined: bool
     is_doubted: bool
     cues: list[CueRecord]
+    swaps: list[SwapExampleRecord]
     training_rows: list[TrainingRow] | None  # `None` without training data
 
 
@@ -71,6 +72,9 @@ class ModelSections:
         self._training_rows = defaultdict(list)
         for record in matching(results["training_rows"], model=self.name):
             self._training_rows[record["index"], record["label"]].append(record)
+        self._swaps = defaultdict(list)
+        for example in matching(results["swap_examples"], model=self.name):
+            self._swaps[example["index"]].append(example)
         self._doubted_rows = {record["index"] for record in matching(results["label_issues"], split=TRAIN)}
         self._doubted = {(x["index"], x["label"]) for x in matching(results["errors"], label_in_doubt=True)}
 
@@ -123,7 +127,11 @@ class ModelSections:
 
     def _pane(self, pair: tuple[str, str], mistakes: Sequence[Mistake]) -> ErrorPane:
         counts = Counter(cue["cue"] for mistake in mistakes for cue in self._cues_in(mistake))
-        cues = [(self._cues[number], count) for number, count in counts.most_common()]
+        cues = [
+            (self._cues[number], count)
+            for number, count in counts.most_common()
+            if self._cues[number]["verdict"] != UNCLEAR
+        ]
         return ErrorPane(
             self.anchors.pair(*pair), [self._error(x) for x in mistakes if x in self._shown], len(mistakes), cues
         )
@@ -139,7 +147,15 @@ class ModelSections:
         traced = rows if training else None
         card = error_card(examined or self._explanations[mistake], self._rows[mistake.text])
         is_doubted = (mistake.text, mistake.label) in self._doubted
-        return ShownError(self.anchors.error(mistake), card, bool(examined), is_doubted, self._cues_in(mistake), traced)
+        return ShownError(
+            self.anchors.error(mistake),
+            card,
+            bool(examined),
+            is_doubted,
+            self._cues_in(mistake),
+            self._swaps[mistake.text],
+            traced,
+        )
 
     def _example(self, mistake: Mistake, cue: Sequence[Span]) -> tuple[Card, str | None]:
         """With the anchor of the same error under its confusion."""
@@ -147,6 +163,5 @@ class ModelSections:
         return card, self.anchors.error(mistake) if mistake in self._shown else None
 
     def _cues_in(self, mistake: Mistake) -> list[CueRecord]:
-        """Those that proved to have an effect."""
         pairs = zip(self._cues, self._evidence.errors_with_cue, strict=True)
-        return [cue for cue, places in pairs if mistake in places and cue["verdict"] != UNCLEAR]
+        return [cue for cue, places in pairs if mistake in places]

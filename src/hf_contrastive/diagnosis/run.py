@@ -24,6 +24,7 @@ from hf_contrastive.diagnosis.prompts import PromptTrials, label_bias, with_prom
 from hf_contrastive.diagnosis.records import CueRanking, DiagnosisResults, empty_results
 from hf_contrastive.diagnosis.report import report
 from hf_contrastive.diagnosis.settings import DiagnosisSettings
+from hf_contrastive.diagnosis.summary import summary
 from hf_contrastive.diagnosis.swaps import SwapTrial
 from hf_contrastive.diagnosis.trials import Trials, mistakes_with, places_of, verdict
 from hf_contrastive.display.layout import plain
@@ -130,6 +131,7 @@ def diagnose(
         suggestions = conclude(results, evidence, splits)
         names = files.write_files(evaluation.folder, results, data, splits, suggestions, swaps)
         add_findings(results, everyone, splits, Commands(evaluation.models, dataset, train, prompts, passed, names))
+        results["summary"] = summary(results, splits, data.corrected)
         evaluation.folder.write(results, report(results, evidence, splits, swaps, evaluation.folder.path, names))
 
     return evaluation.finish(analyse_and_write)

@@ -1,6 +1,6 @@
 """What a diagnosis measured, in plain sentences, whether it stands out or not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hf_contrastive.diagnosis.data import TRAIN, Splits
 from hf_contrastive.diagnosis.duplicates import CONFLICT, LEAK
@@ -12,15 +12,16 @@ from hf_contrastive.display import layout
 from hf_contrastive.display.phrasing import counted, percent, points
 from hf_contrastive.evaluation.records import matching
 
-NAMED = 3  # shortcuts of the first model that are followed in the others
+NAMED = 3  # of a list, such as the first model's shortcuts
 
 
-def summary(results: DiagnosisResults, splits: Splits) -> list[str]:
+def summary(results: DiagnosisResults, splits: Splits, corrected: Sequence[str]) -> list[str]:
+    """The first entries are on the models, in their order."""
     names = [model["name"] for model in results["models"]]
     return [
         *(" ".join(_of_model(results, name)) for name in names),
         *(" ".join(_comparison(results, name)) for name in names[1:]),
-        " ".join(_of_data(results, splits)),
+        " ".join([*corrected, *_of_data(results, splits)]),
     ]
 
 
@@ -31,8 +32,9 @@ def quoted(name: str | None) -> str:
 def overall_change(record: ComparisonRecord) -> str:
     fixed, broken = record["fixed"], record["broken"]
     is_clear = more_often(max(fixed, broken), min(fixed, broken)) <= LEVEL / 2
-    verdict = "about as often as" if not is_clear else "more often than" if fixed > broken else "less often than"
-    return f"is right {verdict} {record['baseline']} ({points(record['estimate'])} points)"
+    verdict = "not clearly better or worse" if not is_clear else "better" if fixed > broken else "worse"
+    interval = f"95% interval {points(record['low'])} to {points(record['high'])}"
+    return f"is {verdict} than {record['baseline']} ({points(record['estimate'])} points, {interval})"
 
 
 def _of_model(results: DiagnosisResults, name: str) -> Iterator[str]:
@@ -72,3 +74,6 @@ def _of_data(results: DiagnosisResults, splits: Splits) -> Iterator[str]:
     yield f"Rows whose text has another label elsewhere: {len(matching(results['duplicates'], kind=CONFLICT)):,}."
     if TRAIN in splits.rows:
         yield f"Test texts in the training data: {len(matching(results['duplicates'], kind=LEAK)):,}."
+    if renamed := [(own, name) for name, own in splits.training_names.items() if own.casefold() != name.casefold()]:
+        pairs = ", ".join(f"{quoted(own)} as {quoted(name)}" for own, name in renamed[:NAMED])
+        yield f"The training labels are read by the model's names: {pairs}{' and so on' * (len(renamed) > NAMED)}."

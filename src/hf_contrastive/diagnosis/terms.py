@@ -25,6 +25,15 @@ def stems(words: Sequence[str]) -> list[str]:
     return [word[:STEM] for word in words]
 
 
+def stems_and_words(words: Sequence[str]) -> list[str]:
+    return [*stems(words), *map(whole, words)]
+
+
+def whole(word: str) -> str:
+    """Never a stem."""
+    return f"{word} "
+
+
 def stems_and_pairs(words: Sequence[str]) -> list[str]:
     return [*stems(words), *map(" ".join, pairwise(words))]
 

@@ -21,6 +21,7 @@ from hf_contrastive.text.labels import negated
 
 ROWS_OF_AN_ERROR = 5
 WORDS_OF_A_ROW = 3
+WEAKEST = 0.2  # of the strongest word's relevance
 # BM25's usual constants: how soon repeats of a word stop counting, and how much a row's length counts against it.
 SATURATION, LENGTH_WEIGHT = 1.2, 0.75
 
@@ -28,7 +29,7 @@ SATURATION, LENGTH_WEIGHT = 1.2, 0.75
 class TrainingIndex:
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
-        weights = terms.counts(rows, terms.stems)
+        weights = terms.counts(rows, terms.stems_and_words)
         lengths = np.asarray(weights.sum(1)).ravel()
         damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
         weights.data /= weights.data + np.repeat(damping, np.diff(weights.indptr))
@@ -59,14 +60,14 @@ class TrainingIndex:
         if not (len(members) and (query := _query(explanation))):
             return
         words, shares = zip(*query, strict=True)
-        columns = terms.hashed([stem] for stem in terms.stems(words)).indices
+        columns = terms.hashed([term] for term in terms.stems_and_words(words)).indices
         weights = self._weights[:, columns].tocsr()[members]
         rarity = np.log((len(members) + 1) / (weights.getnnz(axis=0) + 0.5))
-        word_weights = np.array(shares) * rarity**2
+        word_weights = np.tile(shares, 2) * rarity**2
         scores = weights @ word_weights
         best = np.argpartition(-scores, min(ROWS_OF_AN_ERROR, len(scores)) - 1)[:ROWS_OF_AN_ERROR]
         for rank, place in enumerate(sorted(best[scores[best] > 0], key=lambda i: (-scores[i], i)), 1):
-            parts = weights[place].toarray()[0] * word_weights
+            parts = (weights[place].toarray()[0] * word_weights).reshape(2, -1).sum(0)
             yield {
                 "model": outcomes.name,
                 "index": mistake.text,
@@ -81,11 +82,18 @@ class TrainingIndex:
 
 
 def _query(explanation: Explanation) -> Sequence[tuple[str, float]]:
-    """For each stem that favours the wrong label, a word that has it, and its share of the relevance."""
+    """The words that most favour the wrong label, each with its share of the relevance.
+
+    Rarity counts for so much that a word that hardly matters to the model would choose the rows.
+    """
     words, _, shares = word_shares(explanation)
     totals: defaultdict[str, float] = defaultdict(float)
-    written: dict[str, str] = {}
-    for word, stem, share in zip(words, terms.stems(words), shares, strict=True):
-        totals[stem] += share
-        written.setdefault(stem, word)
-    return [(written[stem], share) for stem, share in totals.items() if share > 0]
+    for word, share in zip(words, shares, strict=True):
+        totals[word] += share
+    least = max(WEAKEST * max(totals.values(), default=0), 0)
+    return [(word, share) for word, share in totals.items() if share > least and _is_word(word)]
+
+
+def _is_word(word: str) -> bool:
+    """No punctuation or initial. One Chinese character is a word."""
+    return len(word.encode()) > 1 and any(map(str.isalnum, word))

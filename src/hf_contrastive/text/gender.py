@@ -10,7 +10,8 @@ _PAIRS = """
     she/he her/his her/him hers/his herself/himself ms/mr mrs/mr miss/mr madam/sir woman/man women/men female/male
     females/males girl/boy girls/boys lady/gentleman ladies/gentlemen mother/father mothers/fathers mom/dad mum/dad
     daughter/son daughters/sons sister/brother sisters/brothers wife/husband wives/husbands girlfriend/boyfriend
-    aunt/uncle niece/nephew grandmother/grandfather grandma/grandpa granddaughter/grandson
+    aunt/uncle niece/nephew grandmother/grandfather grandma/grandpa granddaughter/grandson widow/widower
+    chairwoman/chairman businesswoman/businessman spokeswoman/spokesman
 """
 # After a possessive comes a noun phrase, and none begins with one of these.
 _NO_NOUN_PHRASE = """
@@ -25,21 +26,22 @@ _NO_NOUN_PHRASE = """
 _AFTER_AN_OBJECT = r"""
     up down out off away now not once twice feel understand know go get become see stay keep achieve develop provide say
     think laugh cry look seem very\s+much (?:last|next|every)\s+(?:day|night|week|month|year|time)(?!\s+(?:of|in|at)\b)
-    (?:happy|sad|angry|proud|well|\w{3,}(?:ful|ous|ent|ate|ect|ive|ed|ep|ar|al|ck)ly)(?=\s*(?:[.,;!?]|$))
+    (?:happy|sad|angry|sick|well|\w+ous|\w{2,}(?:ful|ous|ent|ate|ect|ive|ed|ep|ar|al|ck)ly)(?=\s*(?:[.,;!?]|$))
 """
-_OTHER_POSSESSIVE = r"\s*(?:/|or\b|and\b)\s*(?:his|her)\s+\w"
 
 
-def _going_on(words: str) -> re.Pattern[str]:
+def _going_on(words: str, opposite: str) -> re.Pattern[str]:
+    either = rf"\s*(?:/|or\b|and\b)\s*{opposite}\s+\w"  # his or her book
     others = "|".join(words.split())
-    return re.compile(rf"\s+(?!(?:{others})(?![\w-]))[^\s\w.,;:!?)\]-]?\w|{_OTHER_POSSESSIVE}", re.IGNORECASE)
+    return re.compile(rf"\s+(?!(?:{others})(?![\w-]|\.\w))[^\s\w.,;:!?)\]-]?\w|{either}", re.IGNORECASE)
 
 
-_GOES_ON = {"his": _going_on(_NO_NOUN_PHRASE), "her": _going_on(_NO_NOUN_PHRASE + _AFTER_AN_OBJECT)}
+_GOES_ON = {"his": _going_on(_NO_NOUN_PHRASE, "her"), "her": _going_on(_NO_NOUN_PHRASE + _AFTER_AN_OBJECT, "his")}
 # What follows "gave her" is mostly a second object.
 _GIVING = re.compile(r"\b(?:gave|gives?|given|giving)\s+$", re.IGNORECASE)
 _OWN_GIFT = re.compile(r"\s+(?:first|own|best|all|life|time|patients|clients|students)\b", re.IGNORECASE)
 _NAME = re.compile(r"(\s?\.)?\s*(\w)")
+_IN_A_NAME = re.compile(r"(?:['\u2019]s)? [A-Z]")  # Women's Hospital
 _CODE = re.compile(r"[-/ ]?\d")  # HER-2 is a protein
 
 
@@ -52,6 +54,8 @@ class GenderSwap(Swap):
         if counterpart.old in ("ms", "mrs", "miss", "mr"):
             return counterpart.new if _is_title(old, text, span) else None
         if old.isupper() and not text.isupper() and _CODE.match(text, span.end):
+            return None
+        if counterpart.old in ("women", "men") and old.istitle() and _IN_A_NAME.match(text, span.end):
             return None
         if counterpart.old not in _GOES_ON:
             return counterpart.new

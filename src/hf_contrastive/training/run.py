@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hf_contrastive.data.corrections import CorrectionFiles, Corrections
+from hf_contrastive.data.corrections import CorrectionFiles, Corrections, effect, warn_of_no_effect
 from hf_contrastive.data.label_sets import LabelSets
 from hf_contrastive.data.labelled import Labelled, Rows, read_labelled
 from hf_contrastive.data.lexicons import read_ignored
@@ -148,13 +148,8 @@ def _read(
     corrections.check_fit(before, ["train"])
     splits = {split: corrections.applied(rows, data.labels) for split, rows in data.splits.items()}
     after = [row for rows in splits.values() for row in rows]
-    counts = {"corrected": sum(row.get("corrected", False) for row in after), "dropped": len(before) - len(after)}
-    if not any(counts.values()):
-        warnings.warn(
-            "The corrections change no row of this data. Edit their column `label`, or write x under `drop`. The "
-            "column `suggested` is not read.",
-            stacklevel=3,
-        )
+    if not any((counts := effect(before, after)).values()):
+        warn_of_no_effect()
     return replace(data, splits={split: rows for split, rows in splits.items() if rows}), counts
 
 
