@@ -18,7 +18,7 @@ from hf_contrastive.diagnosis.label_issues import assessments
 
 diagnose = partial(hf_contrastive.diagnose, examined=0, cues=1)
 TEST = [{**row, "text": f"{row['text']} w0"} for row in known.rows(60, planted="w1")]
-FLIPPED = {7, 50, 51, 99, 140, 141, 200, 215, 232, 260, 271, 290}
+FLIPPED = set(range(3, 300, 19))
 
 
 def sheet(path):
