@@ -74,6 +74,8 @@ class Corrections:
         lines: dict[str, list[_Line]] = {}
         for key, line in (item for path in paths for item in _lines(path, encoding).items()):
             lines.setdefault(key, []).append(line)
+        if paths and not lines:
+            warn_of_no_effect()
         return cls(lines, [Path(path).expanduser().resolve() for path in paths])
 
     def applied(self, rows: Rows, classes: Sequence[str]) -> Rows:
