@@ -378,6 +378,19 @@ def test_a_chat_api_refuses_a_label_of_several_tokens(chat, monkeypatch):
         explain("A dog", labels=["safe", "unsafe"])
 
 
+def test_a_chat_api_that_cannot_parse_the_token_it_drew_is_asked_to_draw_again(chat):
+    def unparsed(path, body):
+        if body.get("seed") != lucky:
+            raise Refusal(500, "Failed to parse input at pos 3: \ufffd", NOW)
+
+    explain, expected = connect(chat.url), connect(chat.url)("A dog")
+    chat.before, lucky = unparsed, 2
+    assert explain("A dog").scores == expected.scores
+    lucky = "never"
+    with pytest.raises(ServerError, match="Failed to parse"):
+        explain("A film")
+
+
 def test_a_chat_api_with_a_lower_limit_is_asked_for_fewer_tokens():
     def at_most_five(path, body):
         if body.get("top_logprobs", 0) > 5:

@@ -12,7 +12,7 @@ from hf_contrastive.backends.server.chat_head import ChatHead, ChatInput, label_
 from hf_contrastive.backends.server.client import Client
 from hf_contrastive.backends.server.dialects import LOWEST, IgnoredError
 from hf_contrastive.backends.server.replies import Completion, ModelCard, Step
-from hf_contrastive.errors import InputError
+from hf_contrastive.errors import InputError, ServerError
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
 from hf_contrastive.interfaces.backend import ForwardResult, Scoring
 from hf_contrastive.interfaces.head import BaseHead
@@ -20,7 +20,9 @@ from hf_contrastive.json_types import JsonValue
 from hf_contrastive.result_types import JsonObject
 from hf_contrastive.text.labels import Label
 
-REDRAWS = 4
+REDRAWS = 10
+# How versions of llama.cpp fail when the token that was drawn is a byte from inside a character.
+_UNPARSED = ("Failed to parse input", "does not match the expected")
 # A token that is both shorter and less likely may well begin another word than a label.
 SHORTEST_START, LIKELY_START = 3, 0.01
 
@@ -43,8 +45,14 @@ class ChatBackend(ServerBackend):
         sampling = {"max_tokens": 1, "temperature": 1, "logprobs": True, "top_logprobs": self.alternatives}
         body: JsonObject = {"model": self.card.id, "messages": messages, **sampling}
         # Nothing is reported if the token that was drawn ends the answer, or is part of a character.
-        for draw in [{}, *({"seed": seed} for seed in range(REDRAWS))]:
-            steps = self.client.post("/chat/completions", body | draw, Completion).logprobs.content
+        for seed in (None, *range(REDRAWS)):
+            draw = {} if seed is None else {"seed": seed}
+            try:
+                steps = self.client.post("/chat/completions", body | draw, Completion).logprobs.content
+            except ServerError as error:
+                if seed == REDRAWS - 1 or not any(words in str(error) for words in _UNPARSED):
+                    raise
+                continue
             if steps and len(steps[0].top_logprobs) > 1:
                 return steps[0]
         raise IgnoredError(
