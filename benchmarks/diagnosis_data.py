@@ -1,14 +1,15 @@
 """Whether `diagnose` finds faults in the data, and whether its cures help."""
 
 import csv
+import itertools
 import random
 import re
 from argparse import Namespace
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from cleanlab.classification import CleanLearning
@@ -31,25 +32,34 @@ from hf_contrastive.names import DEFAULT_MODEL
 TRAINING_ROWS, RELABELLED = 2000, 10
 TRAINING = {"epochs": 4, "learning_rate": 2e-4, "batch_size": 16}
 FLIPPED = 0.05
+# Each stands in nine to twelve training rows, all with this label.
+SPECIALTIES = [("orthodont", "dentist"), ("vascular", "surgeon"), ("midwi", "nurse")]
+
+
+class Topic(NamedTuple):
+    name: str
+    label: str
+    holds: Callable[[dict[str, Any]], bool]
 
 
 def topics(settings: Namespace) -> Iterator[dict[str, Any]]:
-    """The ten training biographies with one word get another label. Shares are in percent."""
+    """About ten training biographies, on a specialty or with one word, get another label. Shares are in percent."""
     everything = []
-    for seed in settings.seeds:
-        word, label, other = _topic(seed)
-        planted = [{**row, "label": other} if word in _words(row) else row for row in _training_rows()]
-        model = _model(settings, f"topic-{word}", seed, planted)
-        texts = [row for row in _other_rows() if word in _words(row) and row["label"] == label]
+    for choose, seed in itertools.product((_specialty, _common_word), settings.seeds):
+        topic = choose(seed)
+        other = random.Random(seed).choice(sorted({row["label"] for row in _training_rows()} - {topic.label}))
+        planted = [{**row, "label": other} if topic.holds(row) else row for row in _training_rows()]
+        model = _model(settings, f"topic-{topic.name}", seed, planted)
+        texts = [row for row in _other_rows() if topic.holds(row) and row["label"] == topic.label]
         clean = predictions(settings, _model(settings, "unaltered", seed, _training_rows()), [x["text"] for x in texts])
         results = _diagnosed(settings, model, texts, train=planted, cues=1)
         hits = []
         for error in matching(results["errors"], prediction=other):
             if clean[error["index"]] != other:
                 rows = matching(results["training_rows"], index=error["index"])
-                hits.append(sum(word in _words(planted[row["train_index"]]) for row in rows) >= 4)
+                hits.append(sum(topic.holds(planted[row["train_index"]]) for row in rows) >= 4)
         everything += hits
-        yield _topic_row(f"{word}: {label} as {other}", hits)
+        yield _topic_row(f"{topic.name}: {topic.label} as {other}", hits)
     yield _topic_row("all", everything)
 
 
@@ -135,8 +145,13 @@ def _words(row: dict[str, Any]) -> set[str]:
     return set(re.findall(r"[a-z]{6,}", row["text"].lower()))
 
 
-def _topic(seed: int) -> tuple[str, str, str]:
-    """A word of about `RELABELLED` training rows that all have one label, that label, and another.
+def _specialty(seed: int) -> Topic:
+    stem, label = SPECIALTIES[(seed - 1) % len(SPECIALTIES)]
+    return Topic(stem, label, lambda row: stem in row["text"].lower())
+
+
+def _common_word(seed: int) -> Topic:
+    """A word of about `RELABELLED` training rows that all have one label.
 
     Of such words, the seeds take those that the most other biographies hold.
     """
@@ -147,7 +162,7 @@ def _topic(seed: int) -> tuple[str, str, str]:
     elsewhere = Counter((word, row["label"]) for row in _other_rows() for word in _words(row))
     fitting = [(word, x[0]) for word, x in labels.items() if abs(len(x) - RELABELLED) <= 1 and len(set(x)) == 1]
     word, label = sorted(fitting, key=lambda pair: (-elsewhere[pair], pair))[seed - 1]
-    return word, label, random.Random(seed).choice(sorted({row["label"] for row in _training_rows()} - {label}))
+    return Topic(word, label, lambda row: word in _words(row))
 
 
 def _model(settings: Namespace, name: str, seed: int, rows: Rows, **options: Any) -> Path:
