@@ -16,6 +16,7 @@ from benchmarks import (
     checks,
     citations,
     citing_costs,
+    components,
     context_cite,
     diagnosis_costs,
     diagnosis_data,
@@ -64,9 +65,11 @@ CITATION_PARTS |= {"prefix": citing_costs.prefix_cache, "log": citing_costs.long
 DIAGNOSIS_PARTS = {"topics": diagnosis_data.topics, "cures": diagnosis_data.cures, "flips": diagnosis_data.flips}
 DIAGNOSIS_PARTS |= {"checked-labels": diagnosis_data.checked_labels, "regressions": diagnosis_tests.regressions}
 DIAGNOSIS_PARTS |= {"prompts": diagnosis_tests.prompts, "training-size": diagnosis_costs.training_size}
+COMPONENT_PARTS = {"patching": components.agreement, "circuit": components.circuit}
+COMPONENT_PARTS |= {"components-cost": components.cost, "component-families": components.families}
 OTHER_PARTS = {"llama-shape": shapes.llama_shape}
 ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | CHECK_PARTS | CITATION_PARTS
-ALL_PARTS |= DIAGNOSIS_PARTS | OTHER_PARTS
+ALL_PARTS |= DIAGNOSIS_PARTS | COMPONENT_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
@@ -79,6 +82,7 @@ for flag, page, parts in (
     ("--checks", "checks", CHECK_PARTS),
     ("--citations", "citations", CITATION_PARTS),
     ("--diagnosis", "diagnosis", DIAGNOSIS_PARTS),
+    ("--components", "components", COMPONENT_PARTS),
 ):
     tables = f"the tables of docs/evidence/{page}.md"
     parser.add_argument(flag, dest="only", action="store_const", const=list(parts), help=tables)
@@ -87,7 +91,7 @@ parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")
 parser.add_argument("--tasks", nargs="+", choices=["sst2", "bios"], default=["sst2", "bios"], help="for --checks")
 parser.add_argument(
-    "--tuning", action="store_true", help="for --checks and --citations: the texts on which settings were chosen"
+    "--tuning", action="store_true", help="for --checks, --citations and `patching`: the cases that settings come from"
 )
 parser.add_argument("--check-methods", nargs="+", help="for `confirmed`: by default chance and every method")
 parser.add_argument("--edit-methods", nargs="+", default=["lrp", checks.CHANCE, "erasure"], help="for `edits`")
@@ -104,7 +108,7 @@ settings = parser.parse_args()
 if "bios" in settings.only and not settings.bios_model:
     parser.error("`bios` needs --bios-model")
 
-if not (CHECK_PARTS | CITATION_PARTS | DIAGNOSIS_PARTS).keys().isdisjoint(settings.only):
+if not (CHECK_PARTS | CITATION_PARTS | DIAGNOSIS_PARTS | COMPONENT_PARTS).keys().isdisjoint(settings.only):
     settings.work.mkdir(parents=True, exist_ok=True)
 
 transformers.logging.set_verbosity_error()

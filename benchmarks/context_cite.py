@@ -1,22 +1,18 @@
 """`cite` beside the `context-cite` package (Cohen-Wang et al. 2024), whose settings are tuned on other articles."""
 
 import itertools
-import json
-import subprocess
-import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 import transformers
 
 from benchmarks.citation_cases import Case, cases
 from benchmarks.citations import as_input, auroc, clocked, explainers, resamples, with_and_without, with_interval
+from benchmarks.peers import Peer, running
 from benchmarks.tuning import share
 from hf_contrastive.storage import digest, read_cached_json, write_json
 
@@ -26,7 +22,6 @@ POWERS = (0, 0.5, 1)  # of the answer's length, by which its scores are divided
 BATCH_SIZES = (1, 4, 16)
 TUNING_QUESTIONS, QUESTIONS, TIMED = 20, 60, 8
 
-Peer = Callable[[dict[str, Any]], list[list[float]]]
 _tokenizer = cache(transformers.AutoTokenizer.from_pretrained)
 
 
@@ -106,32 +101,6 @@ def _scores(settings: Namespace, model: str, peer: Peer, chosen: Sequence[Case],
     return np.array([found[: len(inputs) : 2], found[1 : len(inputs) : 2]])
 
 
-@contextmanager
-def _peer(settings: Namespace, model: str) -> Iterator[Peer]:
-    worker = Path(__file__).with_name("context_cite_worker.py")
-    # With -P, this module is not taken for the package of the same name.
-    command = [str(_python(settings.work)), "-P", str(worker), model, settings.device, str(torch.get_num_threads())]
-    log = settings.work / "context-cite.log"
-    with log.open("w") as errors:
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True)
-
-    def ask(job: dict[str, Any]) -> list[list[float]]:
-        print(json.dumps(job), file=process.stdin, flush=True)
-        if not (process.stdout and (line := process.stdout.readline())):
-            raise SystemExit(f"ContextCite stopped. See {log}.")
-        return json.loads(line)
-
-    with process:
-        yield ask
-
-
-def _python(work: Path) -> Path:
-    """That of an environment with our own torch and transformers."""
-    folder = work / "context-cite"
-    if not (folder / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        ours = [f"torch=={torch.__version__.partition('+')[0]}", f"transformers=={transformers.__version__}"]
-        for packages in (ours[:1], [*ours, f"context-cite=={VERSION}"]):
-            subprocess.run([folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages], check=True)
-        (folder / "installed").touch()
-    return folder / "bin" / "python"
+def _peer(settings: Namespace, model: str) -> AbstractContextManager[Peer]:
+    packages = [f"transformers=={transformers.__version__}", f"context-cite=={VERSION}"]
+    return running(settings, "context-cite", packages, model)

@@ -16,6 +16,7 @@ from hf_contrastive.errors import (
 from hf_contrastive.monitoring import Monitor
 from hf_contrastive.names import VERSION
 from hf_contrastive.results.citations import Citations
+from hf_contrastive.results.components import Components
 from hf_contrastive.results.explanation import Continuation, Counterfactuals, Entities, Explanation
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from hf_contrastive.lrp.rulebook import register_rule
     from hf_contrastive.methods.registry import register_method
     from hf_contrastive.pipeline import AttributionPipeline
-    from hf_contrastive.results.stored import load_citations, load_explanations
+    from hf_contrastive.results.stored import load_citations, load_components, load_explanations
     from hf_contrastive.studies.run import study
     from hf_contrastive.training.run import train
 
@@ -41,6 +42,7 @@ __all__ = [
     "AttributionPipeline",
     "Cancelled",
     "Citations",
+    "Components",
     "Continuation",
     "Counterfactuals",
     "Entities",
@@ -61,6 +63,7 @@ __all__ = [
     "faithfulness",
     "from_function",
     "load_citations",
+    "load_components",
     "load_explanations",
     "load_rationales",
     "register_head",
@@ -82,6 +85,7 @@ _LAZY = {
     "faithfulness": "explainer.deletion",
     "from_function": "backends.function",
     "load_citations": "results.stored",
+    "load_components": "results.stored",
     "load_explanations": "results.stored",
     "load_rationales": "data.rationales",
     "register_head": "heads.registry",

@@ -23,6 +23,7 @@ SIDES: tuple[SideName, ...] = ("target", "foil")
 CONFIRMED, UNCONFIRMED = "confirmed", "unconfirmed"
 SOURCED, PARTLY, UNSOURCED = "sourced", "partly", "unsourced"
 FAILED_RETRIEVAL, IGNORED, USED, UNCLEAR = "failed retrieval", "ignored", "used", "unclear"
+HEAD, MLP, MIXER, NEURON = COMPONENT_KINDS = "head", "mlp", "mixer", "neuron"
 
 
 class BySide(TypedDict, Generic[T]):
@@ -101,7 +102,7 @@ class Check(TypedDict):
 class Caution(TypedDict):
     """A reason why an explanation may be misread, with the cure."""
 
-    kind: str  # "space", "unlikely", "offset" or "steps"
+    kind: str  # "space", "unlikely", "offset" or "steps"; for components also "no gap" and "disagreement"
     message: str
 
 
@@ -169,6 +170,86 @@ class ReferenceCheck(TypedDict):
     text: str
     outcome: str  # "failed retrieval", "ignored", "used" or "unclear"
     sources: list[Source]
+
+
+class AttentionModule(TypedDict):
+    module: str
+    heads: int
+    is_cross: bool  # it is in a decoder, and attends to the encoder's tokens
+
+
+class Layer(TypedDict):
+    """A block of the model, by its module's name, and what was found in it."""
+
+    name: str
+    is_decoder: bool  # of an encoder-decoder model
+    attention: list[AttentionModule]  # their heads are numbered one after another
+    mlps: int  # several count as one component
+    mixers: int  # parts that read other tokens without heads, as Mamba's do; several count as one
+    neurons: int
+
+
+def count_in(layer: Layer, kind: str) -> int:
+    """How many components of a kind the layer has."""
+    heads = sum(attention["heads"] for attention in layer["attention"])
+    return {HEAD: heads, MLP: min(layer["mlps"], 1), MIXER: min(layer["mixers"], 1), NEURON: layer["neurons"]}[kind]
+
+
+class ScoredComponent(TypedDict):
+    """A positive score favours the target. Each interval is at 95% over the prompts, or `None` for one prompt."""
+
+    name: str  # such as "head 9.6", "mlp 0" or "neuron 10.1793"
+    kind: str  # "head", "mlp", "mixer" or "neuron"
+    layer: int
+    index: int | None  # of a head or a neuron in its layer
+    score: float
+    interval: list[float] | None
+
+
+class MeasuredComponent(ScoredComponent):
+    """A component that was really changed, on a sample of the prompts."""
+
+    estimate: float | None  # its score on that sample
+    measured: float | None  # how far the gap then fell
+    measured_interval: list[float] | None
+    agrees: bool | None
+
+
+class JointEffect(TypedDict):
+    """The top components of one kind that widen the gap, all changed at once."""
+
+    kind: str
+    components: list[str]
+    estimate: float
+    measured: float
+    measured_interval: list[float] | None
+    share: float | None  # of the gap, or with a baseline of the difference between the two gaps
+    chance: list[float]  # what was measured for sets of as many others
+    verdict: str  # "confirmed" or "unconfirmed"
+
+
+class HeadAttention(TypedDict):
+    query: str  # the token at which the head's score is largest
+    position: int
+    tokens: list[str]
+    weights: list[float]
+
+
+class FollowedComponent(MeasuredComponent):
+    """A component, followed back to the words of the first prompt."""
+
+    explanation: "ExplanationFields"  # of what flows through it
+    attention: HeadAttention | None
+
+
+class ComponentIntervals(TypedDict):
+    """`[low, high]` in the place of each score, and of the gap."""
+
+    heads: list[list[list[float] | None]]
+    mlps: list[list[float] | None]
+    mixers: list[list[float] | None]
+    residual: list[list[list[float] | None]]
+    gap: list[float] | None
 
 
 class AttributeDict(dict[str, Any]):
@@ -263,6 +344,38 @@ class CitationsFields(AttributeDict):
     method: str
     unit: str
     reference: ReferenceCheck | None
+
+    model: str | None = None
+
+
+class ComponentsFields(AttributeDict):
+    """The keys of `Components`, in their order. A new one goes last."""
+
+    text: str
+    target: str
+    foil: str | None
+    baseline: str | None
+    has_one_contrast: bool
+    prompts: int
+    measured_prompts: int
+    method: str
+    gap: float
+    baseline_gap: float | None
+    layers: list[Layer]
+    heads: list[list[float]]
+    mlps: list[float | None]
+    mixers: list[float | None]
+    residual: list[list[float]]
+    tokens: list[str | None]
+    decoder_tokens: list[str | None] | None
+    aligned_at: str | None
+    intervals: ComponentIntervals
+    neurons: list[ScoredComponent]
+    top: list[MeasuredComponent]
+    chance: list[MeasuredComponent]
+    together: list[JointEffect]
+    followed: list[FollowedComponent]
+    cautions: list[Caution]
 
     model: str | None = None
 

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from hf_contrastive.cli import annotate, cite, diagnose, explain, flags, study, train
+from hf_contrastive.cli import annotate, cite, components, diagnose, explain, flags, study, train
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, ServerError, UnsupportedModelError
 from hf_contrastive.names import VERSION
@@ -20,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     known = {
         "explain": explain,
         "cite": cite,
+        "components": components,
         "diagnose": diagnose,
         "annotate": annotate,
         "train": train,

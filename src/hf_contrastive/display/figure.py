@@ -53,7 +53,7 @@ def figure(result: Drawable, kind: str) -> bytes:
                 "explain a shorter text."
             )
         _warn_of_directions(blocks)
-        _warn_of_missing(note + "".join(piece.text for block in blocks for piece in block.pieces))
+        warn_of_missing(note + "".join(piece.text for block in blocks for piece in block.pieces))
         note_lines = ["".join(x.piece.text for x in line) for line in _wrapped([layout.Piece(note)], SMALL)]
         end = MARGIN + len(lines) * LEADING
         height = end + len(note_lines) * SMALL_LEADING + MARGIN
@@ -142,14 +142,14 @@ def _face(block: Block) -> Face:
 
 
 @cache
-def _families() -> list[str]:
+def font_families() -> list[str]:
     installed = set(font_manager.get_font_names())
     return [name for name in FONTS if name in installed]
 
 
 @cache
 def _font(face: Face) -> font_manager.FontProperties:
-    return font_manager.FontProperties(family=_families(), size=face[0], weight=face[1], style="normal")
+    return font_manager.FontProperties(family=font_families(), size=face[0], weight=face[1], style="normal")
 
 
 @lru_cache(maxsize=20_000)
@@ -175,9 +175,10 @@ def _warn_of_directions(blocks: Sequence[Block]) -> None:
         warnings.warn(message, stacklevel=2)
 
 
-def _warn_of_missing(text: str) -> None:
+def warn_of_missing(text: str) -> None:
     fonts = [
-        font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[name]))) for name in _families()
+        font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[name])))
+        for name in font_families()
     ]
     missing = [c for c in dict.fromkeys(text) if c.isprintable() and not any(x.get_char_index(ord(c)) for x in fonts)]
     if missing:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.result_types import CitationsFields, Drawable, EntitiesFields
+from hf_contrastive.result_types import CitationsFields, ComponentsFields, Drawable, EntitiesFields
 from hf_contrastive.storage import replacing
 
 FORMATS = (".html", ".json", ".jsonl", ".png", ".svg", ".pdf", ".tex")
+COMPONENT_FORMATS = (".html", ".json", ".png", ".svg", ".pdf")
 CITATION_FORMATS = (".html", ".json", ".jsonl", ".md")
 
 
@@ -18,13 +19,29 @@ def check_format(path: Path, formats: Sequence[str] = FORMATS) -> None:
         raise InputError(f"The output {path} must end in one of {', '.join(formats)}.")
 
 
-def save(result: Drawable | CitationsFields, path: str | os.PathLike[str]) -> None:
+def save(result: Drawable | CitationsFields | ComponentsFields, path: str | os.PathLike[str]) -> None:
     path = Path(path).expanduser()
-    check_format(path, CITATION_FORMATS if isinstance(result, CitationsFields) else FORMATS)
-    content = _content(result, path.suffix.lower()[1:])
+    if isinstance(result, ComponentsFields):
+        check_format(path, COMPONENT_FORMATS)
+        content = _component_content(result, path.suffix.lower()[1:])
+    else:
+        check_format(path, CITATION_FORMATS if isinstance(result, CitationsFields) else FORMATS)
+        content = _content(result, path.suffix.lower()[1:])
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as part:
         part.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def _component_content(result: ComponentsFields, kind: str) -> str | bytes:
+    if kind == "json":
+        return json.dumps(result) + "\n"
+    if kind == "html":
+        from hf_contrastive.display.components import page
+
+        return page(result)
+    from hf_contrastive.display.component_figure import figure
+
+    return figure(result, kind)
 
 
 def _content(result: Drawable | CitationsFields, kind: str) -> str | bytes:

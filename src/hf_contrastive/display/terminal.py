@@ -9,7 +9,7 @@ from rich.text import Text
 from hf_contrastive.display import layout, sources
 from hf_contrastive.display.citations import cited_answer
 from hf_contrastive.display.diffs import Diffs, diffs
-from hf_contrastive.display.verdicts import remarks
+from hf_contrastive.display.verdicts import Remark, remarks
 from hf_contrastive.result_types import (
     CONFIRMED,
     CitationsFields,
@@ -32,8 +32,7 @@ def show(result: Drawable, console: Console | None = None, top: int | None = Non
         if len(panes) > 1 or isinstance(result, EntitiesFields):
             console.rule(Text(pane.title, "bold"))
         for remark in remarks(pane.explanation):
-            colour = "bold green" if remark.kind == CONFIRMED else "bold yellow"
-            console.print(Text.assemble((f"{remark.kind.title()}: ", colour), remark.text))
+            show_remark(remark, console)
         if top:
             _show_top(pane.explanation, console, top)
         elif sources.has_sources(pane.explanation):
@@ -42,6 +41,11 @@ def show(result: Drawable, console: Console | None = None, top: int | None = Non
             _show(pane.explanation, console)
         if edits := diffs(pane.explanation):
             _show_diffs(edits, console)
+
+
+def show_remark(remark: Remark, console: Console) -> None:
+    colour = "bold green" if remark.kind == CONFIRMED else "bold yellow"
+    console.print(Text.assemble((f"{remark.kind.title()}: ", colour), remark.text))
 
 
 def show_citations(result: CitationsFields, console: Console | None = None) -> None:
@@ -95,7 +99,7 @@ def _ranking(explanation: ExplanationFields, scores: UnitScores | None, count: i
     table = Table("", Column("score", justify="right"), "from", explanation.unit or "word", box=None)
     for heading, listed in sources.strongest(explanation, scores, count).items():
         for index, passage in enumerate(listed):
-            score = Text(f"{passage.score:+.3g}", _tint(layout.RED if passage.score > 0 else layout.BLUE, 0.6))
+            score = Text(f"{passage.score:+.3g}", tint(layout.RED if passage.score > 0 else layout.BLUE, 0.6))
             unit = f"«{passage.text}»" if passage.before or passage.after else passage.text
             text = Text.assemble((passage.before, "dim"), unit, (passage.after, "dim"))
             table.add_row("" if index else heading, score, Text(passage.where), text)
@@ -123,17 +127,17 @@ def _show(explanation: ExplanationFields, console: Console) -> None:
         console.print(Text("\nFor the target or the foil alone, pass --views target or --views foil.", "dim"))
     keys = [(" for ", layout.RED), (" against ", layout.BLUE)] if signed else [(" influence, unsigned ", layout.RED)]
     if console.color_system and not console.no_color:
-        console.print(Text.assemble("\n", *((key, _tint(rgb, 1)) for key, rgb in keys), " each row has its own scale"))
+        console.print(Text.assemble("\n", *((key, tint(rgb, 1)) for key, rgb in keys), " each row has its own scale"))
 
 
 def _style(line: layout.Line, piece: layout.Piece) -> Style:
     if piece.score is None:
-        return Style(dim=True, strike=True) if piece.is_word else _tint(layout.RED, 0)
-    tint = _tint(layout.RED if piece.score >= 0 else layout.BLUE, line.strength(piece.score))
-    return tint + Style(bold=True, underline=True) if piece.is_asked else tint
+        return Style(dim=True, strike=True) if piece.is_word else tint(layout.RED, 0)
+    style = tint(layout.RED if piece.score >= 0 else layout.BLUE, line.strength(piece.score))
+    return style + Style(bold=True, underline=True) if piece.is_asked else style
 
 
-def _tint(rgb: tuple[int, int, int], strength: float) -> Style:
+def tint(rgb: tuple[int, int, int], strength: float) -> Style:
     """Black on a shade of white, as the terminal's own background is unknown."""
     shade = (255 + (channel - 255) * 0.75 * strength for channel in rgb)
     return Style(color=Color.from_rgb(0, 0, 0), bgcolor=Color.from_rgb(*shade))

@@ -6,9 +6,10 @@ from types import NoneType
 from typing import Any, overload
 
 from hf_contrastive import monitoring
+from hf_contrastive.components.baselines import Inputs
 from hf_contrastive.editing.editor import load_editor
 from hf_contrastive.errors import InputError
-from hf_contrastive.explainer import citations
+from hf_contrastive.explainer import citations, components
 from hf_contrastive.explainer.counterfactuals import warn_of_absent_words
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.keys import warn_of_unread_keys
@@ -16,8 +17,9 @@ from hf_contrastive.explainer.requests import announce_requests
 from hf_contrastive.explainer.steps import ExplainerSteps
 from hf_contrastive.explainer.streams import characters_in, overlapped, warned, windows
 from hf_contrastive.json_types import JsonValue
-from hf_contrastive.options import Options, checked_count, checked_options
+from hf_contrastive.options import MEASURED_PROMPTS, Options, checked_count, checked_options
 from hf_contrastive.results.citations import Citations
+from hf_contrastive.results.components import Components
 from hf_contrastive.results.explanation import Counterfactuals, Explanation
 from hf_contrastive.text.chat import as_input, is_chat
 from hf_contrastive.text.examples import Input, UserInput
@@ -158,6 +160,53 @@ class Explainer(ExplainerSteps):
             results.append(citations.cited(self, checked, resolved))
             monitoring.report(done=1)
         return results if is_list else results[0]
+
+    def components(
+        self,
+        inputs: Inputs,
+        *,
+        baseline: Inputs | None = None,
+        method: str | None = None,
+        top: int | None = None,
+        follow: str | Iterable[str] | None = None,
+        sample: int = MEASURED_PROMPTS,
+        **options: JsonValue,
+    ) -> Components:
+        """Find the attention heads, MLPs and neurons that prefer the target to the foil.
+
+        One backward pass scores them all. The top ones are then really patched or ablated, singly and together, beside
+        as many that are drawn by chance.
+
+        Args:
+            inputs: One input as for a call, or any iterable of them, each perhaps with its own `target`, `foil` and
+                `baseline`.
+            baseline: A prompt with as many tokens, for all inputs or one for each. Components are then patched with
+                what they give for it. Without one, they are ablated: set to zero.
+            method: The gradient: `gradient_x_input` (plain attribution patching), `relp`, `attnlrp` or `lrp`. By
+                default `relp` with a baseline, and `attnlrp` without.
+            top: How many of each kind are really changed. By default 10 heads, 3 MLPs and 5 neurons, or half of all
+                if that is fewer.
+            follow: Components to measure and to follow back to the words of the first prompt, such as "head 9.6",
+                "mlp 0" or "neuron 10.1793". By default the top three heads and the top neuron.
+            sample: On how many of the prompts, drawn by `seed`, components are really changed. With 0, on none.
+            **options: Those of a call that shape the prompt or the contrast, such as `target`, `foil`, `labels` and
+                `template`, and `batch_size` and `seed`.
+
+        Returns:
+            `Components`, with means over the inputs.
+
+        Raises:
+            InputError: A baseline has another number of tokens, or the model must read an input more than once.
+            UnsupportedModelError: The backend has no gradients, or the model's components cannot be told.
+
+        Example:
+            >>> explain = pipeline("contrastive-attribution")
+            >>> found = explain.components("A dull film.", baseline="A fine film.", target="NEGATIVE")
+            >>> len(found["residual"][0]) == len(found["tokens"]), found["foil"]
+            (True, 'POSITIVE')
+        """
+        request = components.checked_request(method, top, follow, sample)
+        return components.components_of(self, inputs, baseline, request, components.options_for(self, options))
 
     def session(self, input_: UserInput, **options: Any) -> "Session":
         """Start asking about one input, so that a new target, foil or view needs no new forward pass.

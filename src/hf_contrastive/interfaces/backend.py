@@ -11,13 +11,19 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from hf_contrastive.errors import UnsupportedModelError
 from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.interfaces.head import BaseHead
+from hf_contrastive.interfaces.inspector import Inspector
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options, known_methods
 from hf_contrastive.result_types import Caution
 
 EMBEDDINGS = "embeddings"  # the place where tokens enter a model
+NO_COMPONENTS = (
+    "components needs the model's activations and gradients, and this model gives only its outputs. Load it locally, "
+    'with pipeline("contrastive-attribution", model=...).'
+)
 
 Score = Callable[[Tensor, Tensor], Tensor]
 
@@ -103,6 +109,10 @@ class Backend(ABC):
     def gradient_places(self) -> Sequence[str]:
         """The names of the activations at which it gives gradients."""
         return (EMBEDDINGS,) if self.has_gradients else ()
+
+    def inspector(self, head: BaseHead, question: PreparedInput) -> Inspector:
+        """What scores and changes the model's heads, MLPs and neurons, for inputs like this one."""
+        raise UnsupportedModelError(NO_COMPONENTS)
 
     def count_tokens(self, head: BaseHead, texts: Sequence[str], options: Options) -> list[int]:
         """About how long the model finds each text, for dealing texts among processes."""

@@ -19,16 +19,16 @@ R = TypeVar("R")
 
 def block_names(model: PreTrainedModel) -> list[str]:
     """The members of the outermost lists of modules. The decoder of an encoder-decoder does not read the input."""
-    names = [f"{path}.{index}" for path, stack in _stacks(model) for index, _ in stack.named_children()]
+    names = [f"{path}.{index}" for path, stack in stacks(model) for index, _ in stack.named_children()]
     return [name for name in names if not (model.config.is_encoder_decoder and "decoder" in name.split("."))]
 
 
-def _stacks(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.ModuleList]]:
+def stacks(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.ModuleList]]:
     for name, child in module.named_children():
         if isinstance(child, nn.ModuleList):
             yield prefix + name, child
         else:
-            yield from _stacks(child, f"{prefix}{name}.")
+            yield from stacks(child, f"{prefix}{name}.")
 
 
 class BlockWatcher:
@@ -38,7 +38,7 @@ class BlockWatcher:
         self.name = name
         self._first_input: Tensor | None = None
         self._outputs: list[Entry | None] = []
-        for _, stack in _stacks(shadow):
+        for _, stack in stacks(shadow):
             for block in list(stack.children())[:1]:
                 block.forward = partial(self._note_input, block.forward)
         block = shadow.get_submodule(name)

@@ -11,6 +11,15 @@ CITING_OPTIONS = (
     *("target", "documents", "method", "unit", "template", "language", "max_new_tokens", "max_length", "batch_size"),
     *("recompute", "steps", "tools", "chat_template_kwargs", "chat_date"),
 )
+COMPONENT_OPTIONS = (
+    *("target", "foil", "labels", "template", "truncation", "max_length", "batch_size", "seed", "at", "context"),
+    *("tools", "chat_template_kwargs", "chat_date"),
+)
+PLAIN_GRADIENT = "gradient_x_input"
+COMPONENT_METHODS = (PLAIN_GRADIENT, "relp", "attnlrp", "lrp")
+# Chosen by their agreement with real patching and ablation. See docs/evidence/components.md.
+METHOD_WITH_BASELINE, METHOD_WITHOUT_BASELINE = "relp", "attnlrp"
+MEASURED_PROMPTS = 16
 DEFAULT_EDITOR, NO_EDITOR = "distilbert/distilroberta-base", "none"
 # Those for which sentencex has rules of their own. It takes any other code for a related language, or for English.
 LANGUAGES = tuple(

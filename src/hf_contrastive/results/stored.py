@@ -13,6 +13,7 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.results.citations import Citations
 from hf_contrastive.results.columns import COLUMNS, as_columns, unpacked
+from hf_contrastive.results.components import Components
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.storage import read_json
 
@@ -23,6 +24,7 @@ __all__ = [
     "ROW_GROUP",
     "as_columns",
     "load_citations",
+    "load_components",
     "load_explanations",
     "meta_path",
     "unpacked",
@@ -87,6 +89,31 @@ def load_citations(path: str | os.PathLike[str]) -> Iterator[Citations]:
     if path.suffix.lower() not in (".jsonl", ".json", ".parquet") or not path.is_file():
         raise InputError(f"{path} is not a .jsonl or .parquet file. Pass the output of `hf-contrastive cite`.")
     return _loaded(path, _citations)
+
+
+def load_components(path: str | os.PathLike[str]) -> Components:
+    """Read stored components. Neither the model nor torch is needed.
+
+    Args:
+        path: a .json file from `Components.save` or `hf-contrastive components`.
+
+    Returns:
+        The result, which draws and saves itself again.
+
+    Raises:
+        InputError: if there is no such file, or it holds something else.
+
+    Example:
+        >>> found = pipeline("contrastive-attribution").components("A dull film.")
+        >>> found.save("heads.json")
+        >>> hf_contrastive.load_components("heads.json") == found
+        True
+    """
+    path = Path(path).expanduser()
+    stored = read_json(path) if path.suffix.lower() == ".json" else None
+    if not (isinstance(stored, dict) and stored.keys() >= {"layers", "heads", "residual", "top"}):
+        raise InputError(f"{path} is no .json file of components. Pass the output of `hf-contrastive components`.")
+    return Components(stored)
 
 
 def _loaded(path: Path, checked: Callable[[JsonValue], Result]) -> Iterator[Result]:

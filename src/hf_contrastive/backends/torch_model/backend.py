@@ -9,6 +9,7 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_contrastive.backends.torch_model.identity import model_identity
+from hf_contrastive.backends.torch_model.inspector import TorchInspector
 from hf_contrastive.backends.torch_model.remembering import RememberingRunner
 from hf_contrastive.backends.torch_model.runner import Runner
 from hf_contrastive.heads.base import Head
@@ -17,6 +18,7 @@ from hf_contrastive.heads.registry import heads_for
 from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.interfaces.backend import EMBEDDINGS, Backend, ForwardResult, Scoring
 from hf_contrastive.interfaces.head import BaseHead
+from hf_contrastive.interfaces.inspector import Inspector
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.lrp.places import block_names
 from hf_contrastive.lrp.rules import WEIGHTS_ARE_CONSTANT
@@ -82,6 +84,9 @@ class TorchBackend(Backend):
 
     def gradient_places(self) -> Sequence[str]:
         return [EMBEDDINGS, *block_names(adapted(self.model))]
+
+    def inspector(self, head: BaseHead, question: PreparedInput) -> Inspector:
+        return TorchInspector(self.runner(head), question)
 
     def count_tokens(self, head: BaseHead, texts: Sequence[str], options: Options) -> list[int]:
         assert isinstance(head, Head)

@@ -12,14 +12,19 @@ from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.shadow import shadow_of
 
 
-def ignores_padding(head: Head, row: Row) -> bool:
-    """Whether a few tokens of the row give the same beside a longer row, with no gradient from padding or from it."""
+def short_rows(head: Head, row: Row) -> tuple[Row, Row]:
+    """A few tokens of the row that the head can still read, and the same with three more."""
     special, size = set(head.tokenizer.all_special_ids), len(row.ids)
     filler = next((position for position, token in enumerate(row.ids) if token not in special), 0)
     marks = [position for position, token in enumerate(row.ids) if token in special][:8]  # some heads count them
     kept = {*range(size)[:4], *range(size)[-2:], *marks, filler, *map(row.position, row.anchors)}
     row = replace(row, steps=1, blend=None)
-    short, longer = row.kept(sorted(kept)), row.kept(sorted([*kept, filler, filler, filler]))
+    return row.kept(sorted(kept)), row.kept(sorted([*kept, filler, filler, filler]))
+
+
+def ignores_padding(head: Head, row: Row) -> bool:
+    """Whether a few tokens of the row give the same beside a longer row, with no gradient from padding or from it."""
+    short, longer = short_rows(head, row)
     with torch.no_grad(), Recording():
         alone = head.output(Batch(shadow_of(head.model), [short]))[0].cpu().float().flatten()
     trace = Trace(head.model, head.output, [short, longer], None)

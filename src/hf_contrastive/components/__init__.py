@@ -1,0 +1,1 @@
+"""Scores of heads, MLPs and neurons over many prompts, and putting the top ones to the model."""

@@ -1,0 +1,67 @@
+"""Pairing each prompt with its baseline, which must have as many tokens."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from itertools import repeat, zip_longest
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.text.chat import as_input, is_chat
+from hf_contrastive.text.examples import Input, UserInput
+
+Inputs = UserInput | Iterable[UserInput]
+SHOWN_DIFFERENCES = 3
+_MISSING = object()
+
+
+def is_one(inputs: Inputs) -> bool:
+    is_iterable = isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
+    return (
+        isinstance(inputs, (str, bytes, Mapping))
+        or not is_iterable
+        or (isinstance(inputs, (list, tuple)) and is_chat(inputs))
+    )
+
+
+def paired(inputs: Inputs, baseline: Inputs | None) -> Iterator[tuple[Input, Input | None]]:
+    """One baseline serves every prompt. A prompt may also bring its own, under the key `baseline`."""
+    for given in (inputs, baseline):
+        if hasattr(given, "columns") and hasattr(given, "to_dict"):  # a DataFrame would yield its column names
+            raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
+    prompts = [inputs] if is_one(inputs) else inputs
+    if baseline is None or is_one(baseline):
+        pairs = zip(prompts, repeat(baseline))
+    else:
+        pairs = zip_longest(prompts, baseline, fillvalue=_MISSING)
+    for index, (prompt, other) in enumerate(pairs):
+        if prompt is _MISSING or other is _MISSING:
+            fewer, more = ("prompts", "baselines") if prompt is _MISSING else ("baselines", "prompts")
+            raise InputError(
+                f"There are {index:,} {fewer} and more {more}. Pass one baseline for each, or one for all."
+            )
+        prompt = dict(as_input(prompt))
+        if (own := prompt.pop("baseline", None)) is not None and other is not None:
+            raise InputError("An input has the key `baseline`, and the call has one too. Leave one of them out.")
+        other = own if other is None else other
+        yield prompt, None if other is None else _like(prompt, as_input(other))
+
+
+def _like(prompt: Input, baseline: Input) -> Input:
+    """It keeps what it does not replace, such as the second text of a pair. The contrast is the prompt's."""
+    merged = {**prompt, **baseline, "target": None, "foil": None, "words": baseline.get("words")}
+    for replaced in {"text", "messages", "question"} - baseline.keys():
+        if baseline.keys() & {"text", "messages", "question"}:
+            merged.pop(replaced, None)
+    return merged
+
+
+def unequal_lengths(prompt: Sequence[str], baseline: Sequence[str]) -> InputError:
+    """For the tokens of each."""
+    places = [
+        f"at token {start}, {list(prompt[start:end])!r:.120} against {list(baseline[low:high])!r:.120}"
+        for _, start, end, low, high in SequenceMatcher(None, prompt, baseline).get_opcodes()
+        if end - start != high - low
+    ]
+    return InputError(
+        f"The prompt has {len(prompt):,} tokens and its baseline {len(baseline):,}, so they cannot be compared token "
+        f"for token. They differ in length {'; '.join(places[:SHOWN_DIFFERENCES])}. Choose words with as many tokens."
+    )
