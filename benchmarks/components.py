@@ -1,4 +1,4 @@
-"""Whether the scores of heads and MLPs agree with really changing them, what they cost, and which families have them."""
+"""Whether the scores of heads and MLPs agree with really changing them, their cost, and which families have them."""
 
 import importlib
 import sys

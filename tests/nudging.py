@@ -1,11 +1,13 @@
 """Head scores against a small real change to each head, made on the user's model with none of the package's code."""
 
+import warnings
+
 import invariants
 import numpy as np
 import tiny
 from torch.overrides import TorchFunctionMode
 
-from hf_contrastive import UnsupportedModelError
+from hf_contrastive import MisleadingWarning, UnsupportedModelError
 
 TEXT = invariants.TEXTS[0]
 NUDGE = 1e-4
@@ -16,7 +18,8 @@ def outcome(explain, kind):
     contrast, model = invariants.CONTRAST[kind], explain.model.double()
     model.set_experts_implementation("eager")  # the others lack float64
     try:
-        found = explain.components(TEXT, method="gradient_x_input", sample=0, follow=[], **contrast)
+        with warnings.catch_warnings(action="ignore", category=MisleadingWarning):
+            found = explain.components(TEXT, method="gradient_x_input", sample=0, follow=[], **contrast)
     except UnsupportedModelError:
         return "refused"
     with Scaling() as plain:

@@ -4,6 +4,7 @@ import contextlib
 from unittest import mock
 
 import invariants
+import nudging
 import pytest
 import tiny
 import torch
@@ -35,6 +36,12 @@ REFUSED = (
     "rwkv xlstm yoso"
 )
 NOT_BUILT = "blt dots3_note_text perceiver qwen4_exp qwen4_exp_text zamba zamba2"  # `tiny` cannot shrink their configs
+# Of those that conserve, `components` gives all others head scores.
+NO_HEADS = "falcon_mamba fnet mamba mamba2 nemotron_h"
+NO_COMPONENTS = (
+    "convbert diffllama dory flaubert fsmt funnel hy_v4 led longformer longt5 mra nystromformer pegasus_x prophetnet "
+    "seamless_m4t seamless_m4t_v2 squeezebert xlm xlnet"
+)
 if transformers.__version__.startswith("5.17."):  # the floor, where these two need other configs
     NOT_BUILT += " cohere_compass_text encoder-decoder"
 
@@ -53,6 +60,11 @@ def test_logits_are_plain_batches_equal_single_texts_and_the_model_is_unchanged(
         invariants.check_logits_and_batching(explain, kind, method)
     assert invariants.snapshot(explain.model) == before
     assert invariants.pads_its_batches(explain), "the batch above should have held padding"
+
+
+@pytest.mark.parametrize(("family", "kind"), NAMED)
+def test_head_scores_are_the_slope_of_a_real_change(family, kind):
+    assert nudging.outcome(tiny.explainer(family, kind), kind) == "heads"
 
 
 def test_the_conservation_check_fails_on_plain_gradients():
@@ -115,11 +127,14 @@ def outcome(family, kind):
         return "refused"
     except AssertionError:
         return "wrong"
-    return "conserves"
+    with without_biases_in_code(family):
+        return f"conserves, components: {nudging.outcome(explain, kind)}"
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("family", "kind"), other_families().items())
 def test_each_other_family_has_its_listed_outcome(family, kind):
     listed = dict.fromkeys(REFUSED.split(), "refused") | dict.fromkeys(NOT_BUILT.split(), "not built")
-    assert outcome(family, kind) == listed.get(family, "conserves")
+    listed |= dict.fromkeys(NO_HEADS.split(), "conserves, components: no heads")
+    listed |= dict.fromkeys(NO_COMPONENTS.split(), "conserves, components: refused")
+    assert outcome(family, kind) == listed.get(family, "conserves, components: heads")

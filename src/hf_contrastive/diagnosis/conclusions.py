@@ -1,6 +1,6 @@
 """The records that follow from the models' answers and the data, with no further pass of a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from hf_contrastive.diagnosis import analyses, label_issues
 from hf_contrastive.diagnosis.data import TEST, TRAIN, Splits
@@ -16,10 +16,11 @@ from hf_contrastive.evaluation.records import matching
 def conclude(results: DiagnosisResults, evidence: Mapping[str, Evidence], splits: Splits) -> label_issues.Suggestions:
     """Add them to the results. Returns the labels that are suggested for doubtful rows."""
     everyone = [x.outcomes for x in evidence.values()]
-    doubts = _doubts(results, evidence, splits)
+    assessments = list(label_issues.assessments(splits, everyone))
+    doubts = _doubts(assessments, results, evidence, splits)
     suggestions = label_issues.suggestions(doubts, splits)
     doubted = {(doubt.number, doubt.side) for doubt in doubts if doubt.split == TEST}
-    index = TrainingIndex(splits.rows[TRAIN]) if TRAIN in splits.rows else None
+    index = TrainingIndex(splits.rows[TRAIN], assessments) if TRAIN in splits.rows else None
     for outcomes in everyone:
         results["accuracy"] += analyses.accuracy(outcomes)
         results["confusions"] += analyses.confusions(outcomes)
@@ -36,13 +37,16 @@ def conclude(results: DiagnosisResults, evidence: Mapping[str, Evidence], splits
 
 
 def _doubts(
-    results: DiagnosisResults, evidence: Mapping[str, Evidence], splits: Splits
+    assessments: Sequence[label_issues.Assessment],
+    results: DiagnosisResults,
+    evidence: Mapping[str, Evidence],
+    splits: Splits,
 ) -> list[label_issues.Assessment]:
     """Not on a row that a person has reviewed, nor on one in which a shortcut explains the error."""
     shortcuts = matching(results["cues"], verdict=SHORTCUT)
     misled = {(TEST, x.text) for cue in shortcuts for x in evidence[cue["model"]].errors_with_cue[cue["cue"]]}
     return [
         x
-        for x in label_issues.assessments(splits, [x.outcomes for x in evidence.values()])
+        for x in assessments
         if x.is_doubted and (x.split, x.number) not in misled and not splits.rows[x.split][x.number].get("reviewed")
     ]

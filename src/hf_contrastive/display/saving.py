@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from hf_contrastive.display.layout import shown_name
 from hf_contrastive.errors import InputError
 from hf_contrastive.result_types import CitationsFields, ComponentsFields, Drawable, EntitiesFields
 from hf_contrastive.storage import replacing
@@ -34,7 +35,7 @@ def save(result: Drawable | CitationsFields | ComponentsFields, path: str | os.P
 
 def _component_content(result: ComponentsFields, kind: str) -> str | bytes:
     if kind == "json":
-        return json.dumps(result) + "\n"
+        return json.dumps({**result, "model": shown_name(result.model)}) + "\n"
     if kind == "html":
         from hf_contrastive.display.components import page
 

@@ -11,19 +11,27 @@ from hf_contrastive.components.baselines import Inputs, is_one, paired, unequal_
 from hf_contrastive.components.confirming import Trial, disagreement
 from hf_contrastive.components.numbering import Numbering, name_of, parsed
 from hf_contrastive.components.tally import Tally
-from hf_contrastive.errors import InputError, MisleadingWarning, TruncationWarning, UnsupportedModelError
+from hf_contrastive.errors import (
+    InputError,
+    MisleadingWarning,
+    MissingRuleError,
+    TruncationWarning,
+    UnsupportedModelError,
+)
 from hf_contrastive.explainer.jobs import Job, explanation_of
 from hf_contrastive.explainer.keys import warn_of_unread_keys
 from hf_contrastive.explainer.steps import ExplainerSteps
 from hf_contrastive.explainer.streams import characters_in, windows
+from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.interfaces.backend import NO_COMPONENTS
-from hf_contrastive.interfaces.inspector import Case, Component, Inspector, Scored
+from hf_contrastive.interfaces.inspector import Case, Component, Flow, Inspector, Scored
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import (
     COMPONENT_METHODS,
     COMPONENT_OPTIONS,
     METHOD_WITH_BASELINE,
     METHOD_WITHOUT_BASELINE,
+    PLAIN_GRADIENT,
     WHOLE_ANSWERS,
     Options,
     check_choice,
@@ -36,6 +44,7 @@ from hf_contrastive.text.examples import Input
 
 WINDOW = 64  # prompts at a time, as each has a score for every neuron
 LISTED_NEURONS = 20
+FLOW_METHOD = "attnlrp"
 FOLLOWED = {HEAD: 3, NEURON: 1}
 
 
@@ -216,15 +225,27 @@ class _Run:
             cure = "Choose prompts on which it does."
         return [Caution(kind="no gap", message=f"{cause}, so there is nothing to explain. {cure}")]
 
+    def _flows(self, question: PreparedInput, components: Sequence[Component]) -> tuple[str, list[Flow]]:
+        """A norm undoes a token's size, so plain gradients times the input are near 0. They are the last resort."""
+        asked = self._request.method
+        method = asked if asked and asked != PLAIN_GRADIENT else FLOW_METHOD
+        try:
+            return method, self._inspector.flows(question, components, method)
+        except MissingRuleError:
+            if self._method != PLAIN_GRADIENT:
+                raise
+        return PLAIN_GRADIENT, self._inspector.flows(question, components, PLAIN_GRADIENT)
+
     def _followed(self, components: Sequence[Component], trial: Trial) -> list[FollowedComponent]:
         """Never against the baseline, as only the words in which that differs would have a score."""
         if not components:
             return []
         assert self._first_scored
-        question, method = self._first_scored.case.question, self._request.method or METHOD_WITHOUT_BASELINE
+        question = self._first_scored.case.question
+        method, flows = self._flows(question, components)
         options = replace(self._options, views=("contrastive" if len(question.sides) > 1 else "target",))
         probe, followed = Probe(Group(self._backend, question.head, [question], options), 0), []
-        for component, flow in zip(components, self._inspector.flows(question, components, method), strict=True):
+        for component, flow in zip(components, flows, strict=True):
             scores = Scores(tokens=torch.from_numpy(flow.tokens).double()[:, None])
             explanation = explanation_of(Job(question, options, probe, scores))
             explanation.update(method=f"{method}, through {name_of(component)}", signed=True, cautions=None)

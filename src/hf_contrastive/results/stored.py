@@ -113,7 +113,9 @@ def load_components(path: str | os.PathLike[str]) -> Components:
     stored = read_json(path) if path.suffix.lower() == ".json" else None
     if not (isinstance(stored, dict) and stored.keys() >= {"layers", "heads", "residual", "top"}):
         raise InputError(f"{path} is no .json file of components. Pass the output of `hf-contrastive components`.")
-    return Components(stored)
+    found = Components(stored)
+    found.model = found.pop("model", None)
+    return found
 
 
 def _loaded(path: Path, checked: Callable[[JsonValue], Result]) -> Iterator[Result]:
