@@ -41,8 +41,8 @@ benchmark: .venv/installed
 docs: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" mkdocs build --strict
 
-# Runs each notebook from top to bottom, and leaves its file as it is. They download three small models and Medical BIOS.
-NOTEBOOKS ?= classifier language_model paper_study
+# Runs each notebook from top to bottom, and leaves its file as it is. They download four small models and Medical BIOS.
+NOTEBOOKS ?= classifier language_model components paper_study
 notebooks: .venv/installed
 	$(BIN)/jupyter-execute $(NOTEBOOKS:%=notebooks/%.ipynb)
 

@@ -56,6 +56,7 @@ nav:
       - Explain:
           - guides/classifier.md
           - guides/language-models.md
+          - guides/components.md
           - guides/citations.md
           - guides/sources.md
           - guides/servers.md
@@ -90,6 +91,7 @@ nav:
           - reference/checkpoints.md
           - reference/methods.md
           - reference/checks.md
+          - reference/components.md
           - reference/citations.md
           - reference/servers.md
           - reference/lrp.md
@@ -108,6 +110,7 @@ nav:
       - evidence/correctness.md
       - evidence/methods.md
       - evidence/checks.md
+      - evidence/components.md
       - evidence/citations.md
       - evidence/sources.md
       - evidence/diagnosis.md

@@ -4,9 +4,10 @@ import importlib
 import sys
 import warnings
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -16,7 +17,7 @@ import torch
 
 from benchmarks.citations import clocked
 from benchmarks.component_cases import INDIRECT_OBJECT, TASKS, TUNING_TASKS, Task
-from benchmarks.patching import real_effects
+from benchmarks.patching import real_effects, stream_effects
 from benchmarks.peers import running
 from hf_contrastive import AttributionPipeline, Components
 from hf_contrastive.loading import Loading, load_pipeline
@@ -39,6 +40,7 @@ def agreement(settings: Namespace) -> Iterator[dict[str, Any]]:
         explain, prompts = _loaded(settings, task)
         for has_baseline in (True, False) if settings.tuning else (True,):
             heads, mlps = _real(settings, explain, task, prompts, has_baseline)
+            streams = _streams(explain, task, prompts, has_baseline) if settings.tuning else {}
             for method in COMPONENT_METHODS:
                 found = _scores(explain, prompts, method, has_baseline)
                 yield {
@@ -48,6 +50,7 @@ def agreement(settings: Namespace) -> Iterator[dict[str, Any]]:
                     "method": method,
                     "heads": np.corrcoef(np.concatenate(found.heads), heads)[0, 1],
                     "MLPs": np.corrcoef(np.array(found.mlps), mlps)[0, 1],
+                    **({"residual stream": streams[method]} if streams else {}),
                 }
 
 
@@ -131,16 +134,28 @@ def _real(
     """The mean effects of the heads and of the MLPs. They are kept in `--work`."""
     path = settings.work / f"patching-{digest([task.model, prompts, has_baseline])}.json"
     if (effects := read_cached_json(path)) is None:
-        by_length = groupby(
-            sorted(prompts, key=lambda x: _length(explain, x["text"])), lambda x: _length(explain, x["text"])
-        )
-        patterns = task.blocks, task.heads, task.mlps
-        found = [
-            real_effects(explain.model, patterns, partial(_gaps, explain, list(x)), has_baseline) for _, x in by_length
-        ]
+        patterns, groups = (task.blocks, task.heads, task.mlps), _by_length(explain, prompts)
+        found = [real_effects(explain.model, patterns, partial(_gaps, explain, x), has_baseline) for x in groups]
         effects = [(np.sum(kind, 0) / len(prompts)).tolist() for kind in zip(*found, strict=True)]
         write_json(path, effects)
     return effects
+
+
+def _streams(
+    explain: AttributionPipeline, task: Task, prompts: Sequence[Prompt], has_baseline: bool
+) -> dict[str, float]:
+    """Each method's r over layers and tokens, for the prompts of the commonest length."""
+    alike = max(_by_length(explain, prompts), key=len)
+    real = stream_effects(explain.model, task.blocks, partial(_gaps, explain, alike), has_baseline)
+    found = {x: np.concatenate(_scores(explain, alike, x, has_baseline).residual) for x in COMPONENT_METHODS}
+    return {method: np.corrcoef(scores[: len(real)], real)[0, 1] for method, scores in found.items()}
+
+
+def _by_length(explain: AttributionPipeline, prompts: Sequence[Prompt]) -> list[list[Prompt]]:
+    groups = defaultdict(list)
+    for prompt in prompts:
+        groups[_length(explain, prompt["text"])].append(prompt)
+    return list(groups.values())
 
 
 def _gaps(explain: AttributionPipeline, prompts: Sequence[Prompt], of_baseline: bool) -> torch.Tensor:

@@ -55,3 +55,26 @@ def real_effects(
         for head in range(model.config.num_attention_heads)
     ]
     return of_heads, [fall(name, x.register_forward_hook(lambda x, *_: others[x])) for name, x in mlps.items()]
+
+
+@torch.no_grad()
+def stream_effects(model: Any, pattern: str, gaps: Callable[[bool], Tensor], has_baseline: bool) -> list[float]:
+    """The same for what enters each block at each token, but for a decoder's."""
+    blocks = [x for name, x in model.named_modules() if re.search(pattern, name) and "decoder" not in name]
+    others: dict[nn.Module, Tensor] = {}
+    with ExitStack() as hooks:
+        for block in blocks:
+            hooks.enter_context(block.register_forward_pre_hook(lambda x, args: others.update({x: args[0].clone()})))
+        gaps(has_baseline)
+    unchanged = gaps(False)
+
+    def with_token(token: int, block: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        patched = args[0].clone()
+        patched[:, token] = others[block][:, token] * has_baseline
+        return patched, *args[1:]
+
+    def fall(block: nn.Module, token: int) -> float:
+        with block.register_forward_pre_hook(partial(with_token, token)):
+            return float((unchanged - gaps(False)).sum())
+
+    return [fall(block, token) for block in blocks for token in range(others[block].shape[1])]

@@ -102,7 +102,7 @@ class Check(TypedDict):
 class Caution(TypedDict):
     """A reason why an explanation may be misread, with the cure."""
 
-    kind: str  # "space", "unlikely", "offset" or "steps"; for components also "no gap" and "disagreement"
+    kind: str  # "space", "unlikely", "offset" or "steps"; of components also "no gap", "stream", "disagreement"
     message: str
 
 

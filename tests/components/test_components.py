@@ -292,6 +292,26 @@ def test_an_error_inside_the_model_leaves_nothing_behind(llama):
     assert llama.components(TEXT) == expected
 
 
+def test_a_model_without_lrp_rules_gets_plain_gradients_to_its_words_too():
+    explain = tiny.explainer("rwkv", "causal")
+    with pytest.raises(hf_contrastive.MissingRuleError, match="gradient_x_input"):
+        explain.components(TEXT)
+    with pytest.warns(MisleadingWarning, match="say little about the residual stream"):
+        found = explain.components(TEXT, method="gradient_x_input")
+    assert found.followed[0]["explanation"].method.startswith("gradient_x_input, through mixer")
+
+
+def test_it_warns_where_the_residual_stream_does_not_add_up_to_the_measured_difference(llama):
+    verdicts = set()
+    for method in COMPONENT_METHODS:
+        found = llama.components(TEXT, baseline=BASELINE, method=method, sample=0, follow=[])
+        shares = np.sum(found.residual, 1) / (found.gap - found.baseline_gap)
+        if "no gap" not in (told := [caution["kind"] for caution in found.cautions]):
+            assert ("stream" in told) == (not all(0.5 <= share <= 2 for share in shares))
+            verdicts.add("stream" in told)
+    assert verdicts == {True, False}
+
+
 def test_what_has_no_gradients_or_no_plain_heads_is_refused():
     with pytest.raises(UnsupportedModelError, match="gives only its outputs"):
         hf_contrastive.from_function(lambda texts: [[0.5, 0.5]] * len(texts), labels=["a", "b"]).components(TEXT)

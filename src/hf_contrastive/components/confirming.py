@@ -9,6 +9,7 @@ from hf_contrastive.components.means import Means
 from hf_contrastive.components.numbering import name_of
 from hf_contrastive.components.tally import Tally
 from hf_contrastive.interfaces.inspector import Component, Inspector
+from hf_contrastive.options import PLAIN_GRADIENT
 from hf_contrastive.result_types import (
     COMPONENT_KINDS,
     CONFIRMED,
@@ -18,6 +19,7 @@ from hf_contrastive.result_types import (
     NEURON,
     UNCONFIRMED,
     Caution,
+    ComponentsFields,
     JointEffect,
     MeasuredComponent,
 )
@@ -106,14 +108,35 @@ class Trial:
         return sum(float(scored.scores[x.kind][place(x)]) for scored in sample for x in components) / len(sample)
 
 
+def stream_cautions(result: ComponentsFields, has_gap: bool) -> list[Caution]:
+    """Patching all that enters a layer gives the baseline's gap, so that measurement has been made already."""
+    if result.baseline_gap is None:
+        message = (
+            "A norm undoes a token's size, so without a baseline plain gradients say little about the residual stream. "
+            'For that, pass a baseline, or the method "attnlrp".'
+        )
+        return [Caution(kind="stream", message=message)] * (result.method == PLAIN_GRADIENT)
+    if not has_gap or result.aligned_at:  # the means of positions that only some prompts have do not add up
+        return []
+    shares = {n: sum(x) / (result.gap - result.baseline_gap) for n, x in enumerate(result.residual)}
+    off = [n for n, x in shares.items() if not result.layers[n]["is_decoder"] and not 1 / FACTOR <= x <= FACTOR]
+    message = (
+        f"The residual stream's scores should add up to the difference from the baseline. In {len(off)} of its layers "
+        f"they are off by over a factor of two: {_listed(list(map(str, off)))}. Do not rely on those."
+    )
+    return [Caution(kind="stream", message=message)] * bool(off)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
 def disagreement(records: Sequence[MeasuredComponent]) -> list[Caution]:
     by_name = {record["name"]: record["agrees"] for record in records}
     if not (names := [name for name, agrees in by_name.items() if agrees is False]):
         return []
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
     message = (
         f"For {len(names)} of the {len(by_name)} components that were really changed, the estimate has the wrong sign "
-        f"or is off by over a factor of two: {listed}. Go by the measurements. To measure others, name them in "
-        "`follow` (--follow)."
+        f"or is off by over a factor of two: {_listed(names)}. Go by the measurements."
     )
     return [Caution(kind="disagreement", message=message)]

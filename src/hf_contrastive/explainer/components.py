@@ -8,7 +8,7 @@ import torch
 
 from hf_contrastive import monitoring
 from hf_contrastive.components.baselines import Inputs, is_one, paired, unequal_lengths
-from hf_contrastive.components.confirming import Trial, disagreement
+from hf_contrastive.components.confirming import Trial, disagreement, stream_cautions
 from hf_contrastive.components.numbering import Numbering, name_of, parsed
 from hf_contrastive.components.tally import Tally
 from hf_contrastive.errors import (
@@ -44,7 +44,6 @@ from hf_contrastive.text.examples import Input
 
 WINDOW = 64  # prompts at a time, as each has a score for every neuron
 LISTED_NEURONS = 20
-FLOW_METHOD = "attnlrp"
 FOLLOWED = {HEAD: 3, NEURON: 1}
 
 
@@ -189,6 +188,7 @@ class _Run:
         result.together = trial.together()
         result.followed = self._followed(followed, trial)
         result.cautions = [
+            *stream_cautions(result, tally.has_gap),
             *tally.cautions(),
             *self._no_gap(),
             *disagreement([*result.top, *result.followed, *result.chance]),
@@ -227,8 +227,7 @@ class _Run:
 
     def _flows(self, question: PreparedInput, components: Sequence[Component]) -> tuple[str, list[Flow]]:
         """A norm undoes a token's size, so plain gradients times the input are near 0. They are the last resort."""
-        asked = self._request.method
-        method = asked if asked and asked != PLAIN_GRADIENT else FLOW_METHOD
+        method = "lrp" if self._method == "lrp" else METHOD_WITHOUT_BASELINE
         try:
             return method, self._inspector.flows(question, components, method)
         except MissingRuleError:

@@ -17,8 +17,7 @@ COMPONENT_OPTIONS = (
 )
 PLAIN_GRADIENT = "gradient_x_input"
 COMPONENT_METHODS = (PLAIN_GRADIENT, "relp", "attnlrp", "lrp")
-# Chosen by their agreement with real patching and ablation. See docs/evidence/components.md.
-METHOD_WITH_BASELINE, METHOD_WITHOUT_BASELINE = PLAIN_GRADIENT, "attnlrp"
+METHOD_WITH_BASELINE, METHOD_WITHOUT_BASELINE = "relp", "attnlrp"  # docs/evidence/components.md says why
 MEASURED_PROMPTS = 16
 DEFAULT_EDITOR, NO_EDITOR = "distilbert/distilroberta-base", "none"
 # Those for which sentencex has rules of their own. It takes any other code for a related language, or for English.
