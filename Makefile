@@ -6,13 +6,16 @@ BIOGRAPHY := Maren coordinates bedside care on a cardiac ward, where she mentors
 to manage their medication at home.
 QUESTION := What is this person's profession? Options: psychologist, surgeon, nurse, dentist, physician
 
-.PHONY: demo test test-oldest lint benchmark docs notebooks
+.PHONY: demo serve test test-oldest lint benchmark docs notebooks
 
 demo: .venv/installed
 	$(BIN)/hf-contrastive explain "$(BIOGRAPHY)" --model google/flan-t5-base --template "{text}\n$(QUESTION)" \
 		--labels psychologist,surgeon,nurse,dentist,physician --target nurse --foil physician \
 		--output demo.html --overwrite
 	@echo "The same heat map, with scores on hover, is in demo.html."
+
+serve: .venv/installed
+	$(BIN)/hf-contrastive serve
 
 DEVICE ?= cpu
 test: .venv/installed

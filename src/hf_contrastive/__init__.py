@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from hf_contrastive.methods.registry import register_method
     from hf_contrastive.pipeline import AttributionPipeline
     from hf_contrastive.results.stored import load_citations, load_components, load_explanations
+    from hf_contrastive.serving.app import create_app
     from hf_contrastive.studies.run import study
     from hf_contrastive.training.run import train
 
@@ -58,6 +59,7 @@ __all__ = [
     "annotate",
     "cite_corpus",
     "connect",
+    "create_app",
     "diagnose",
     "explain_corpus",
     "faithfulness",
@@ -80,6 +82,7 @@ _LAZY = {
     "annotate": "annotation.page",
     "cite_corpus": "logs.run",
     "connect": "connecting",
+    "create_app": "serving.app",
     "diagnose": "diagnosis.run",
     "explain_corpus": "corpus.run",
     "faithfulness": "explainer.deletion",

@@ -102,7 +102,7 @@ class Check(TypedDict):
 class Caution(TypedDict):
     """A reason why an explanation may be misread, with the cure."""
 
-    kind: str  # "space", "unlikely", "offset" or "steps"; of components also "no gap", "stream", "disagreement"
+    kind: str  # "space", "unlikely", "offset" or "steps"; components have further kinds
     message: str
 
 
@@ -187,6 +187,7 @@ class Layer(TypedDict):
     mlps: int  # several count as one component
     mixers: int  # parts that read other tokens without heads, as Mamba's do; several count as one
     neurons: int
+    has_side_input: bool  # it reads more of the text than the residual stream, such as an encoder's output
 
 
 def count_in(layer: Layer, kind: str) -> int:
@@ -226,6 +227,7 @@ class JointEffect(TypedDict):
     share: float | None  # of the gap, or with a baseline of the difference between the two gaps
     chance: list[float]  # what was measured for sets of as many others
     verdict: str  # "confirmed" or "unconfirmed"
+    reason: str | None  # why it is unconfirmed: "no gap", "small", "no others", "chance" or "sample"
 
 
 class HeadAttention(TypedDict):
@@ -366,6 +368,7 @@ class ComponentsFields(AttributeDict):
     mlps: list[float | None]
     mixers: list[float | None]
     residual: list[list[float]]
+    residual_adds_up: list[bool | None]
     tokens: list[str | None]
     decoder_tokens: list[str | None] | None
     aligned_at: str | None

@@ -9,6 +9,7 @@ import invariants
 import kinds
 import nudging
 import numpy as np
+import peft
 import pytest
 import tiny
 import torch
@@ -306,10 +307,57 @@ def test_it_warns_where_the_residual_stream_does_not_add_up_to_the_measured_diff
     for method in COMPONENT_METHODS:
         found = llama.components(TEXT, baseline=BASELINE, method=method, sample=0, follow=[])
         shares = np.sum(found.residual, 1) / (found.gap - found.baseline_gap)
-        if "no gap" not in (told := [caution["kind"] for caution in found.cautions]):
-            assert ("stream" in told) == (not all(0.5 <= share <= 2 for share in shares))
-            verdicts.add("stream" in told)
+        assert found.residual_adds_up == [0.5 <= share <= 2 for share in shares]
+        assert ("stream" in [x["kind"] for x in found.cautions]) == (False in found.residual_adds_up)
+        verdicts.update(found.residual_adds_up)
     assert verdicts == {True, False}
+    bypassed = tiny.explainer("gemma4_text", "causal").components(TEXT, baseline=BASELINE, sample=0, follow=[])
+    assert bypassed.residual_adds_up == [None, None]
+
+
+def test_neurons_under_an_adapter_are_those_of_the_merged_model():
+    config = peft.LoraConfig(target_modules=["down_proj"], init_lora_weights=False, r=4, lora_alpha=16)
+    adapted = peft.get_peft_model(tiny.model("llama", "causal"), config)
+    found = tiny.explainer("llama", "causal", built=adapted).components(TEXT, **CONTRAST["causal"])
+    merged = tiny.explainer("llama", "causal", built=adapted.merge_and_unload()).components(TEXT, **CONTRAST["causal"])
+    assert [x["name"] for x in found.neurons] == [x["name"] for x in merged.neurons]
+    assert_close(measured(found, "neuron"), measured(merged, "neuron"), 1e-3)
+
+
+def test_a_baseline_must_have_its_mask_and_its_passage_in_the_same_place():
+    with pytest.raises(InputError, match="stands at another token"):
+        kinds.explainer("masked").components("She works as a<mask> on", baseline="She works as<mask> a on")
+    with pytest.raises(InputError, match="stands at another token"):
+        kinds.explainer("spans").components(
+            {"question": "a a", "context": "a a a a a"}, baseline={"question": "a a a a a", "context": "a a"}
+        )
+
+
+def test_half_precision_that_swallows_the_gap_is_told_of():
+    built = tiny.model("gpt2", "causal")
+    built.lm_head.bias = torch.nn.Parameter(torch.full([tiny.VOCABULARY], -100.0))
+    for dtype, is_told in ((torch.float32, False), (torch.bfloat16, True)):
+        found = tiny.explainer("gpt2", "causal", built=built.to(dtype)).components(TEXT, sample=0, follow=[])
+        assert ("precision" in [x["kind"] for x in found.cautions]) == is_told
+
+
+def test_nothing_is_confirmed_without_a_control_or_on_too_small_a_sample(llama):
+    assert {x["reason"] for x in llama.components(TEXT, top=96).together} <= {"no others", "small"}
+    alone, sampled = (llama.components([TEXT] * count, sample=1).together for count in (1, 2))
+    assert "confirmed" in [x["verdict"] for x in alone]
+    assert [x["reason"] for x in sampled] == [x["reason"] or "sample" for x in alone]
+
+
+def test_a_key_that_others_use_for_the_baseline_is_told_of(llama):
+    with pytest.warns(UserWarning, match="'corrupted' is not read"):
+        llama.components({"text": TEXT, "corrupted": BASELINE}, sample=0)
+
+
+def test_a_text_as_the_baseline_of_a_chat_replaces_the_last_question():
+    explain = tiny.explainer("llama", "causal", **CONTRAST["causal"])
+    explain.tokenizer.chat_template = "{% for x in messages %}{{ x.role }}: {{ x.content }}\n{% endfor %}A"
+    chats = [[{"role": "system", "content": "Wow"}, {"role": "user", "content": text}] for text in (TEXT, BASELINE)]
+    assert explain.components(chats[0], baseline=BASELINE) == explain.components(chats[0], baseline=chats[1])
 
 
 def test_what_has_no_gradients_or_no_plain_heads_is_refused():

@@ -100,7 +100,10 @@ class _Finder:
         branches = [x for total, number in terms for x in self._branches(total, number, nodes - trunk, shape)]
         if not branches or (nodes & self.weighted).difference(*(branch.nodes for branch in branches)):
             raise self._refusal(f"not all that {name} computes is added to a residual stream")
-        layer = Layer(name=name, is_decoder=is_decoder, attention=[], mlps=0, mixers=0, neurons=0)
+        has_side_input = any(edge.node is not call.input.node for edge in _read_by(nodes))
+        layer = Layer(
+            name=name, is_decoder=is_decoder, attention=[], mlps=0, mixers=0, neurons=0, has_side_input=has_side_input
+        )
         number = len(self.layers)
         self.values[Site(RESIDUAL, number, call.step, call.argument, is_decoder)] = call.input
         for branch in branches:
@@ -177,7 +180,8 @@ class _Finder:
             if not self.weighted.isdisjoint(_behind(call.output.node, branch.nodes - {call.input.node}))
         ]
         cuts = [x for x in calls if x.input.like.ndim < 4 and is_by_token(x.input.like, *shape) and is_cut(x)]
-        return max(cuts, key=lambda call: call.input.like.shape[-1], default=None)
+        # Of equals the outermost, so that an adapter beside the projection is inside it.
+        return max(reversed(cuts), key=lambda call: call.input.like.shape[-1], default=None)
 
     def _refusal(self, cause: str) -> UnsupportedModelError:
         return UnsupportedModelError(

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from hf_contrastive.cli import annotate, cite, components, diagnose, explain, flags, study, train
+from hf_contrastive.cli import annotate, cite, components, diagnose, explain, flags, serve, study, train
 from hf_contrastive.display.layout import plain
 from hf_contrastive.errors import InputError, ServerError, UnsupportedModelError
 from hf_contrastive.names import VERSION
@@ -19,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     known = {
         "explain": explain,
+        "serve": serve,
         "cite": cite,
         "components": components,
         "diagnose": diagnose,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from hf_contrastive.cli import flags, models, option_flags, reading
 from hf_contrastive.cli.outputs import check_output
+from hf_contrastive.components.baselines import warn_of_corrupted
 from hf_contrastive.data.table import Fields, Reading, checked_row
 from hf_contrastive.display.layout import plain
 from hf_contrastive.display.saving import COMPONENT_FORMATS
@@ -126,6 +127,8 @@ def _fields(explain: "Explainer", table: "Table", arguments: argparse.Namespace,
     fields = Fields(table, Reading(**flags.passed(arguments, Reading)), others=["baseline"], keys=head.keys)
     if arguments.baseline_column:
         fields.columns["baseline"] = table.required("baseline", arguments.baseline_column)
+    if not (fields.columns["baseline"] or arguments.baseline):
+        warn_of_corrupted(table.columns)
     warn_of_unread_columns(fields)
     print(plain(fields.describe()), file=sys.stderr)
     return fields

@@ -1,5 +1,6 @@
 """Pairing each prompt with its baseline, which must have as many tokens."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import repeat, zip_longest
@@ -42,7 +43,26 @@ def paired(inputs: Inputs, baseline: Inputs | None) -> Iterator[tuple[Input, Inp
         if (own := prompt.pop("baseline", None)) is not None and other is not None:
             raise InputError("An input has the key `baseline`, and the call has one too. Leave one of them out.")
         other = own if other is None else other
+        if other is None:
+            warn_of_corrupted(prompt)
+        elif isinstance(other, str) and is_chat(prompt):
+            other = _with_last_message(prompt, other)
         yield prompt, None if other is None else _like(prompt, as_input(other))
+
+
+def warn_of_corrupted(keys: Iterable[object]) -> None:
+    """That is what much of the field calls a baseline."""
+    for key in (key for key in keys if str(key).strip().lower().startswith("corrupt")):
+        message = f"{key!r} is not read, so components are ablated. If it is the baseline, name it `baseline`."
+        warnings.warn(message, stacklevel=2)
+
+
+def _with_last_message(chat: Input, text: str) -> Input:
+    messages = list(chat["messages"])
+    users = [place for place, x in enumerate(messages) if isinstance(x, Mapping) and x.get("role") == "user"]
+    for place in users[-1:]:
+        messages[place] = {**messages[place], "content": text}
+    return {"messages": messages} if users else {"text": text}
 
 
 def _like(prompt: Input, baseline: Input) -> Input:

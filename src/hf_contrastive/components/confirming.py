@@ -1,15 +1,14 @@
 """Really patching or ablating the top components, singly and together, beside as many that are drawn by chance."""
 
 import random
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from math import copysign
 
 from hf_contrastive import monitoring
 from hf_contrastive.components.means import Means
 from hf_contrastive.components.numbering import name_of
-from hf_contrastive.components.tally import Tally
+from hf_contrastive.components.tally import LEAST_GAP, Tally
 from hf_contrastive.interfaces.inspector import Component, Inspector
-from hf_contrastive.options import PLAIN_GRADIENT
 from hf_contrastive.result_types import (
     COMPONENT_KINDS,
     CONFIRMED,
@@ -18,8 +17,6 @@ from hf_contrastive.result_types import (
     MLP,
     NEURON,
     UNCONFIRMED,
-    Caution,
-    ComponentsFields,
     JointEffect,
     MeasuredComponent,
 )
@@ -54,7 +51,8 @@ class Trial:
             self.top += strongest
             self.chance += drawn[0]
             if widening := [x for x in strongest if tally.score(x) * self._direction > 0]:
-                self._sets[kind] = [widening, *(x[: len(widening)] for x in drawn if len(x) >= len(widening))]
+                sets = dict.fromkeys(frozenset(x[: len(widening)]) for x in drawn if len(x) >= len(widening))
+                self._sets[kind] = [widening, *map(sorted, sets)]
         self._measured: dict[Change, tuple[float, list[float] | None]] = {}
         self._gap = Means([scored.difference] for scored in tally.sample)
 
@@ -76,7 +74,7 @@ class Trial:
             return {**known, "estimate": None, "measured": None, "measured_interval": None, "agrees": None}
         estimate, (measured, interval) = self._estimate([component]), self._measured[frozenset([component])]
         allowed = max((1 - 1 / FACTOR) * max(abs(estimate), abs(measured)), NEGLIGIBLE * self._size_of_gap)
-        agrees = abs(estimate - measured) <= allowed
+        agrees = abs(estimate - measured) <= allowed + self._tally.resolution
         return {**known, "estimate": estimate, "measured": measured, "measured_interval": interval, "agrees": agrees}
 
     def together(self) -> list[JointEffect]:
@@ -85,13 +83,21 @@ class Trial:
     @property
     def _size_of_gap(self) -> float:
         """Where there is none, rounding alone would make estimates disagree."""
-        return max(abs(float(self._gap.values[0])), 0.05)
+        return max(abs(float(self._gap.values[0])), LEAST_GAP)
 
     def _joint_effect(self, kind: str, top: list[Component], *drawn: list[Component]) -> JointEffect:
         measured, interval = self._measured[frozenset(top)]
         chance, gap = [self._measured[frozenset(x)][0] for x in drawn], float(self._gap.values[0])
         share = measured / gap if self._tally.has_gap and gap * self._direction > 0 else None
-        leads = all(measured * self._direction >= LEAD * fall * self._direction for fall in chance)
+        is_sampled = len(self._tally.sample) < self._tally.count
+        doubts = {
+            "no gap": share is None,
+            "small": (share or 0) < LEAST_SHARE,
+            "no others": not chance,
+            "chance": any(measured * self._direction < LEAD * fall * self._direction for fall in chance),
+            "sample": is_sampled and (interval is None or interval[0] <= 0 <= interval[1]),
+        }
+        reason = next((name for name, holds in doubts.items() if holds), None)
         return {
             "kind": kind,
             "components": list(map(name_of, top)),
@@ -100,43 +106,10 @@ class Trial:
             "measured_interval": interval,
             "share": share,
             "chance": chance,
-            "verdict": CONFIRMED if share is not None and share >= LEAST_SHARE and leads else UNCONFIRMED,
+            "verdict": UNCONFIRMED if reason else CONFIRMED,
+            "reason": reason,
         }
 
     def _estimate(self, components: Collection[Component]) -> float:
         sample, place = self._tally.sample, self._tally.numbering.place
         return sum(float(scored.scores[x.kind][place(x)]) for scored in sample for x in components) / len(sample)
-
-
-def stream_cautions(result: ComponentsFields, has_gap: bool) -> list[Caution]:
-    """Patching all that enters a layer gives the baseline's gap, so that measurement has been made already."""
-    if result.baseline_gap is None:
-        message = (
-            "A norm undoes a token's size, so without a baseline plain gradients say little about the residual stream. "
-            'For that, pass a baseline, or the method "attnlrp".'
-        )
-        return [Caution(kind="stream", message=message)] * (result.method == PLAIN_GRADIENT)
-    if not has_gap or result.aligned_at:  # the means of positions that only some prompts have do not add up
-        return []
-    shares = {n: sum(x) / (result.gap - result.baseline_gap) for n, x in enumerate(result.residual)}
-    off = [n for n, x in shares.items() if not result.layers[n]["is_decoder"] and not 1 / FACTOR <= x <= FACTOR]
-    message = (
-        f"The residual stream's scores should add up to the difference from the baseline. In {len(off)} of its layers "
-        f"they are off by over a factor of two: {_listed(list(map(str, off)))}. Do not rely on those."
-    )
-    return [Caution(kind="stream", message=message)] * bool(off)
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-
-
-def disagreement(records: Sequence[MeasuredComponent]) -> list[Caution]:
-    by_name = {record["name"]: record["agrees"] for record in records}
-    if not (names := [name for name, agrees in by_name.items() if agrees is False]):
-        return []
-    message = (
-        f"For {len(names)} of the {len(by_name)} components that were really changed, the estimate has the wrong sign "
-        f"or is off by over a factor of two: {_listed(names)}. Go by the measurements."
-    )
-    return [Caution(kind="disagreement", message=message)]

@@ -22,7 +22,8 @@ from hf_contrastive.result_types import (
 )
 
 T = TypeVar("T")
-LEAST_GAP = 0.05  # in logits, which is about a percentage point between two even labels
+LEAST_GAP = 0.1  # in logits, which is 2.5 percentage points between two even labels
+LEAST_CHANGE = 0.1  # of the gap, by a baseline
 
 
 class Tally:
@@ -35,16 +36,18 @@ class Tally:
         self._residual = [Means() for _ in numbering.layers]
         self._step = -1 if from_end else 1
         self._tokens: dict[bool, list[str | None]] = {False: [], True: []}  # by whether they are a decoder's
+        self.resolution = 0.0
         self._is_ragged = False
         self._signs: set[bool] = set()
         self._sample_size, self._random = sample_size, random.Random(seed)
-        self._cautions: dict[str, Caution] = {}
+        self._cautions: dict[str, tuple[int, Caution]] = {}  # the first of each kind, and its prompt's number
         self._cautioned: Counter[str] = Counter()
 
     def add(self, scored: Scored) -> None:
         self.count += 1
         self.gap.add(scored.gap)
         self.difference.add(scored.difference)
+        self.resolution = max(self.resolution, scored.resolution)
         self._signs.add(scored.difference > 0)
         if scored.baseline_gap is not None:
             self.baseline_gap.add(scored.baseline_gap)
@@ -56,7 +59,7 @@ class Tally:
         self._add_tokens(self._tokens[True], scored.decoder_tokens)
         # An offset that all logits share does not reach the gap.
         for kind, caution in {x["kind"]: x for x in scored.cautions if x["kind"] != "offset"}.items():
-            self._cautions.setdefault(kind, caution)
+            self._cautions.setdefault(kind, (self.count, caution))
             self._cautioned[kind] += 1
         if len(self.sample) < self._sample_size:
             self.sample.append(scored)
@@ -67,7 +70,8 @@ class Tally:
     def has_gap(self) -> bool:
         """Whether there is anything to explain: no difference that is tiny, or that leans both ways evenly."""
         low, high = self.difference.interval() or (0, 0)
-        return abs(self.difference.values[0]) >= LEAST_GAP and not (len(self._signs) > 1 and low < 0 < high)
+        least = max(LEAST_GAP, LEAST_CHANGE * abs(self.gap.values[0]))
+        return abs(self.difference.values[0]) >= least and not (len(self._signs) > 1 and low < 0 < high)
 
     def strongest(self, kind: str, count: int) -> list[Component]:
         """For the target or against it."""
@@ -88,11 +92,12 @@ class Tally:
         }
 
     def cautions(self) -> list[Caution]:
-        shares = {x: f" This holds for {n:,} of the {self.count:,} prompts." for x, n in self._cautioned.items()}
-        return [
-            Caution(kind=kind, message=caution["message"] + shares[kind] * (self.count > 1))
-            for kind, caution in self._cautions.items()
-        ]
+        cautions = []
+        for kind, (number, caution) in self._cautions.items():
+            more = f" The like holds for {others:,} more." if (others := self._cautioned[kind] - 1) else ""
+            where = f"Prompt {number:,} of {self.count:,}: " * (self.count > 1)
+            cautions.append(Caution(kind=kind, message=where + caution["message"] + more))
+        return cautions
 
     def fill(self, result: ComponentsFields) -> None:
         means = {kind: self._by_layer(kind, self.scores[kind].values.tolist()) for kind in (HEAD, MLP, MIXER)}

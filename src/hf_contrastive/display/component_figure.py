@@ -9,6 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
+from hf_contrastive.display import layout
 from hf_contrastive.display.components import ShownComponents
 from hf_contrastive.display.drawing import drawing_with
 from hf_contrastive.display.figure import WIDTH, font_families, warn_of_missing
@@ -25,7 +26,14 @@ _COLOURS = LinearSegmentedColormap.from_list("scores", [np.divide(shade(x, 1), 2
 
 def figure(result: ComponentsFields, kind: str) -> bytes:
     shown, grids, streams = ShownComponents(result), component_grids(result), residual_grids(result)
-    paragraphs = [shown.gap, shown.meaning, *map(str, shown.remarks), " · ".join(shown.notes)]
+    prompts = [f"{name}: {layout.shortened(text, 200)}" for name, text in shown.prompts]
+    paragraphs = [
+        *prompts,
+        shown.gap,
+        *map(str, shown.remarks),
+        f"{shown.meaning} A dot marks what was really changed.",
+        " · ".join(shown.notes),
+    ]
     caption = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, CAPTION_WIDTH)]
     heights = [
         FRAME + ROW * min(max(len(result.layers), 10), 24),
@@ -81,5 +89,7 @@ def _draw_agreement(axes: Axes, result: ComponentsFields) -> None:
         points = np.array([[x["estimate"], x["measured"]] for x in records], float).reshape(-1, 2)
         axes.plot(*points.T, style, color="black" if style == "o" else "grey", markersize=2.5, label=name)
     axes.axline((0, 0), slope=1, color="grey", linewidth=0.5, linestyle="--")
-    axes.set(title="Each changed by itself", xlabel="estimate", ylabel="measured", box_aspect=1, anchor="N")
-    axes.legend(frameon=False, handletextpad=0)
+    axes.set(title="Each by itself", xlabel="estimate", ylabel="measured", box_aspect=1, anchor="N")
+    axes.legend(
+        frameon=False, handletextpad=0, loc="upper center", bbox_to_anchor=(0.5, -0.3), ncols=2, columnspacing=0.5
+    )

@@ -20,6 +20,8 @@ STRONGEST = 4
 def show_components(result: ComponentsFields, console: Console | None = None) -> None:
     console, shown = console or Console(), ShownComponents(result)
     console.print(Text(shown.title, "bold"))
+    for name, text in shown.prompts * (result.prompts > 1):
+        console.print(Text(f"{name}: {text}", "dim"))
     console.print(Text(shown.gap))
     for remark in shown.remarks:
         show_remark(remark, console)

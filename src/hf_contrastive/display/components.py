@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from markupsafe import Markup
+
 from hf_contrastive.display import layout
-from hf_contrastive.display.grids import component_grids, residual_grids, token_label
+from hf_contrastive.display.grids import component_grids, has_gap, residual_grids, token_label
 from hf_contrastive.display.phrasing import counted
 from hf_contrastive.display.templating import render
 from hf_contrastive.display.verdicts import Remark
 from hf_contrastive.result_types import (
-    CONFIRMED,
     HEAD,
     MIXER,
     MLP,
@@ -23,6 +24,12 @@ from hf_contrastive.result_types import (
 )
 
 NOUNS = {HEAD: "head", MLP: "MLP", MIXER: "mixer", NEURON: "neuron"}
+DOUBTS = {
+    "small": "That is under a tenth, so they do not account for it.",
+    "no others": "Too few others are left to compare them with.",
+    "chance": "So the top ones do not stand out.",
+    "sample": "The prompts that were measured are too few, or too unlike, to be sure. Raise `sample`.",
+}
 LISTED_NAMES = 5
 
 
@@ -54,6 +61,8 @@ class ShownComponents:
 
     @property
     def title(self) -> str:
+        if not has_gap(self.result):
+            return "Nothing to explain"
         if self.result.foil is None:
             return "Where does the model's score come from?"
         return "Where does the model prefer {} to {}?".format(*self.sides)
@@ -66,6 +75,8 @@ class ShownComponents:
     def prompts(self) -> list[tuple[str, str]]:
         result, first = self.result, "First p" if self.result.prompts > 1 else "P"
         texts = [(f"{first}rompt", result.text), ("Its baseline", result.baseline)]
+        if not result.has_one_contrast:
+            texts.append(("Its target and foil", f"{layout.label(result.target)}, {layout.label(result.foil)}"))
         return [(name, layout.shortened(layout.plain(text), 600)) for name, text in texts if text is not None]
 
     @property
@@ -85,7 +96,7 @@ class ShownComponents:
     def remarks(self) -> list[Remark]:
         result = self.result
         cautions = [Remark("caution", layout.plain(caution["message"])) for caution in result.cautions]
-        if any(caution["kind"] == "no gap" for caution in result.cautions):
+        if not has_gap(result):
             return cautions
         if not result.measured_prompts:
             return [Remark("unconfirmed", "No component was really changed, so these are only estimates."), *cautions]
@@ -140,8 +151,10 @@ class ShownComponents:
         finding += f" {of}" + ", which is more than all of it" * (share > 1.005)
         if effect["chance"] and effect["measured"]:
             most = max(max(share * fall / effect["measured"] for fall in effect["chance"]), 0)
-            finding += f". As many others, drawn by chance, take away {most:.0%} at most"
-        return finding + ("." if effect["verdict"] == CONFIRMED else f". So no few {noun}s stand out.")
+            finding += (
+                f". As many others, drawn by chance, take away {'up to ' * (len(effect['chance']) > 1)}{most:.0%}"
+            )
+        return f"{finding}. {DOUBTS.get(effect['reason'] or '', '')}".strip()
 
 
 def number(value: float) -> str:
@@ -188,6 +201,11 @@ def page(result: ComponentsFields) -> str:
 
 def fragment(result: ComponentsFields) -> str:
     return render("display/templates/components_fragment.html", **_variables(ShownComponents(result)))
+
+
+def card(result: ComponentsFields) -> Markup:
+    """For a page that has the styles already."""
+    return Markup(render("display/templates/components_card.html", **_variables(ShownComponents(result))))
 
 
 def _variables(shown: ShownComponents) -> dict[str, object]:

@@ -23,11 +23,21 @@ class Grid(NamedTuple):
     rows: list[str]
     columns: list[str]
     cells: list[list[Cell | None]]  # [rows][columns]
+    least_scale: float
     has_tokens: bool = False
 
     @property
     def scale(self) -> float:
-        return max((abs(cell.score) for row in self.cells for cell in row if cell), default=0.0)
+        return max([self.least_scale, *(abs(cell.score) for row in self.cells for cell in row if cell)])
+
+
+def has_gap(result: ComponentsFields) -> bool:
+    return all(caution["kind"] != "no gap" for caution in result.cautions)
+
+
+def _least_scale(result: ComponentsFields) -> float:
+    """Where there is nothing to explain, the largest score must not look like a finding."""
+    return 0.0 if has_gap(result) else max(abs(result.gap), 1)
 
 
 def component_grids(result: ComponentsFields) -> list[Grid]:
@@ -46,14 +56,14 @@ def component_grids(result: ComponentsFields) -> list[Grid]:
             for layer, lists in enumerate(zip(result.heads, result.intervals["heads"], strict=True))
         ]
         padded = [row + [None] * (width - len(row)) for row in cells]
-        grids.append(Grid("Heads", "layer", "head", rows, list(map(str, range(width))), padded))
+        grids.append(Grid("Heads", "layer", "head", rows, list(map(str, range(width))), padded, _least_scale(result)))
     for title, kind, scores, intervals in (
         ("Mixers", MIXER, result.mixers, result.intervals["mixers"]),
         ("MLPs", MLP, result.mlps, result.intervals["mlps"]),
     ):
         if any(score is not None for score in scores):
             cells = [[cell(f"{kind} {n}", *pair)] for n, pair in enumerate(zip(scores, intervals, strict=True))]
-            grids.append(Grid(title, "layer", "", rows, [""], cells))
+            grids.append(Grid(title, "layer", "", rows, [""], cells, _least_scale(result)))
     return grids
 
 
@@ -81,7 +91,8 @@ def _residual_grid(result: ComponentsFields, title: str, tokens: Sequence[str | 
         ]
         for place, name in zip(places, names, strict=True)
     ]
-    return Grid(title, "token", "entering layer", names, list(map(str, layers)), cells, has_tokens=True)
+    columns = [f"{x}{'?' * (result.residual_adds_up[x] is False)}" for x in layers]
+    return Grid(title, "token", "entering layer", names, columns, cells, _least_scale(result), has_tokens=True)
 
 
 def token_label(token: str | None) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import regex
 
+from hf_contrastive.display import phrasing
 from hf_contrastive.options import WHOLE_ANSWERS, method_properties
 from hf_contrastive.result_types import (
     SIDES,
@@ -227,13 +228,18 @@ def side_title(explanation: ExplanationFields, side: SideName) -> str:
     probability = explanation.probabilities[side]
     if probability is None:
         return f"{named(explanation, side)} (output {explanation.logits[side]:.3g})"
-    percent = f"{probability:.1%}" if probability >= 0.001 else "<0.1%"
-    return f"{named(explanation, side)} ({'>99.9%' if percent == '100.0%' else percent})"
+    return f"{named(explanation, side)} ({phrasing.probability(probability)})"
 
 
 def _asked_word(explanation: ExplanationFields) -> str:
     start, end = explanation["at"]
     return label(explanation.text[start:end])
+
+
+def drawn_units(explanation: ExplanationFields) -> list[int]:
+    """The index in `words` of each word of a line, in the order of its pieces."""
+    order = [segment for segment, _, _ in _segments(explanation)]
+    return [index for segment in order for index, own in enumerate(explanation.segments) if own == segment]
 
 
 def _segments(explanation: ExplanationFields) -> Iterator[tuple[int, str, str]]:

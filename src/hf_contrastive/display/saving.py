@@ -10,6 +10,8 @@ from hf_contrastive.errors import InputError
 from hf_contrastive.result_types import CitationsFields, ComponentsFields, Drawable, EntitiesFields
 from hf_contrastive.storage import replacing
 
+Result = Drawable | CitationsFields | ComponentsFields
+
 FORMATS = (".html", ".json", ".jsonl", ".png", ".svg", ".pdf", ".tex")
 COMPONENT_FORMATS = (".html", ".json", ".png", ".svg", ".pdf")
 CITATION_FORMATS = (".html", ".json", ".jsonl", ".md")
@@ -20,17 +22,22 @@ def check_format(path: Path, formats: Sequence[str] = FORMATS) -> None:
         raise InputError(f"The output {path} must end in one of {', '.join(formats)}.")
 
 
-def save(result: Drawable | CitationsFields | ComponentsFields, path: str | os.PathLike[str]) -> None:
+def save(result: Result, path: str | os.PathLike[str]) -> None:
     path = Path(path).expanduser()
+    content = content_of(result, path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as part:
+        part.write_bytes(content)
+
+
+def content_of(result: Result, path: Path) -> bytes:
     if isinstance(result, ComponentsFields):
         check_format(path, COMPONENT_FORMATS)
         content = _component_content(result, path.suffix.lower()[1:])
     else:
         check_format(path, CITATION_FORMATS if isinstance(result, CitationsFields) else FORMATS)
         content = _content(result, path.suffix.lower()[1:])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as part:
-        part.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return content if isinstance(content, bytes) else content.encode()
 
 
 def _component_content(result: ComponentsFields, kind: str) -> str | bytes:

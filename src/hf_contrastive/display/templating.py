@@ -1,6 +1,6 @@
 """Pages from Jinja templates. Each package keeps its templates, styles and scripts in its `templates` folder.
 
-Every value that a template prints is escaped. Only `_asset` marks text as safe, and it reads only our own files.
+Every value that a template prints is escaped. Only `asset` marks text as safe, and it reads only our own files.
 """
 
 import base64
@@ -28,7 +28,7 @@ class _JoinedTags(Extension):
 
 
 @cache
-def _asset(*paths: str) -> Markup:
+def asset(*paths: str) -> Markup:
     """Our own CSS or JavaScript files, one after another."""
     return Markup("".join(files(_PACKAGE).joinpath(path).read_text(encoding="utf-8") for path in paths))
 
@@ -50,11 +50,12 @@ _ENVIRONMENT = Environment(
     keep_trailing_newline=True,
     auto_reload=False,
 )
-_ENVIRONMENT.globals.update(asset=_asset)
+_ENVIRONMENT.globals.update(asset=asset)
 _ENVIRONMENT.filters.update(plain=layout.plain, label=layout.label, sha256=_sha256, split_at_code=_split_at_code)
 _ENVIRONMENT.filters.update(
     thousands=phrasing.thousands, counted=phrasing.counted, percent=phrasing.percent, points=phrasing.points
 )
+_ENVIRONMENT.filters.update(probability=phrasing.probability)
 _ENVIRONMENT.policies["json.dumps_kwargs"] = {}  # `tojson` would sort keys
 
 

@@ -16,7 +16,7 @@ Edit = Mapping[Span, str]  # for words of the original, what stands there now; "
 KeyPath = tuple[str | int, ...]
 
 _LINE = re.compile(r"[^\n\r\v\f\x85\u2028\u2029]+")
-_TEXT_KEYS = ("messages", "text", "question", "text_pair", "choices", "documents")
+_TEXT_KEYS = ("messages", "text", "question", "text_pair", "context", "choices", "documents")
 
 
 class _Field(NamedTuple):

@@ -13,9 +13,11 @@ from hf_contrastive.explainer import citations, components
 from hf_contrastive.explainer.counterfactuals import warn_of_absent_words
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.keys import warn_of_unread_keys
+from hf_contrastive.explainer.ranking import RankedLabel, ranked_labels
 from hf_contrastive.explainer.requests import announce_requests
 from hf_contrastive.explainer.steps import ExplainerSteps
 from hf_contrastive.explainer.streams import characters_in, overlapped, warned, windows
+from hf_contrastive.interfaces.backend import Backend
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import MEASURED_PROMPTS, Options, checked_count, checked_options
 from hf_contrastive.results.citations import Citations
@@ -181,7 +183,8 @@ class Explainer(ExplainerSteps):
             inputs: One input as for a call, or any iterable of them, each perhaps with its own `target`, `foil` and
                 `baseline`.
             baseline: A prompt with as many tokens, for all inputs or one for each. Components are then patched with
-                what they give for it. Without one, they are ablated: set to zero.
+                what they give for it. Without one, they are ablated: set to zero. For a chat, a text takes the place
+                of the user's last message.
             method: The gradient: `gradient_x_input` (plain attribution patching), `relp`, `attnlrp` or `lrp`. By
                 default `relp` with a baseline, and `attnlrp` without.
             top: How many of each kind are really changed. By default 10 heads, 3 MLPs and 5 neurons, or half of all
@@ -227,10 +230,13 @@ class Explainer(ExplainerSteps):
             0
         """
         self.preprocess(input_, **options)  # a mistake shows now, and not at the first question
-        explainer = Explainer(self.backend.with_memory())
-        explainer._defaults = {**self._defaults, **checked_options(options)}
-        explainer._lock = self._lock  # the two backends have the same heads
-        return Session(explainer, input_)
+        return Session(self._derived(self.backend.with_memory(), options), input_)
+
+    def _derived(self, backend: Backend, options: Mapping[str, JsonValue]) -> "Explainer":
+        """With further defaults, on a backend that has the same heads, so the two take turns."""
+        explainer = Explainer(backend)
+        explainer._defaults, explainer._lock = {**self._defaults, **checked_options(options)}, self._lock
+        return explainer
 
     def _stream(self, inputs: Iterable[UserInput], options: Options) -> Iterator[Explanation]:
         def prepare(numbered: Sequence[tuple[int, UserInput]]) -> list[Job]:
@@ -260,3 +266,7 @@ class Session:
         """Here an option, such as `foil`, goes before the input's key of the same name."""
         input_ = {key: value for key, value in self._input.items() if options.get(key) is None}
         return self._explainer(input_, **options)
+
+    def ranking(self) -> list[RankedLabel]:
+        """The `name` and `probability` of each label, the likeliest first. Of a vocabulary, the ten likeliest."""
+        return ranked_labels(self._explainer, self._input, self._explainer.options())

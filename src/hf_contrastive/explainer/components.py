@@ -8,7 +8,8 @@ import torch
 
 from hf_contrastive import monitoring
 from hf_contrastive.components.baselines import Inputs, is_one, paired, unequal_lengths
-from hf_contrastive.components.confirming import Trial, disagreement, stream_cautions
+from hf_contrastive.components.cautions import cautions_of, residual_adds_up
+from hf_contrastive.components.confirming import Trial
 from hf_contrastive.components.numbering import Numbering, name_of, parsed
 from hf_contrastive.components.tally import Tally
 from hf_contrastive.errors import (
@@ -38,7 +39,7 @@ from hf_contrastive.options import (
     checked_count,
 )
 from hf_contrastive.probes.probe import Group, Probe, Scores
-from hf_contrastive.result_types import HEAD, NEURON, Caution, FollowedComponent
+from hf_contrastive.result_types import HEAD, NEURON, FollowedComponent
 from hf_contrastive.results.components import Components
 from hf_contrastive.text.examples import Input
 
@@ -70,6 +71,10 @@ def options_for(explain: ExplainerSteps, given: Mapping[str, JsonValue]) -> Opti
     """Of the explainer's own defaults, those that are about explaining words play no part."""
     if not explain.backend.has_gradients:
         raise UnsupportedModelError(NO_COMPONENTS)
+    if "answer" in given:
+        raise InputError(
+            "components compares one token: the first in which target and foil differ. Leave `answer` out."
+        )
     for name in given:
         check_choice("option of components", name, COMPONENT_OPTIONS)
     options = explain.options(**given)
@@ -153,6 +158,11 @@ class _Run:
         if other and len(other.ids) != len(row.ids):
             error = unequal_lengths(*(self._inspector.tokens(x.ids) for x in (row, other)))
             raise InputError(f"{pair.label}{error}")
+        if pair.baseline and _read_at(pair.baseline) != _read_at(pair.prompt):
+            raise InputError(
+                f"{pair.label}In the baseline, the mask, the word asked about or the passage stands at another token "
+                "than in the prompt. Choose words before it with as many tokens."
+            )
         self.truncated += pair.prompt.truncated or bool(pair.baseline and pair.baseline.truncated)
         self._waiting.append(Case(pair.prompt.question, other))
 
@@ -178,7 +188,7 @@ class _Run:
         trial.run(self._inspector, followed, self._options.batch_size)
         result = Components(dict.fromkeys(Components.KEYS))
         tally.fill(result)
-        result.text, result.baseline = first.prompt.example.texts[0], first.baseline and first.baseline.example.texts[0]
+        result.text, result.baseline = _text(first.prompt), first.baseline and _text(first.baseline)
         result.target, result.foil = contrast.names[0], contrast.names[1] if len(contrast.names) > 1 else None
         result.has_one_contrast = len(self._contrasts) == 1
         result.method, result.measured_prompts, result.model = self._method, len(tally.sample), self._backend.name
@@ -187,12 +197,8 @@ class _Run:
         result.chance = list(map(trial.record, trial.chance))
         result.together = trial.together()
         result.followed = self._followed(followed, trial)
-        result.cautions = [
-            *stream_cautions(result, tally.has_gap),
-            *tally.cautions(),
-            *self._no_gap(),
-            *disagreement([*result.top, *result.followed, *result.chance]),
-        ]
+        result.residual_adds_up = residual_adds_up(result, tally)
+        result.cautions = cautions_of(result, tally)
         return result
 
     def _check(self, pair: _Pair) -> None:
@@ -212,18 +218,6 @@ class _Run:
         if (pair.baseline is None) != (first.baseline is None):
             has = "no baseline, and the first has one" if first.baseline else "a baseline, and the first has none"
             raise InputError(f"{pair.label}This prompt has {has}. Give all a baseline, or none.")
-
-    def _no_gap(self) -> list[Caution]:
-        if self._tally.has_gap:
-            return []
-        steadily = " steadily" * (self._tally.count > 1)
-        if self._first.baseline:
-            cause = f"The baseline does not{steadily} change how far the target leads the foil"
-            cure = "Choose a baseline with which the model's answer changes."
-        else:
-            cause = f"The model does not{steadily} prefer either the target or the foil"
-            cure = "Choose prompts on which it does."
-        return [Caution(kind="no gap", message=f"{cause}, so there is nothing to explain. {cure}")]
 
     def _flows(self, question: PreparedInput, components: Sequence[Component]) -> tuple[str, list[Flow]]:
         """A norm undoes a token's size, so plain gradients times the input are near 0. They are the last resort."""
@@ -251,3 +245,18 @@ class _Run:
             explanation.model = self._backend.name
             followed.append({**trial.record(component), "explanation": explanation, "attention": flow.attention})
         return followed
+
+
+def _text(job: Job) -> str:
+    return "\n".join(job.example.texts)
+
+
+def _read_at(job: Job) -> list[int]:
+    """The positions on which the model's output depends by their number. A baseline is read at the prompt's."""
+    row, units = job.question.rows[0], job.example.units
+    passage = (
+        [place for place, own in enumerate(row.units) if own and units[own[0]].segment]
+        if "context" in job.head.keys
+        else []
+    )
+    return [*map(row.position, row.anchors), *passage[:1]]

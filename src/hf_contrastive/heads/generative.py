@@ -10,7 +10,7 @@ from torch import Tensor
 from hf_contrastive.errors import InputError
 from hf_contrastive.heads.cautions import offset_cautions, spacing_cautions, unlikely_cautions
 from hf_contrastive.heads.language_model import LanguageModel
-from hf_contrastive.heads.logits import BatchItem, best_logits, centered, sum_at
+from hf_contrastive.heads.logits import BatchItem, best_logits, centered, likeliest, sum_at
 from hf_contrastive.heads.next_tokens import NextToken, NextTokenPreparer, compared_tokens
 from hf_contrastive.heads.steps import extended, step_foils
 from hf_contrastive.heads.tokenizing import Foils
@@ -62,6 +62,9 @@ class Generative(NextTokenPreparer, LanguageModel[NextToken]):
         names = {question.sides[0]: question.continuation} if question.continuation else question.labels.names
         mistyped = spacing_cautions(question, names, first, self.vocabulary) or unlikely_cautions(question, first)
         return mistyped + offset_cautions(question, outputs[0][-1], compared_tokens(question))
+
+    def likeliest_tokens(self, output: Tensor, count: int) -> list[tuple[str, float]]:
+        return [(self.vocabulary.name(token), probability) for token, probability in likeliest(output[-1], count)]
 
     def continuation(
         self, given: Input, options: Options, text: str | None, foil: Foils, max_new_tokens: int

@@ -36,6 +36,12 @@ def best_logits(logits: Tensor, all_foils: bool) -> list[Label]:
     return [(index,) for _, index in sorted(zip((-best.values).tolist(), best.indices.tolist(), strict=True))]
 
 
+def likeliest(logits: Tensor, count: int) -> list[tuple[int, float]]:
+    """Their ids and probabilities."""
+    best = logits.softmax(-1, dtype=torch.float64).topk(min(count, len(logits)))
+    return list(zip(best.indices.tolist(), best.values.tolist(), strict=True))
+
+
 def checked_logits(logits: Tensor, config: PreTrainedConfig) -> Tensor:
     """A classifier's logits, with the classes last. Its head may have been swapped, and the config left as it was."""
     if logits.shape[-1] != len(config.id2label or ()):

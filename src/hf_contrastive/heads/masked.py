@@ -10,7 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.heads.base import Head, is_named
 from hf_contrastive.heads.cautions import offset_cautions, unlikely_cautions
-from hf_contrastive.heads.logits import BatchItem, best_logits, centered, linked, sum_at
+from hf_contrastive.heads.logits import BatchItem, best_logits, centered, likeliest, linked, sum_at
 from hf_contrastive.inputs.prepared import Contrast, PreparedInput, best_first, sides_among
 from hf_contrastive.json_types import JsonValue
 from hf_contrastive.options import Options
@@ -94,6 +94,9 @@ class MaskedLanguageModel(Head[PreparedInput]):
     def cautions(self, question: PreparedInput, outputs: Sequence[Tensor], trials: Sequence[Tensor]) -> list[Caution]:
         tokens = [token for (token,) in question.sides]
         return unlikely_cautions(question, outputs[0]) + offset_cautions(question, outputs[0], tokens)
+
+    def likeliest_tokens(self, output: Tensor, count: int) -> list[tuple[str, float]]:
+        return [(self._name((token,)), probability) for token, probability in likeliest(output, count)]
 
     def details(self, question: PreparedInput) -> dict[str, JsonValue]:
         return {"center": question.center or None}

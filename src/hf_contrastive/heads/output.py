@@ -60,6 +60,10 @@ class OutputReader(ABC, Generic[Q]):
         """What the outputs show that would make the explanation misleading."""
         return []
 
+    def likeliest_tokens(self, output: Tensor, count: int) -> list[tuple[str, float]]:
+        """See `Backend`. `output` is that of the input's one row."""
+        return []
+
     def batch_key(self, row: Row) -> Hashable:
         """Rows with different keys never share a batch."""
         return None

@@ -31,6 +31,7 @@ class Scored(NamedTuple):
     case: Case  # with its contrast fixed
     gap: float  # the target's logit less the foil's
     baseline_gap: float | None
+    resolution: float  # the step in which the model's precision gives logits of that size
     scores: dict[str, Values]  # by kind, one layer's after another
     residual: list[Values]  # [layers][tokens]
     tokens: list[str]

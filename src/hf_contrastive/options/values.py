@@ -15,6 +15,7 @@ COMPONENT_OPTIONS = (
     *("target", "foil", "labels", "template", "truncation", "max_length", "batch_size", "seed", "at", "context"),
     *("tools", "chat_template_kwargs", "chat_date"),
 )
+SERVING_OPTIONS = ("method", "labels", "template", "hypothesis_template", "max_length", "center", "editor")
 PLAIN_GRADIENT = "gradient_x_input"
 COMPONENT_METHODS = (PLAIN_GRADIENT, "relp", "attnlrp", "lrp")
 METHOD_WITH_BASELINE, METHOD_WITHOUT_BASELINE = "relp", "attnlrp"  # docs/evidence/components.md says why

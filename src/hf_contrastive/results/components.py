@@ -34,6 +34,8 @@ class Components(ComponentsFields):
         mlps: `[layers]`, with `None` where there is none. A mixture of experts is one MLP.
         mixers: the same for parts that read other tokens without heads, such as Mamba's.
         residual: `[layers][tokens]`, for what enters each layer. A decoder's layers have its own tokens.
+        residual_adds_up: for each layer, whether those scores add up to the measured difference from the baseline,
+            or `None` where that cannot be checked.
         tokens: the token at each position, or `None` where the prompts differ.
         decoder_tokens: the same for the decoder of an encoder-decoder model.
         aligned_at: for prompts of unequal length, whether positions are counted from their "start" or their "end".
@@ -43,7 +45,7 @@ class Components(ComponentsFields):
             `measured_interval`, the `estimate` for the same prompts, and whether that `agrees`.
         chance: as many other components, drawn by chance and measured in the same way.
         together: for each kind, the top `components` that widen the gap, all changed at once: what was `measured`, its
-            `share` of the gap, what sets from `chance` did, and the `verdict`, "confirmed" or "unconfirmed".
+            `share` of the gap, what sets from `chance` did, and the `verdict` with any `reason` against it.
         followed: components as in `top`, each with the `explanation` of what flows through it for the first prompt,
             and for a head its `attention`.
         cautions: reasons why the picture may be misread, each with its `kind` and `message`.

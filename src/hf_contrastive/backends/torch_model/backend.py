@@ -85,6 +85,10 @@ class TorchBackend(Backend):
     def gradient_places(self) -> Sequence[str]:
         return [EMBEDDINGS, *block_names(adapted(self.model))]
 
+    def likeliest_tokens(self, head: BaseHead, question: PreparedInput, count: int) -> list[tuple[str, float]]:
+        runner = self.runner(head)
+        return runner.head.likeliest_tokens(runner.outputs(question.rows)[0].cpu(), count)
+
     def inspector(self, head: BaseHead, question: PreparedInput) -> Inspector:
         return TorchInspector(self.runner(head), question)
 

@@ -32,7 +32,7 @@ from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.shadow import shadow_of
 
 DECODER_START = "(start)"
-Activations = dict[Site, Tensor]  # each as `Site.arranged` gives it
+Activations = dict[Site, Tensor]
 
 
 class _Trace(Trace):
@@ -56,7 +56,7 @@ class _Tapped:
 
     def __call__(self, batch: Batch) -> Tensor:
         def note(site: Site, value: Tensor) -> Tensor:
-            self.values[site] = site.arranged(value.detach().clone(), batch)  # the model may change it in place
+            self.values[site] = value.detach().clone()  # the model may change it in place
             copy = value.clone()  # it has only this use's gradient
             self.edges[site] = get_gradient_edge(copy)
             return copy
@@ -119,7 +119,12 @@ class TorchInspector(Runner, Inspector):
             for site in sites:
                 gradient = site.arranged(gradients[site], trace.batch)
                 is_own = torch.arange(site.size, device=gradient.device)[:, None] == component.number - site.first
-                by_position = by_position + (widened(gradient) * is_own * tapped.values[site]).sum((0, 2, 3)).cpu()
+                by_position = (
+                    by_position
+                    + (widened(gradient) * is_own * site.arranged(tapped.values[site], trace.batch))
+                    .sum((0, 2, 3))
+                    .cpu()
+                )
                 kept.append(site.restored(gradient * is_own, gradients[site]))
             attention = None
             if component.kind == HEAD:
@@ -162,7 +167,7 @@ class TorchInspector(Runner, Inspector):
         }
         residual = []
         for site in self._sites:
-            change = widened(tapped.values.pop(site)) - baseline.pop(site, 0)
+            change = widened(site.arranged(tapped.values.pop(site), trace.batch)) - baseline.pop(site, 0)
             scores = (change * site.arranged(gradients.pop(site), trace.batch)).sum(-1).float().cpu().numpy()
             if not np.isfinite(scores).all():
                 raise InputError(
@@ -175,12 +180,14 @@ class TorchInspector(Runner, Inspector):
                 tables[site.kind][site.layer][:, site.first : site.first + site.size] += scores.sum(1)
         flat = {kind: np.concatenate(table, 1) for kind, table in tables.items()}
         gaps = self._gaps(questions, trace.output.detach())
+        resolutions = (trace.selected.detach().abs().amax(1) * torch.finfo(trace.output.dtype).eps).tolist()
         baseline_gaps = None if baseline_output is None else self._gaps(questions, baseline_output)
         return [
             Scored(
                 case._replace(question=question),
                 gaps[place],
                 baseline_gaps[place] if baseline_gaps else None,
+                resolutions[place],
                 {kind: table[place].copy() for kind, table in flat.items()},
                 [x[place, : _length(row, layer)].copy() for x, layer in zip(residual, self.layers, strict=True)],
                 self.tokens(row.ids),
@@ -201,10 +208,11 @@ class TorchInspector(Runner, Inspector):
         gradients = torch.autograd.grad(
             _gap(sides).sum(), list(tapped.edges.values()), retain_graph=keep, allow_unused=True
         )
-        return dict(zip(tapped.edges, gradients, strict=True))
+        pairs = zip(tapped.edges, gradients, strict=True)
+        return {site: torch.zeros_like(tapped.values[site]) if x is None else x for site, x in pairs}
 
     def _baseline(self, cases: Sequence[Case], sites: Collection[Site]) -> tuple[Activations, Tensor | None]:
-        """The values at the sites and the model's output, if the cases have baselines."""
+        """The arranged values at the sites and the model's output, if the cases have baselines."""
         values: Activations = {}
         rows = [_with_tokens_of(case.baseline, self._row(case.question)) for case in cases if case.baseline]
         if not rows:

@@ -1,0 +1,39 @@
+"""What a model could answer for one input, the likeliest first."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from hf_contrastive.errors import InputError
+from hf_contrastive.explainer.steps import ExplainerSteps
+from hf_contrastive.options import WHOLE_ANSWERS, Options
+from hf_contrastive.text.examples import Input
+
+LIKELIEST_TOKENS = 10
+
+
+class RankedLabel(NamedTuple):
+    name: str
+    probability: float | None
+
+
+def ranked_labels(explain: ExplainerSteps, input_: Input, options: Options) -> list[RankedLabel]:
+    options, input_ = replace(options, target=None, foil=None), {**input_, "target": None, "foil": None}
+    job = explain.preprocess(input_, options)
+    head = job.head
+    if head.has_vocabulary and not options.labels and job.options.answer not in WHOLE_ANSWERS:
+        with explain._running():
+            if tokens := explain.backend.likeliest_tokens(head, job.question, LIKELIEST_TOKENS):
+                return [RankedLabel(*token) for token in tokens]
+    if head.generates and options.labels:  # it takes one foil at a time
+        ranking = [_sides(explain, {**input_, "target": label}, options)[0] for label in options.labels]
+        return sorted(ranking, key=lambda label: -(label.probability or 0))
+    try:
+        return _sides(explain, input_, replace(options, all_foils=True))
+    except InputError:  # its answers are too many to list, as the spans of a passage are
+        return _sides(explain, input_, options)
+
+
+def _sides(explain: ExplainerSteps, input_: Input, options: Options) -> list[RankedLabel]:
+    (result,) = explain.predict_logits([explain.preprocess(input_, options).question], options.batch_size)
+    assert result.question.contrast
+    return list(map(RankedLabel, result.question.contrast.names, result.probabilities))

@@ -1,0 +1,145 @@
+"""The view "Data": which rows a visitor sees, and the labels and texts that they have changed."""
+
+import io
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hf_contrastive.display.spreadsheet import ORIGINAL_ROW, write_csv
+from hf_contrastive.errors import InputError
+from hf_contrastive.json_types import JsonValue
+from hf_contrastive.serving import limits
+from hf_contrastive.serving.rows import Dataset, Prediction, Row
+from hf_contrastive.text.examples import Input
+
+PAGE, SMALL = 10, 50  # rows
+ALL, ERRORS, RIGHT, DIFFERENT, CHANGED = (
+    "all rows",
+    "errors",
+    "right answers",
+    "where the models differ",
+    "labels I changed",
+)
+CONFIDENCES = {
+    "any": (0.0, 1.0),
+    "sure: over 90%": (0.9, 1.0),
+    "fairly sure: 70% to 90%": (0.7, 0.9),
+    "unsure: under 70%": (0.0, 0.7),
+}
+MOST_CLASSES = 12  # of the confusion matrix
+
+
+@dataclass(frozen=True)
+class Filters:
+    search: str = ""
+    label: str | None = None
+    prediction: str | None = None
+    show: str = ALL
+    confidence: str = "any"
+    page: int = 0
+
+    @property
+    def needs_predictions(self) -> bool:
+        return self.prediction is not None or self.show in (ERRORS, RIGHT, DIFFERENT) or self.confidence != "any"
+
+
+@dataclass
+class Workbook:
+    """One visitor's changes, which never reach the data itself."""
+
+    data: Dataset | None
+    labels: dict[int, str] = field(default_factory=dict)  # by row
+    kept: list[Row] = field(default_factory=list)  # texts from "Explain"
+    is_saved: bool = True  # the labels are
+
+    def label(self, number: int) -> str | None:
+        assert self.data
+        return self.labels.get(number, self.data.rows[number].label)
+
+    def relabel(self, number: int, label: str) -> None:
+        if not (self.data and 0 <= number < len(self.data.rows) and label in self.data.labels):
+            raise InputError("That row is no longer open. Open its file again.")
+        self.labels[number], self.is_saved = label, False
+        if label == self.data.rows[number].label:
+            del self.labels[number]
+
+    def keep(self, input_: Input, label: str) -> None:
+        """Keeping a text again changes its label."""
+        if not (label := label.strip()):
+            raise InputError("Give the text its right label first.")
+        row = Row(input_, self.data.label_of(label) if self.data else label)
+        others = [kept for kept in self.kept if kept.input != row.input]
+        if len(others) >= limits.KEPT_TEXTS:
+            raise InputError(f"You have kept {limits.KEPT_TEXTS:,} texts, which is the most. Save them, and reload.")
+        self.kept = [*others, row]
+
+    def check_saved(self) -> None:
+        if self.labels and not self.is_saved:
+            raise InputError("Another file would lose the labels that you changed. Save them first, and drop it again.")
+
+    def opened(self, number: int) -> tuple[Input, str | None]:
+        """A row's input, and the model's name for its label."""
+        if not (self.data and 0 <= number < len(self.data.rows)):
+            raise InputError("That row is no longer open. Open its file again.")
+        return self.data.input_at(number), self.data.class_of(self.label(number))
+
+    def predict_for(self, filters: Filters) -> None:
+        """The rows that are shown, or all of a small file."""
+        if self.data:
+            start, size = filters.page * PAGE, len(self.data.rows)
+            self.data.predict(range(size) if size <= SMALL else self.matching(filters)[start : start + PAGE])
+
+    def matching(self, filters: Filters) -> list[int]:
+        if not self.data:
+            return []
+        predictions, search = self.data.predictions, filters.search.strip().casefold()
+        numbers = sorted(predictions.copy()) if filters.needs_predictions else range(len(self.data.rows))
+        return [
+            number
+            for number in numbers
+            if search in self.data.searched[number]
+            and filters.label in (None, self.label(number))
+            and (filters.show != CHANGED or number in self.labels)
+            and (not filters.needs_predictions or _fits(filters, self.label(number), predictions[number]))
+        ]
+
+    def confusions(self) -> Counter[tuple[str, str]]:
+        """Of the first model, by label and prediction."""
+        predictions = self.data.predictions.copy() if self.data else {}
+        pairs = ((self.label(number), first.label) for number, (first, *_) in predictions.items())
+        return Counter((label, prediction) for label, prediction in pairs if label and prediction)
+
+    def as_csv(self) -> bytes:
+        """All rows with their present labels, and then the kept texts, as `train` reads them."""
+        records, self.is_saved = list(self._records()), True
+        used = {key for record in records for key, value in record.items() if value is not None} | {
+            "label",
+            ORIGINAL_ROW,
+        }
+        order = ("text", "text_pair", "context", "choices", "at", "messages", "label", "split", ORIGINAL_ROW)
+        file = io.StringIO()
+        write_csv(file, [x for x in order if x in used], ({x: v for x, v in r.items() if x in used} for r in records))
+        return file.getvalue().encode()
+
+    def _records(self) -> Iterator[dict[str, JsonValue]]:
+        rows = self.data.rows if self.data else []
+        for number, row in enumerate(rows):
+            yield _cells(row) | {"label": self.label(number), "split": row.split, ORIGINAL_ROW: number + 1}
+        split = "train" if any(row.split for row in rows) else None
+        yield from (_cells(row) | {"label": row.label, "split": split} for row in self.kept)
+
+
+def _fits(filters: Filters, label: str | None, predictions: list[Prediction]) -> bool:
+    (predicted, probability), (low, high) = predictions[0], CONFIDENCES[filters.confidence]
+    shown = {
+        ERRORS: None not in (label, predicted) and predicted != label,
+        RIGHT: label is not None and predicted == label,
+        DIFFERENT: len({prediction.label for prediction in predictions}) > 1,
+    }
+    is_as_sure = filters.confidence == "any" or (probability is not None and low < probability <= high)
+    return shown.get(filters.show, True) and filters.prediction in (None, predicted) and is_as_sure
+
+
+def _cells(row: Row) -> dict[str, JsonValue]:
+    return {key: x if isinstance(x, str) else json.dumps(x, ensure_ascii=False) for key, x in row.input.items()}

@@ -1,0 +1,8 @@
+(file) => {
+  if (!file) return;
+  const bytes = atob(file.content);
+  const content = new Uint8Array(bytes.length).map((_, index) => bytes.charCodeAt(index));
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(new Blob([content])), download: file.name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60000);
+}
