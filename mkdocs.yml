@@ -54,6 +54,7 @@ nav:
       - glossary.md
   - Guides:
       - Explain:
+          - guides/serve.md
           - guides/classifier.md
           - guides/language-models.md
           - guides/components.md
@@ -96,6 +97,7 @@ nav:
           - reference/servers.md
           - reference/lrp.md
       - Commands:
+          - serve: reference/serve.md
           - diagnose: reference/diagnose.md
           - train: reference/train.md
           - study: reference/study.md
@@ -117,4 +119,5 @@ nav:
       - evidence/repairs.md
       - evidence/reproduction.md
       - evidence/performance.md
+      - evidence/serve.md
   - Contributing: contributing.md

@@ -32,6 +32,7 @@ from benchmarks import (
     rationales,
     releases,
     scale,
+    serving,
     shapes,
     shortcuts,
     speed,
@@ -67,9 +68,10 @@ DIAGNOSIS_PARTS |= {"checked-labels": diagnosis_data.checked_labels, "regression
 DIAGNOSIS_PARTS |= {"prompts": diagnosis_tests.prompts, "training-size": diagnosis_costs.training_size}
 COMPONENT_PARTS = {"patching": components.agreement, "circuit": components.circuit}
 COMPONENT_PARTS |= {"components-cost": components.cost, "component-families": components.families}
+SERVING_PARTS = {"edit-time": serving.edit_time, "visitors": serving.visitors, "large-dataset": serving.large_dataset}
 OTHER_PARTS = {"llama-shape": shapes.llama_shape}
 ALL_PARTS = PARTS | METHOD_PARTS | ANSWER_PARTS | REPAIR_PARTS | CHECK_PARTS | CITATION_PARTS
-ALL_PARTS |= DIAGNOSIS_PARTS | COMPONENT_PARTS | OTHER_PARTS
+ALL_PARTS |= DIAGNOSIS_PARTS | COMPONENT_PARTS | SERVING_PARTS | OTHER_PARTS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
@@ -83,6 +85,7 @@ for flag, page, parts in (
     ("--citations", "citations", CITATION_PARTS),
     ("--diagnosis", "diagnosis", DIAGNOSIS_PARTS),
     ("--components", "components", COMPONENT_PARTS),
+    ("--serve", "serve", SERVING_PARTS),
 ):
     tables = f"the tables of docs/evidence/{page}.md"
     parser.add_argument(flag, dest="only", action="store_const", const=list(parts), help=tables)

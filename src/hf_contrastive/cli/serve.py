@@ -3,10 +3,11 @@
 import argparse
 import os
 import socket
+import warnings
 
 from hf_contrastive.cli import flags, models, option_flags, reading
 from hf_contrastive.data.table import Reading
-from hf_contrastive.errors import InputError
+from hf_contrastive.errors import InputError, MisleadingWarning, TruncationWarning
 from hf_contrastive.options import SERVING_OPTIONS
 from hf_contrastive.serving.addresses import LOOPBACK, check_host, is_loopback
 
@@ -43,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
         chosen = [models.connected(arguments, name) for name in arguments.model or [None]]
     else:
         chosen, options = arguments.model, options | models.options(arguments)
+    for category in (MisleadingWarning, TruncationWarning):  # the page has the same messages
+        warnings.simplefilter("ignore", category)
     app = create_app(chosen, arguments.dataset, **options)
     host = f"[{arguments.host}]" if ":" in arguments.host and "[" not in arguments.host else arguments.host
     # Another site could point its own name at this machine, and then read a page that has no password.

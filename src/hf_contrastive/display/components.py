@@ -151,9 +151,8 @@ class ShownComponents:
         finding += f" {of}" + ", which is more than all of it" * (share > 1.005)
         if effect["chance"] and effect["measured"]:
             most = max(max(share * fall / effect["measured"] for fall in effect["chance"]), 0)
-            finding += (
-                f". As many others, drawn by chance, take away {'up to ' * (len(effect['chance']) > 1)}{most:.0%}"
-            )
+            bound = "up to " * (len(effect["chance"]) > 1 and most > 0.005)
+            finding += f". As many others, drawn by chance, take away {bound}{most:.0%}"
         return f"{finding}. {DOUBTS.get(effect['reason'] or '', '')}".strip()
 
 

@@ -14,6 +14,7 @@ LIKELIEST_TOKENS = 10
 class RankedLabel(NamedTuple):
     name: str
     probability: float | None
+    token: int | None = None  # to pass as target or foil, where the name would spell other tokens
 
 
 def ranked_labels(explain: ExplainerSteps, input_: Input, options: Options) -> list[RankedLabel]:
@@ -23,7 +24,7 @@ def ranked_labels(explain: ExplainerSteps, input_: Input, options: Options) -> l
     if head.has_vocabulary and not options.labels and job.options.answer not in WHOLE_ANSWERS:
         with explain._running():
             if tokens := explain.backend.likeliest_tokens(head, job.question, LIKELIEST_TOKENS):
-                return [RankedLabel(*token) for token in tokens]
+                return [_token(explain, input_, options, *token) for token in tokens]
     if head.generates and options.labels:  # it takes one foil at a time
         ranking = [_sides(explain, {**input_, "target": label}, options)[0] for label in options.labels]
         return sorted(ranking, key=lambda label: -(label.probability or 0))
@@ -31,6 +32,14 @@ def ranked_labels(explain: ExplainerSteps, input_: Input, options: Options) -> l
         return _sides(explain, input_, replace(options, all_foils=True))
     except InputError:  # its answers are too many to list, as the spans of a passage are
         return _sides(explain, input_, options)
+
+
+def _token(
+    explain: ExplainerSteps, input_: Input, options: Options, token: int, name: str, probability: float
+) -> RankedLabel:
+    (job,) = explain.jobs([{**input_, "target": name}], options)
+    is_spelled = not isinstance(job, InputError) and job.question.labels.target == (token,)
+    return RankedLabel(name, probability, None if is_spelled else token)
 
 
 def _sides(explain: ExplainerSteps, input_: Input, options: Options) -> list[RankedLabel]:

@@ -63,8 +63,8 @@ class Generative(NextTokenPreparer, LanguageModel[NextToken]):
         mistyped = spacing_cautions(question, names, first, self.vocabulary) or unlikely_cautions(question, first)
         return mistyped + offset_cautions(question, outputs[0][-1], compared_tokens(question))
 
-    def likeliest_tokens(self, output: Tensor, count: int) -> list[tuple[str, float]]:
-        return [(self.vocabulary.name(token), probability) for token, probability in likeliest(output[-1], count)]
+    def likeliest_tokens(self, output: Tensor, count: int) -> list[tuple[int, str, float]]:
+        return [(token, self.vocabulary.name(token), share) for token, share in likeliest(output[-1], count)]
 
     def continuation(
         self, given: Input, options: Options, text: str | None, foil: Foils, max_new_tokens: int

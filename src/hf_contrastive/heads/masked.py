@@ -95,8 +95,8 @@ class MaskedLanguageModel(Head[PreparedInput]):
         tokens = [token for (token,) in question.sides]
         return unlikely_cautions(question, outputs[0]) + offset_cautions(question, outputs[0], tokens)
 
-    def likeliest_tokens(self, output: Tensor, count: int) -> list[tuple[str, float]]:
-        return [(self._name((token,)), probability) for token, probability in likeliest(output, count)]
+    def likeliest_tokens(self, output: Tensor, count: int) -> list[tuple[int, str, float]]:
+        return [(token, self._name((token,)), share) for token, share in likeliest(output, count)]
 
     def details(self, question: PreparedInput) -> dict[str, JsonValue]:
         return {"center": question.center or None}

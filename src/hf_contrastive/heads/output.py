@@ -60,7 +60,7 @@ class OutputReader(ABC, Generic[Q]):
         """What the outputs show that would make the explanation misleading."""
         return []
 
-    def likeliest_tokens(self, output: Tensor, count: int) -> list[tuple[str, float]]:
+    def likeliest_tokens(self, output: Tensor, count: int) -> list[tuple[int, str, float]]:
         """See `Backend`. `output` is that of the input's one row."""
         return []
 

@@ -110,8 +110,8 @@ class Backend(ABC):
         """The names of the activations at which it gives gradients."""
         return (EMBEDDINGS,) if self.has_gradients else ()
 
-    def likeliest_tokens(self, head: BaseHead, question: PreparedInput, count: int) -> list[tuple[str, float]]:
-        """Their names and probabilities, for a head that chooses among all tokens. Empty if it cannot tell."""
+    def likeliest_tokens(self, head: BaseHead, question: PreparedInput, count: int) -> list[tuple[int, str, float]]:
+        """Their ids, names and probabilities, for a head that chooses among all tokens. Empty if it cannot tell."""
         return []
 
     def inspector(self, head: BaseHead, question: PreparedInput) -> Inspector:

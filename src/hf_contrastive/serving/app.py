@@ -29,6 +29,7 @@ from hf_contrastive.serving.page import add_tabs
 
 ModelSource = str | os.PathLike[str] | Explainer
 _STYLES = [f"display/templates/{name}.css" for name in ("heatmap", "cited", "components")]
+_COLOURS = {"button_primary_background_fill": "*primary_700", "block_info_text_color": "*neutral_600"}  # for contrast
 
 
 class App(gr.Blocks):
@@ -44,7 +45,7 @@ class App(gr.Blocks):
         settings["middleware"] = [*settings.get("middleware", ()), Middleware(Guard)]
         fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "monospace"]}
         defaults = {
-            "theme": gr.themes.Base(primary_hue="sky", **fonts).set(button_primary_background_fill="*primary_700"),
+            "theme": gr.themes.Base(primary_hue="sky", **fonts).set(**_COLOURS),
             "head": f"<style>{asset(*_STYLES, 'serving/templates/app.css')}</style>",
             "state_session_capacity": limits.VISITORS,
             "footer_links": [],

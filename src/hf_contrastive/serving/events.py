@@ -87,7 +87,7 @@ class View:
         """Returns what sends the form: the button with this label, and Enter."""
         with gr.Row(elem_classes="controls"):
             button = label and gr.Button(label, variant="primary", scale=0, min_width=110, elem_id=f"{self.name}-go")
-            stop = gr.Button("Stop", scale=0, min_width=70, elem_id=f"{self.name}-stop")
+            stop = gr.Button("Stop", scale=0, min_width=70, elem_id=f"{self.name}-stop", elem_classes="stop")
             self.status = self._problems[RESULT] = gr.HTML(elem_classes="status", elem_id=f"{self.name}-status")
         self.result = panel(content)
         stop.click(self._stop, self.state, self.status, queue=False, **PRIVATE)
@@ -147,7 +147,7 @@ class View:
                 return None, drawing.message(error)
             return {"name": name, "content": base64.b64encode(content).decode()}, ""
 
-        made = source.save(handle, self.state, [file, self.status], **PRIVATE | {"trigger_mode": "once"})
+        made = source.download(handle, self.state, [file, self.status], **PRIVATE | {"trigger_mode": "once"})
         made.success(None, file, js=str(asset("serving/templates/download.js")))
 
     def filled(self, values: Mapping[str, str], request: Request) -> Updates:

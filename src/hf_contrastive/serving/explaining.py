@@ -1,6 +1,6 @@
 """The view "Explain": one text after another, each a step of a visitor's history."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class Answer(NamedTuple):
     def probability(self, name: str | None) -> float | None:
         explanation = self.explanation
         sides = {explanation[side]: explanation.probabilities[side] for side in ("target", "foil")}
-        return (dict(self.ranking) | sides).get(name)
+        return ({label.name: label.probability for label in self.ranking} | sides).get(name)
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def from_row(models: Models, history: History, input_: Input, label: str | None)
     except InputError as error:  # the form does not hold this text
         raise InputError(f"That row cannot be explained. {error}") from None
     step = history.step(history.number)
-    if label in dict(step.first.ranking) and label not in step.contrast:
+    if label in [ranked.name for ranked in step.first.ranking] and label not in step.contrast:
         return with_side(models, history, step.number, "foil", label or "")
     return history
 
@@ -139,7 +139,7 @@ def with_word(models: Models, history: History, number: int, index: int, new: st
 
 def with_edits(models: Models, history: History, number: int) -> History:
     step, model = history.step(number), models.first
-    options = {**step.options, **_sides(step.contrast), "check": True, "counterfactuals": 3}
+    options = {**step.options, **sides_of(step.contrast, step.first.ranking), "check": True, "counterfactuals": 3}
     options |= {"editor": models.editor} if models.editor else {}
     answer = step.first._replace(
         explanation=model.explain(step.input, **options), python=model.python("explain", step.input, **options)
@@ -167,13 +167,16 @@ def _editable(models: Models, step: Step) -> EditableInput:
 
 
 def _edited(models: Models, history: History, step: Step, edit: Mapping[Span, str]) -> History:
-    """The contrast stays, so that the pictures compare, unless the edit has changed what it names."""
+    """The two labels stay, so that the pictures compare, unless the edit has changed what it names."""
     input_, entities = _editable(models, step).edited(edit), step.entities
     if isinstance(at := input_.get("at"), list):
         shift = sum(len(new) - (word.end - word.start) for word, new in edit.items() if word.end <= at[0])
         input_, entities = _with_entity(models, {**input_, "at": None}, near=at[0] + shift)
+    ranking, contrast = models.first.session(input_, step.options).ranking(), step.contrast
+    if ranking[0].name == contrast[1] and contrast[0] == step.first.explanation.prediction:
+        contrast = contrast[::-1]  # the question was about the model's answer, which the edit has turned
     try:
-        answers = _answers(models, input_, step.options, step.contrast)
+        answers = _answers(models, input_, step.options, contrast)
     except InputError:
         answers = _answers(models, input_, step.options, (None, None))
     original = step.original or step.number
@@ -195,12 +198,16 @@ def _answers(models: Models, input_: Input, options: Mapping[str, JsonValue], co
 
 
 def _answer(model: Model, input_: Input, options: Mapping[str, JsonValue], contrast: Contrast) -> Answer:
-    ask, asked = model.session(input_, options), {**_sides(contrast), "check": True}
-    return Answer(ask(**asked), ask.ranking(), model.python("explain", input_, **options, **asked))
+    ask = model.session(input_, options)
+    ranking = ask.ranking()
+    asked = {**sides_of(contrast, ranking), "check": True}
+    return Answer(ask(**asked), ranking, model.python("explain", input_, **options, **asked))
 
 
-def _sides(contrast: Contrast) -> dict[str, str | None]:
-    return dict(zip(("target", "foil"), contrast, strict=True))
+def sides_of(contrast: Contrast, ranking: Sequence[RankedLabel] = ()) -> dict[str, str | int | None]:
+    """As options."""
+    tokens: dict[str | None, int] = {label.name: label.token for label in ranking if label.token is not None}
+    return {side: tokens.get(name, name) for side, name in zip(("target", "foil"), contrast, strict=True)}
 
 
 def _with_entity(models: Models, input_: Input, near: int = 0) -> tuple[Input, list[tuple[str, list[int]]]]:
@@ -230,4 +237,4 @@ def _with_more_fields(
     if contrast[0]:
         yield "target", input_, {**options, "target": contrast[0]}
     if contrast[1]:
-        yield "foil", input_, {**options, **_sides(contrast)}
+        yield "foil", input_, {**options, **sides_of(contrast)}

@@ -35,6 +35,8 @@ class Form:
         self.head = head = explain.head({}, options)
         tokenizer = getattr(head, "tokenizer", None)
         self.classes = head.label_names(options) or []
+        if len(self.classes) == 1:  # one score, by which it may rank passages
+            head = explain.head({"choices": []}, options)
         self.method = options.method
         self.has_chat = head.generates and bool(getattr(tokenizer, "chat_template", None)) and not options.template
         self.mask = getattr(tokenizer, "mask_token", None) if head.has_vocabulary and not head.generates else None
@@ -77,7 +79,7 @@ class Form:
         elif values.get("system", "").strip():
             raise FieldError("system", "Only a chat has a system message. Empty it, or send the prompt as a chat.")
         input_ |= {name: values[name] for name in ("text_pair", "context", "at") if values.get(name, "").strip()}
-        if "choices" in values:
+        if values.get("choices", "").strip():
             input_["choices"] = [line for line in values["choices"].splitlines() if line.strip()]
         return input_
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hf_contrastive.components.numbering import parsed
 from hf_contrastive.errors import InputError
 from hf_contrastive.results.components import Components
-from hf_contrastive.serving.explaining import Step
+from hf_contrastive.serving.explaining import Step, sides_of
 from hf_contrastive.serving.forms import Field, Values
 from hf_contrastive.serving.limits import FieldError, checked_size
 from hf_contrastive.serving.models import Models
@@ -34,8 +34,8 @@ def inspected(models: Models, step: Step | None, values: Values) -> Inspected:
             raise InputError(f"Name up to {MOST_FOLLOWED} parts.")
     except InputError as error:
         raise FieldError("follow", error) from None
-    form, (target, foil) = models.form, step.contrast
-    options = {"target": target, "foil": foil, "labels": step.options.get("labels"), "follow": follow or None}
+    form, sides = models.form, sides_of(step.contrast, step.first.ranking)
+    options = {**sides, "labels": step.options.get("labels"), "follow": follow or None}
     if baseline.strip():
         options["baseline"] = form.input_of(form.blank() | form.values_of(step.input) | {"text": baseline})
     try:

@@ -20,6 +20,7 @@ class Model:
     def __init__(self, given: Explainer, name: str, options: Mapping[str, JsonValue]) -> None:
         """The user's explainer keeps its own defaults."""
         self.given, self.name = given, name
+        given.options()  # this makes a pipeline notice a model or a tokenizer that was changed
         self.explain = given._derived(given.backend, options)
         self.explain.options()  # a mistake shows now, and not on the page
         self._sessions = lru_cache(KEPT_SESSIONS)(self._new_session)
@@ -52,7 +53,7 @@ class Models:
         self.all = [Model(explain, name, options) for explain, name in zip(explainers, names, strict=True)]
         self.first, self.form, self.editor = self.all[0], Form(self.all[0].explain), editor
         self.can_cite = self._allows(citations.options_for)
-        self.has_components = self._allows(components.options_for) and "choices" not in self.form.fields
+        self.has_components = self._allows(components.options_for) and "choices" not in self.form.head.keys
 
     def _allows(self, options_for: Callable[[Explainer, Mapping[str, JsonValue]], object]) -> bool:
         try:

@@ -9,7 +9,7 @@ import gradio as gr
 
 from hf_contrastive.data.table import Reading
 from hf_contrastive.errors import InputError
-from hf_contrastive.serving import browsing, citing, drawing, explaining, inspecting, rows
+from hf_contrastive.serving import browsing, citing, drawing, explaining, inspecting, limits, rows
 from hf_contrastive.serving.browsing import Filters, Workbook
 from hf_contrastive.serving.events import ERRORS, PRIVATE, Request, Updates, View, action_of, file_of, panel
 from hf_contrastive.serving.explaining import Answer, History
@@ -25,12 +25,13 @@ _READING = ("text_column", "text_pair_column", "label_column", "encoding")
 
 def add_tabs(models: Models, data: Dataset | None) -> None:
     state = gr.State(Visitor(), delete_callback=Visitor.stop)
-    gr.HTML(drawing.drawn("parts", "heading", [model.name for model in models.all]), apply_default_css=False)
+    # It hears of a file that is dropped anywhere, as a tab is not on the page until it is opened.
+    heading = panel(drawing.drawn("parts", "heading", [model.name for model in models.all], limits.UPLOAD_BYTES))
     with gr.Tabs() as tabs:
         with gr.Tab("Explain", id="explain"):
             explain = ExplainTab(models, data, state)
-        with gr.Tab("Data", id="data", render_children=True) as tab:  # so that it hears of a file dropped anywhere
-            DataTab(models, data, state, tabs, tab, explain)
+        with gr.Tab("Data", id="data") as tab:
+            DataTab(models, data, state, tabs, tab, explain, heading)
         with gr.Tab("Cite"):
             _add_cite_tab(models, state)
         with gr.Tab("Components") as tab:
@@ -45,9 +46,9 @@ class ExplainTab:
         view.add_form(form.fields, form.blank() | self.examples[0])
         examples = panel(drawing.drawn("parts", "examples", [example["text"] for example in self.examples]))
         sending = view.finish("Explain", drawing.explained(models, History()))
-        view.on([*sending, examples.act, view.result.act], self.act)
+        view.on([*sending, examples.submit, view.result.submit], self.act)
         view.offers(view.result, self.file)
-        view.result.hand_over(self.keep, state, view.status, queue=False, **PRIVATE)
+        view.result.select(self.keep, state, view.status, queue=False, **PRIVATE)
 
     def act(self, request: Request) -> Updates:
         models, history, action, number = self.models, request.visitor.history, request.action, request.number
@@ -95,7 +96,14 @@ class ExplainTab:
 
 class DataTab:
     def __init__(
-        self, models: Models, data: Dataset | None, state: gr.State, tabs: gr.Tabs, tab: gr.Tab, explain: ExplainTab
+        self,
+        models: Models,
+        data: Dataset | None,
+        state: gr.State,
+        tabs: gr.Tabs,
+        tab: gr.Tab,
+        explain: ExplainTab,
+        heading: gr.HTML,
     ) -> None:
         self.models, self.data, self.tabs, self.explain = models, data, tabs, explain
         self.view = view = View("data", state)
@@ -118,13 +126,13 @@ class DataTab:
         self.changes = panel()
         view.finish(None)
         also = [self.opened, self.changes]
-        view.on([dropping.act, *(view.fields[name].submit for name in _READING)], self.read, also)
-        view.on([tab.select, view.result.act, *(view.fields[name].input for name in filters)], self.browse, also)
-        view.on([view.result.predict], self.predict, turn=" of all rows").then(
+        view.on([heading.submit, dropping.submit, *(view.fields[name].submit for name in _READING)], self.read, also)
+        view.on([tab.select, view.result.submit, *(view.fields[name].input for name in filters)], self.browse, also)
+        view.on([view.result.apply], self.predict, turn=" of all rows").then(
             None, js="() => document.querySelector('#data-refresh')?.click()"
         )
-        explain.view.on([view.result.hand_over], self.open_row, [tabs])
-        view.result.relabel(self.relabel, state, [self.changes, view.status], queue=False, **PRIVATE)
+        explain.view.on([view.result.select], self.open_row, [tabs])
+        view.result.edit(self.relabel, state, [self.changes, view.status], queue=False, **PRIVATE)
         view.offers(self.changes, lambda visitor, _: ("corrected.csv", visitor.work_on(data).as_csv()))
 
     def read(self, request: Request) -> Updates:
@@ -206,7 +214,7 @@ def _add_cite_tab(models: Models, state: gr.State) -> None:
         request.commit(cited=cited)
         return {view.result: drawing.cited(cited)}
 
-    view.on([*view.finish("Find the sources"), view.result.act], act)
+    view.on([*view.finish("Find the sources"), view.result.submit], act)
     view.offers(view.result, lambda visitor, action: file_of("sources", visitor.cited and visitor.cited.result, action))
 
 

@@ -85,7 +85,7 @@ class TorchBackend(Backend):
     def gradient_places(self) -> Sequence[str]:
         return [EMBEDDINGS, *block_names(adapted(self.model))]
 
-    def likeliest_tokens(self, head: BaseHead, question: PreparedInput, count: int) -> list[tuple[str, float]]:
+    def likeliest_tokens(self, head: BaseHead, question: PreparedInput, count: int) -> list[tuple[int, str, float]]:
         runner = self.runner(head)
         return runner.head.likeliest_tokens(runner.outputs(question.rows)[0].cpu(), count)
 

@@ -1,11 +1,10 @@
 // Gradio runs this for each panel, with `element`, `props`, `watch` and `trigger`. It draws the HTML that the server
-// sends, and sends back the `data-` attributes of what is used, as one of these events:
-// 'act' 'save' 'hand_over' 'predict' 'relabel'
+// sends, and sends back the `data-` attributes of what is used, as the Gradio event that its `data-event` names.
 const root = document.createElement("div");
 root.className = "hfc";
 element.after(root);
 
-const send = (source, more = {}) => trigger(source.dataset.event || "act", { action: { ...source.dataset, ...more } });
+const send = (source, more = {}) => trigger(source.dataset.event || "submit", { action: { ...source.dataset, ...more } });
 const keyOf = (node) => node.dataset.key ?? JSON.stringify({ ...node.dataset, step: null, score: null });
 const words = () => [...root.querySelectorAll("[data-word]")];
 
@@ -75,7 +74,7 @@ function upload(file) {
   document.querySelector('[role="tab"][data-tab-id="data"]')?.click();
   if (isTooLarge) return;
   const reader = new FileReader();
-  reader.onload = () => trigger("act", { action: { name: file.name, content: reader.result.split(",")[1] ?? "" } });
+  reader.onload = () => trigger("submit", { action: { name: file.name, content: reader.result.split(",")[1] ?? "" } });
   reader.readAsDataURL(file);
 }
 
@@ -119,7 +118,7 @@ root.addEventListener("keydown", (event) => {
 watch("value", draw);
 draw();
 
-if (root.querySelector(".drop")) {
+if (root.querySelector(".heading")) {
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
   document.addEventListener("dragover", (event) => hasFiles(event) && event.preventDefault());
   document.addEventListener("drop", (event) => {
