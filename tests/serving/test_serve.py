@@ -155,7 +155,7 @@ def test_the_form_fits_the_model_and_an_edit_comes_back_to_its_field(kind):
     drawn = drawing.explained(models, history)
     words = json.loads(drawn.partition('data-words="')[2].partition('"')[0])
     assert len(words) == drawn.partition("</dd>")[0].count("data-score") > 0
-    assert (None in words) == (kind == "chat")
+    assert None not in words
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,7 @@ def with_edit_taken(models: Models, history: History, number: int, index: int) -
 
 
 def editable_words(models: Models, step: Step) -> list[bool]:
-    """A chat's template is drawn, and cannot be changed."""
+    """A tool's definition, or what a chat template has rewritten, is drawn and cannot be changed."""
     editable, explanation = _editable(models, step), step.first.explanation
     return [
         editable.can_change(Span(x, *ends)) for x, ends in zip(explanation.segments, explanation.offsets, strict=True)

@@ -127,7 +127,9 @@ class DataTab:
         view.finish(None)
         also = [self.opened, self.changes]
         view.on([heading.submit, dropping.submit, *(view.fields[name].submit for name in _READING)], self.read, also)
-        view.on([tab.select, view.result.submit, *(view.fields[name].input for name in filters)], self.browse, also)
+        # A text box's `input` is only for keys, and not for what is pasted.
+        filtering = [view.fields[name].change if name == "search" else view.fields[name].input for name in filters]
+        view.on([tab.select, view.result.submit, *filtering], self.browse, also)
         view.on([view.result.apply], self.predict, turn=" of all rows").then(
             None, js="() => document.querySelector('#data-refresh')?.click()"
         )
