@@ -23,7 +23,7 @@ class Task(NamedTuple):
     name: str
     model: str
     prompts: Callable[[], Prompts]
-    count: int
+    size: int
     blocks: str
     heads: str
     mlps: str
@@ -67,7 +67,7 @@ def reviews(split: str = "dev", labels: tuple[str, str] = ("POSITIVE", "NEGATIVE
     """SST-2 sentences with a word of their own sentiment, which the baseline replaces by its opposite."""
     for row in sources.sst2(split):
         words, step = row["text"].split(), 1 if row["label"] == "positive" else -1
-        swaps = dict(pair[::step] for pair in ANTONYMS)
+        swaps = {pair[::step][0]: pair[::step][1] for pair in ANTONYMS}
         if len(words) <= 25 and not swaps.keys().isdisjoint(words):
             baseline, (target, foil) = " ".join(swaps.get(word, word) for word in words), labels[::step]
             yield {"text": form.format(row["text"]), "baseline": form.format(baseline), "target": target, "foil": foil}

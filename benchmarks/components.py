@@ -23,6 +23,7 @@ from hf_contrastive import AttributionPipeline, Components
 from hf_contrastive.loading import Loading, load_pipeline
 from hf_contrastive.options import COMPONENT_METHODS, PLAIN_GRADIENT
 from hf_contrastive.storage import digest, read_cached_json, write_json
+from hf_contrastive.text.labels import class_names
 
 # Of Wang et al. (2023), with the backup name movers.
 CIRCUIT = (
@@ -80,10 +81,14 @@ def cost(settings: Namespace) -> Iterator[dict[str, Any]]:
         return np.column_stack([found.heads, np.array(found.mlps)])
 
     with running(settings, "transformer-lens", [TRANSFORMER_LENS], INDIRECT_OBJECT.model) as peer:
-        runs = {"forward": forward, **{method: partial(ours, method) for method in (PLAIN_GRADIENT, "relp")}}
+        runs: dict[str, Any] = {
+            "forward": forward,
+            **{method: partial(ours, method) for method in (PLAIN_GRADIENT, "relp")},
+        }
         runs["attnlrp, without a baseline"] = partial(ours, "attnlrp", False)
         runs |= {f"TransformerLens, batches of {n}": partial(peer, job | {"batch_size": n}) for n in PEER_BATCH_SIZES}
-        peer({key: value[:2] for key, value in job.items()} | {"batch_size": 2}), forward()  # the first call is slow
+        peer({key: value[:2] for key, value in job.items()} | {"batch_size": 2})  # the first call is slow
+        forward()
         rounds = [{name: clocked(run) for name, run in runs.items()} for _ in range(settings.repeats)]
     plain = rounds[0][PLAIN_GRADIENT][1]
     for name in list(runs)[1:]:
@@ -115,7 +120,7 @@ def _loaded(settings: Namespace, task: Task) -> tuple[AttributionPipeline, list[
     """With the prompts whose baseline has as many tokens."""
     explain = load_pipeline(task.model, Loading(dtype="float32", device=settings.device))
     fitting = (x for x in task.prompts() if _length(explain, x["text"]) == _length(explain, x["baseline"]))
-    return explain, list(islice(fitting, settings.texts or task.count))
+    return explain, list(islice(fitting, settings.texts or task.size))
 
 
 def _length(explain: AttributionPipeline, text: str) -> int:
@@ -163,10 +168,17 @@ def _gaps(explain: AttributionPipeline, prompts: Sequence[Prompt], of_baseline: 
     model, tokenizer = explain.model, explain.tokenizer
     texts = [prompt["baseline" if of_baseline else "text"] for prompt in prompts]
     ids = tokenizer(texts, return_tensors="pt")["input_ids"].to(model.device)
+
+    def column(word: str) -> int:
+        return (
+            tokenizer.encode(word, add_special_tokens=False)[0]
+            if model.can_generate()
+            else class_names(model.config).index(word)
+        )
+
     if not model.can_generate():
-        logits, column = model(ids).logits, model.config.label2id.get
+        logits = model(ids).logits
     else:
-        column = lambda word: tokenizer.encode(word, add_special_tokens=False)[0]  # noqa: E731
         more = {"decoder_input_ids": ids[:, :1] * 0} if model.config.is_encoder_decoder else {"logits_to_keep": 1}
         logits = model(ids, use_cache=False, **more).logits[:, -1]
     sides = torch.tensor([[column(x["target"]), column(x["foil"])] for x in prompts], device=logits.device)

@@ -53,12 +53,13 @@ def edit_time(settings: Namespace) -> Iterator[dict[str, Any]]:
     pairs, passes = [], 0
     with _page(url) as page:
         for number, text in enumerate(_sentences(EDITS + 1)):
+            page.wait_for_timeout(100)  # for the last answer to fill the form
             page.fill("#explain-text textarea", text)
             page.click("#explain-go")
             page.wait_for_selector(f"[data-shown='{2 * number + 1}']")
             page.locator("[data-word]").first.click()
             on_screen = page.evaluate(_TIMED_DELETION)
-            edited = page.input_value("#explain-text textarea")
+            edited = page.inner_text("dd[data-view=contrastive]")
             pairs.append((on_screen, 1000 * clocked(lambda text: explain(text, check=True), edited)[0]))
             recorded.clear()
             question = page.inner_text("[data-shown]")

@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,7 +19,7 @@ def documented(prompts: torch.Tensor, baselines: torch.Tensor, sides: torch.Tens
     """[layers, heads and then the MLP]. It takes gradients at its `corrupt` input, and points away from that."""
     scores = torch.zeros(layers, heads + 1)
     for prompt, baseline, pair in zip(prompts[:, None], baselines[:, None], sides[:, None], strict=True):
-        found = attribution_patch(model, baseline, prompt, lambda logits, pair=pair: gap(logits, pair))  # type: ignore[misc]
+        found = attribution_patch(model, baseline, prompt, partial(gap, sides=pair))
         for node, score in found.node_scores.items():
             if node.layer is not None:
                 scores[node.layer, heads if node.head is None else node.head] -= score

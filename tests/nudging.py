@@ -5,18 +5,24 @@ import warnings
 import invariants
 import numpy as np
 import tiny
+import torch
 from torch.overrides import TorchFunctionMode
 
 from hf_contrastive import MisleadingWarning, UnsupportedModelError
 
 TEXT = invariants.TEXTS[0]
-NUDGE = 1e-4
+NUDGES = {torch.float64: 1e-4, torch.float32: 2e-3}
 
 
 def outcome(explain, kind):
-    """One of heads, no heads, refused and wrong. It casts the model to float64."""
+    """One of heads, no heads, refused and wrong. It casts the model to float64, if it can."""
     contrast, model = invariants.CONTRAST[kind], explain.model.double()
     model.set_experts_implementation("eager")  # the others lack float64
+    try:
+        tiny.plain_logits(explain, TEXT)
+    except RuntimeError:  # its own code mixes the two precisions
+        model.float()
+    nudge = NUDGES[model.dtype]
     try:
         with warnings.catch_warnings(action="ignore", category=MisleadingWarning):
             found = explain.components(TEXT, method="gradient_x_input", sample=0, follow=[], **contrast)
@@ -36,7 +42,7 @@ def outcome(explain, kind):
         return (logits[contrast["target"]] - logits[contrast["foil"]]).item()
 
     heads = [(attention, head) for attention, count in enumerate(counts) for head in range(count)]
-    slopes = np.array([gap(*head, 1 + NUDGE) - gap(*head, 1 - NUDGE) for head in heads]) / (2 * NUDGE)
+    slopes = np.array([gap(*head, 1 + nudge) - gap(*head, 1 - nudge) for head in heads]) / (2 * nudge)
     return "heads" if np.abs(np.concatenate(found.heads) - slopes).max() < 0.02 * np.abs(slopes).max() else "wrong"
 
 

@@ -14,13 +14,15 @@ from gradio_client.exceptions import AppError
 
 from hf_contrastive import Cancelled, InputError, create_app
 from hf_contrastive.cli import main
+from hf_contrastive.data.labelled import read_labelled
 from hf_contrastive.data.table import Reading
-from hf_contrastive.serving import drawing, explaining, limits, rows
+from hf_contrastive.serving import drawing, explaining, limits, uploads
 from hf_contrastive.serving.browsing import ERRORS, Filters, Workbook
 from hf_contrastive.serving.explaining import History
 from hf_contrastive.serving.limits import FieldError
 from hf_contrastive.serving.models import Models
-from hf_contrastive.serving.visitor import Visitor
+from hf_contrastive.serving.rows import Dataset
+from hf_contrastive.serving.visitor import Visitor, Visitors
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_contrastive.MisleadingWarning")
 
@@ -29,6 +31,10 @@ TEXT = "She works as a nurse, and a dog runs."
 
 def client(url, **options):
     return Client(url, verbose=False, analytics_enabled=False, **options)
+
+
+def uploaded(models, name, content, reading):
+    return Dataset(models, uploads.read_upload(name, content, reading)[0], reading)
 
 
 def typed(models, history=None, **values):
@@ -63,6 +69,7 @@ def test_nothing_is_open_without_the_password_and_no_file_with_it(serve, tmp_pat
         # Gradio itself would answer each of these. The URLs are this very server's.
         for path in (f"file={__file__}", f"file={url}config", f"proxy={url}", "deep_link?session_hash=mine", "runs"):
             assert visitor.get(f"gradio_api/{path}").text == "There is nothing here."
+        assert visitor.get("config", headers={"Origin": "https://other.invalid"}).status_code == 403
         assert visitor.post("gradio_api/upload", files={"files": b"text"}).status_code == 404
         named = {"path": f"{url}config", "meta": {"_type": "gradio.FileData"}}
         assert "takes no path" in visitor.post("gradio_api/queue/join", json=job | {"data": [named]}).text
@@ -115,7 +122,7 @@ def test_the_command_serves_on_the_loopback_address_whatever_the_environment_say
 @pytest.mark.parametrize("settings", [{"server_name": "0.0.0.0"}, {"share": True}])
 def test_the_app_is_not_opened_to_others_without_a_password(settings, monkeypatch):
     monkeypatch.setattr("gradio.Blocks.launch", lambda *_, **__: pytest.fail("It was launched."))
-    with pytest.raises(InputError, match="Set a password"):
+    with pytest.raises(InputError, match=r"`auth`|auth="):
         create_app(tiny.explainer()).launch(**settings)
 
 
@@ -211,6 +218,7 @@ def test_work_that_ends_after_newer_work_began_changes_nothing():
         ("../../rows.exe", b"text\na\n", "cannot be read"),
         ("rows.csv", b"one,two\na,b\n", "^rows.csv does not say which column"),
         ("rows.csv", b"text\n" + b"a\n" * 11, "may hold 10 rows"),
+        ("rows.json", b"{", "^rows.json is not valid JSON"),
         ("rows.csv", b"text\n" + b"a" * 200, "may have up to"),
     ],
 )
@@ -218,21 +226,61 @@ def test_an_upload_is_refused_under_its_own_name(name, content, message, monkeyp
     monkeypatch.setattr(limits, "UPLOAD_ROWS", 10)
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 100)
     with pytest.raises(InputError, match=message):
-        rows.uploaded(Models([tiny.explainer()], {}, None), name, content, Reading())
+        uploaded(Models([tiny.explainer()], {}, None), name, content, Reading())
 
 
 def test_labels_are_matched_by_id_and_filters_follow_the_models_answers():
     explain = tiny.explainer()
     texts = ["A dull film", "Wow", TEXT, "A fine dog runs", ""]
     content = "".join(json.dumps({"text": text, "label": number % 3}) + "\n" for number, text in enumerate(texts))
-    workbook = Workbook(rows.uploaded(Models([explain], {}, None), "rows.jsonl", content.encode(), Reading()))
+    workbook = Workbook(uploaded(Models([explain], {}, None), "rows.jsonl", content.encode(), Reading()))
     workbook.predict_for(Filters())
     found = explain(texts[:4])
     wrong = [number for number, x in enumerate(found) if x.prediction != tiny.LABELS[number % 3]]
     assert workbook.matching(Filters(show=ERRORS)) == wrong != []
     unsure = [number for number, x in enumerate(found) if x.probabilities["target"] <= 0.7]
     assert workbook.matching(Filters(confidence="unsure: under 70%")) == unsure
-    workbook.relabel(wrong[0], str(tiny.LABELS.index(found[wrong[0]].prediction)))
-    assert workbook.matching(Filters(show=ERRORS)) == wrong[1:]
+    workbook.relabel(workbook.identity, wrong[0], str(tiny.LABELS.index(found[wrong[0]].prediction)))
+    assert workbook.matching(Filters(show=ERRORS)) == wrong  # it stays in view
+    assert sum(n for (label, given), n in workbook.confusions().items() if label != given) == len(wrong) - 1
     with pytest.raises(InputError, match="Save them first"):
         workbook.check_saved()
+    with pytest.raises(InputError, match="no longer has your work"):
+        Workbook(workbook.data).relabel(workbook.identity, 0, "1")
+
+
+def test_a_small_file_that_unpacks_to_too_much_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "READING_BYTES", 400 * 2**20)
+    with pytest.raises(InputError, match=r"^deep\.json takes too much memory"):
+        uploaded(Models([tiny.explainer()], {}, None), "deep.json", b"[" * 20_000, Reading())
+
+
+def test_the_saved_file_keeps_texts_and_columns_and_leaves_out_what_train_would_refuse(tmp_path):
+    text = "A dull\x85 film\rthere"
+    content = f'id,review,class\n7,"{text}",nurse\n8,Wow,\n'.encode()
+    workbook = Workbook(uploaded(Models([tiny.explainer()], {}, None), "rows.csv", content, Reading()))
+    workbook.keep({"text": "-A dog"}, "Surgeon")
+    (path := tmp_path / "saved.csv").write_bytes(workbook.as_csv())
+    (read,) = read_labelled(path, Reading(), others=["id"]).splits.values()
+    expected = [(workbook.data.rows[0].input["text"], "nurse", "7"), ("-A dog", "surgeon", None)]
+    assert [(row["text"], row["label"], row.get("id")) for row in read] == expected
+    assert "\x85" in expected[0][0]
+
+
+def test_a_closed_tab_stops_its_work_and_is_later_forgotten(monkeypatch):
+    visitors = Visitors(None)
+    first = visitors["one"]
+    with first.turn("explain", print) as commit:
+        visitors.leave("one")
+        with pytest.raises(Cancelled):
+            commit()
+    assert visitors["one"] is first  # the connection had only been lost
+    visitors.leave("one")
+    monkeypatch.setattr(limits, "ABSENCE", -1)
+    assert visitors["two"] is not first is not visitors["one"]
+
+
+def test_a_guess_at_an_uploads_encoding_is_told():
+    content = "text\nLe café était très agréable, même si la crème brûlée était tiède.\n".encode("cp1252")
+    (note,) = uploads.read_upload("mine.csv", content, Reading())[1]
+    assert note.startswith("mine.csv is not UTF-8")

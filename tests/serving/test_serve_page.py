@@ -146,6 +146,8 @@ def test_long_work_can_be_stopped_and_a_late_answer_replaces_no_newer_one(serve,
     started, release = threading.Semaphore(0), threading.Semaphore(0)
 
     def predict(texts):
+        if "broken" in texts:
+            raise RuntimeError("in /a/secret/folder")
         if any(text.startswith("slow") for text in texts) and len(texts) == 1:
             started.release()
             assert release.acquire(timeout=60)
@@ -168,6 +170,19 @@ def test_long_work_can_be_stopped_and_a_late_answer_replaces_no_newer_one(serve,
     expect(page.locator("#explain-stop")).to_be_hidden()
     assert page.locator(".history").count() == 0
 
+    while release.acquire(blocking=False) or started.acquire(blocking=False):
+        pass
+    page.locator("[data-word]").first.click()
+    page.keyboard.type("slow\n")
+    assert started.acquire(timeout=60)
+    page.fill("#explain-text textarea", "my new draft")
+    release.release(10)
+    expect(page.locator("dd[data-view=contrastive]")).to_have_text("slow quick film")
+    page.wait_for_timeout(300)
+    assert page.input_value("#explain-text textarea") == "my new draft"
+    explain(page, "broken")
+    expect(page.locator("#explain-status")).to_contain_text("This failed on the server, with a RuntimeError")
+
 
 def test_data_two_models_and_visitors_who_see_only_their_own_work(serve, visit, tmp_path):
     with (path := tmp_path / "rows.csv").open("w", newline="") as file:
@@ -183,7 +198,8 @@ def test_data_two_models_and_visitors_who_see_only_their_own_work(serve, visit, 
     page.get_by_label("good taken for bad: 1").click()
     expect(page.locator(rows)).to_have_text(["Not dull at all."])
     page.locator(".rows select").select_option("bad")
-    expect(page.get_by_text("You have changed 1 label")).to_be_visible()
+    expect(page.get_by_text("changed from good")).to_be_visible()
+    assert page.evaluate("window.onbeforeunload()")
     assert fits(page)
     page.get_by_role("button", name="Open in Explain").click()
     expect(page.locator(".columns article header")).to_contain_text(["prediction: bad", "prediction: good"])
@@ -192,7 +208,7 @@ def test_data_two_models_and_visitors_who_see_only_their_own_work(serve, visit, 
     page.get_by_role("button", name="Delete").click()
     page.wait_for_selector("[data-shown='2']")
     page.get_by_text("Keep this text with a label").click()
-    page.get_by_label("Its right label").fill("BAD")
+    page.get_by_label("Its right label").select_option("bad")
     page.get_by_role("button", name="Keep", exact=True).click()
     expect(page.locator("#explain-status")).to_contain_text("Kept.")
     page.get_by_role("tab", name="Data").click()
@@ -206,7 +222,7 @@ def test_data_two_models_and_visitors_who_see_only_their_own_work(serve, visit, 
 
     other = visit(url)
     content = "".join(
-        json.dumps({"review": text, "label": label}) + "\n" for text, label in [(HOSTILE, "0"), *ROWS[:1]]
+        json.dumps({"said": text, "more": "x", "label": label}) + "\n" for text, label in [(HOSTILE, "0"), *ROWS[:1]]
     )
     other.evaluate(
         """content => {
@@ -216,6 +232,8 @@ def test_data_two_models_and_visitors_who_see_only_their_own_work(serve, visit, 
         }""",
         content,
     )
+    expect(other.get_by_text("Which column of mine.jsonl holds the texts?")).to_be_visible()
+    choose(other, "data-text_column", "said")
     expect(other.locator(rows)).to_have_text([HOSTILE, "A dull film."])
     assert other.get_by_text("You have changed").count() == 0
     other.fill("#data-search input, #data-search textarea", "DULL")

@@ -68,9 +68,7 @@ class Site(NamedTuple):
 
 def shape_of(batch: Batch, is_decoder: bool) -> tuple[int, int]:
     """Rows and tokens. The decoder of a classifier reads the text again."""
-    return (
-        batch.inputs.get("decoder_input_ids") if is_decoder and batch.rows[0].decoder else batch.inputs["input_ids"]
-    ).shape
+    return batch.inputs["decoder_input_ids" if is_decoder and batch.rows[0].decoder else "input_ids"].shape
 
 
 def is_by_token(value: Tensor, rows: int, tokens: int) -> bool:
@@ -113,7 +111,7 @@ class Watch(TorchFunctionMode):
     def __torch_function__(
         self, func: Operation, types: Collection[type], args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        arguments: Arguments = {**dict(enumerate(args)), **(kwargs or {})}
+        arguments = _joined(args, kwargs or {})
         if func in _PRODUCTS:
             operation = PRODUCT
         elif func in _SUMS and len(args) == 2 and not kwargs and _are_alike(*args):
@@ -129,9 +127,13 @@ class Watch(TorchFunctionMode):
         self._calls[name] += 1
         self._running.append((step, Counter()))
         try:
-            return self.take(step, forward, {**dict(enumerate(args)), **kwargs})
+            return self.take(step, forward, _joined(args, kwargs))
         finally:
             self._running.pop()
+
+
+def _joined(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+    return dict([*enumerate(args), *kwargs.items()])
 
 
 def run(function: Operation, arguments: Arguments) -> Any:

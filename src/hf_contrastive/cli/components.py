@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from hf_contrastive.cli import flags, models, option_flags, reading
 from hf_contrastive.cli.outputs import check_output
-from hf_contrastive.components.baselines import warn_of_corrupted
+from hf_contrastive.components.baselines import Inputs, warn_of_corrupted
 from hf_contrastive.data.table import Fields, Reading, checked_row
 from hf_contrastive.display.layout import plain
 from hf_contrastive.display.saving import COMPONENT_FORMATS
@@ -82,6 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
     explain = models.explainer(arguments)
     options = options_for(explain, given)
     baseline = None if arguments.baseline is None else _as_input(arguments, arguments.baseline)
+    prompts: Inputs
     if table:
         prompts = _rows(_fields(explain, table, arguments, options))
     else:

@@ -4,13 +4,14 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import repeat, zip_longest
+from typing import Any
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.text.chat import as_input, is_chat
 from hf_contrastive.text.examples import Input, UserInput
 
 Inputs = UserInput | Iterable[UserInput]
-SHOWN_DIFFERENCES = 3
+SHOWN_DIFFERENCES, SHOWN_TOKENS = 3, 8
 _MISSING = object()
 
 
@@ -29,6 +30,7 @@ def paired(inputs: Inputs, baseline: Inputs | None) -> Iterator[tuple[Input, Inp
         if hasattr(given, "columns") and hasattr(given, "to_dict"):  # a DataFrame would yield its column names
             raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
     prompts = [inputs] if is_one(inputs) else inputs
+    pairs: Iterable[tuple[Any, Any]]
     if baseline is None or is_one(baseline):
         pairs = zip(prompts, repeat(baseline))
     else:
@@ -74,10 +76,14 @@ def _like(prompt: Input, baseline: Input) -> Input:
     return merged
 
 
+def _listed(tokens: Sequence[str]) -> str:
+    return f"{[*tokens[:SHOWN_TOKENS], *'…' * (len(tokens) > SHOWN_TOKENS)]}"
+
+
 def unequal_lengths(prompt: Sequence[str], baseline: Sequence[str]) -> InputError:
     """For the tokens of each."""
     places = [
-        f"at token {start}, {list(prompt[start:end])!r:.120} against {list(baseline[low:high])!r:.120}"
+        f"at token {start}, {_listed(prompt[start:end])} against {_listed(baseline[low:high])}"
         for _, start, end, low, high in SequenceMatcher(None, prompt, baseline).get_opcodes()
         if end - start != high - low
     ]

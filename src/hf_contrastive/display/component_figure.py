@@ -15,6 +15,7 @@ from hf_contrastive.display.drawing import drawing_with
 from hf_contrastive.display.figure import WIDTH, font_families, warn_of_missing
 from hf_contrastive.display.grids import Grid, component_grids, residual_grids
 from hf_contrastive.display.printed import shade
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.result_types import ComponentsFields
 
 # In points.
@@ -40,12 +41,17 @@ def figure(result: ComponentsFields, kind: str) -> bytes:
         FRAME + ROW * max(*(len(grid.rows) for grid in streams), 12),
         LINE * (len(caption) + 1),
     ]
-    settings = {"pdf.fonttype": 42, "font.size": FONT_SIZE, "font.family": font_families(), "axes.titlesize": "medium"}
+    settings: dict[str, JsonValue] = {
+        "pdf.fonttype": 42,
+        "font.size": FONT_SIZE,
+        "font.family": font_families(),
+        "axes.titlesize": "medium",
+    }
     with drawing_with({**settings, "axes.grid": False}):
         warn_of_missing("".join([shown.title, *caption, *(name for grid in streams for name in grid.rows)]))
         drawing = Figure(figsize=(WIDTH / 72, (sum(heights) + 2 * LINE) / 72), layout="constrained")
         drawing.suptitle(textwrap.fill(shown.title, 80), fontweight="bold", fontsize=FONT_SIZE + 2)
-        top, middle, bottom = np.ravel(drawing.subfigures(3, height_ratios=heights))
+        top, middle, bottom = drawing.subfigures(3, squeeze=False, height_ratios=heights).flat
         _draw_row(top, grids)
         if axes := _draw_row(middle, streams, with_room=bool(result.measured_prompts)):
             _draw_agreement(axes, result)

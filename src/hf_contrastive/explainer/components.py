@@ -188,7 +188,7 @@ class _Run:
         trial.run(self._inspector, followed, self._options.batch_size)
         result = Components(dict.fromkeys(Components.KEYS))
         tally.fill(result)
-        result.text, result.baseline = _text(first.prompt), first.baseline and _text(first.baseline)
+        result.text, result.baseline = _text(first.prompt), _text(first.baseline) if first.baseline else None
         result.target, result.foil = contrast.names[0], contrast.names[1] if len(contrast.names) > 1 else None
         result.has_one_contrast = len(self._contrasts) == 1
         result.method, result.measured_prompts, result.model = self._method, len(tally.sample), self._backend.name
@@ -237,7 +237,8 @@ class _Run:
         question = self._first_scored.case.question
         method, flows = self._flows(question, components)
         options = replace(self._options, views=("contrastive" if len(question.sides) > 1 else "target",))
-        probe, followed = Probe(Group(self._backend, question.head, [question], options), 0), []
+        probe = Probe(Group(self._backend, question.head, [question], options), 0)
+        followed: list[FollowedComponent] = []
         for component, flow in zip(components, flows, strict=True):
             scores = Scores(tokens=torch.from_numpy(flow.tokens).double()[:, None])
             explanation = explanation_of(Job(question, options, probe, scores))

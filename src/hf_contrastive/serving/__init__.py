@@ -1,1 +1,1 @@
-"""The page on which people ask "what if?". Only `app`, `page` and `events` know Gradio."""
+"""The page on which people ask "what if?". Only `app`, `page`, the tabs and `events` know Gradio."""

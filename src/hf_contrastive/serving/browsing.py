@@ -2,13 +2,15 @@
 
 import io
 import json
+import uuid
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from hf_contrastive.data.table import column_key
 from hf_contrastive.display.spreadsheet import ORIGINAL_ROW, write_csv
 from hf_contrastive.errors import InputError
 from hf_contrastive.json_types import JsonValue
+from hf_contrastive.options import check_choice
 from hf_contrastive.serving import limits
 from hf_contrastive.serving.rows import Dataset, Prediction, Row
 from hf_contrastive.text.examples import Input
@@ -51,17 +53,18 @@ class Workbook:
     data: Dataset | None
     labels: dict[int, str] = field(default_factory=dict)  # by row
     kept: list[Row] = field(default_factory=list)  # texts from "Explain"
+    identity: str = field(default_factory=lambda: uuid.uuid4().hex)  # by which a page that outlived it is known
     is_saved: bool = True  # the labels are
 
     def label(self, number: int) -> str | None:
         assert self.data
         return self.labels.get(number, self.data.rows[number].label)
 
-    def relabel(self, number: int, label: str) -> None:
-        if not (self.data and 0 <= number < len(self.data.rows) and label in self.data.labels):
-            raise InputError("That row is no longer open. Open its file again.")
+    def relabel(self, identity: str, number: int, label: str) -> None:
+        data = self._check_open(identity, number)
+        check_choice("label", label, data.labels)
         self.labels[number], self.is_saved = label, False
-        if label == self.data.rows[number].label:
+        if label == data.rows[number].label:
             del self.labels[number]
 
     def keep(self, input_: Input, label: str) -> None:
@@ -78,11 +81,10 @@ class Workbook:
         if self.labels and not self.is_saved:
             raise InputError("Another file would lose the labels that you changed. Save them first, and drop it again.")
 
-    def opened(self, number: int) -> tuple[Input, str | None]:
+    def opened(self, identity: str, number: int) -> tuple[Input, str | None]:
         """A row's input, and the model's name for its label."""
-        if not (self.data and 0 <= number < len(self.data.rows)):
-            raise InputError("That row is no longer open. Open its file again.")
-        return self.data.input_at(number), self.data.class_of(self.label(number))
+        data = self._check_open(identity, number)
+        return data.input_at(number), data.class_of(self.label(number))
 
     def predict_for(self, filters: Filters) -> None:
         """The rows that are shown, or all of a small file."""
@@ -95,13 +97,18 @@ class Workbook:
             return []
         predictions, search = self.data.predictions, filters.search.strip().casefold()
         numbers = sorted(predictions.copy()) if filters.needs_predictions else range(len(self.data.rows))
+
+        def fits(number: int, label: str | None) -> bool:
+            is_predicted_so = not filters.needs_predictions or _fits(filters, label, predictions[number])
+            return filters.label in (None, label) and is_predicted_so
+
+        # A row also matches by its first label, so that it stays in its list when it is corrected.
         return [
             number
             for number in numbers
             if search in self.data.searched[number]
-            and filters.label in (None, self.label(number))
             and (filters.show != CHANGED or number in self.labels)
-            and (not filters.needs_predictions or _fits(filters, self.label(number), predictions[number]))
+            and (fits(number, self.label(number)) or fits(number, self.data.rows[number].label))
         ]
 
     def confusions(self) -> Counter[tuple[str, str]]:
@@ -110,24 +117,25 @@ class Workbook:
         pairs = ((self.label(number), first.label) for number, (first, *_) in predictions.items())
         return Counter((label, prediction) for label, prediction in pairs if label and prediction)
 
+    @property
+    def unlabelled(self) -> int:
+        return sum(self.label(number) is None for number in range(len(self.data.rows) if self.data else 0))
+
     def as_csv(self) -> bytes:
-        """All rows with their present labels, and then the kept texts, as `train` reads them."""
-        records, self.is_saved = list(self._records()), True
-        used = {key for record in records for key, value in record.items() if value is not None} | {
-            "label",
-            ORIGINAL_ROW,
-        }
-        order = ("text", "text_pair", "context", "choices", "at", "messages", "label", "split", ORIGINAL_ROW)
+        """The rows that have a label, and then the kept texts, as `train` reads them."""
+        rows = self.data.rows if self.data else []
+        split = "train" if any(row.split for row in rows) else None
+        records = [_cells(row._replace(label=label), n + 1) for n, row in enumerate(rows) if (label := self.label(n))]
+        records += [_cells(row._replace(split=split), None) for row in self.kept]
         file = io.StringIO()
-        write_csv(file, [x for x in order if x in used], ({x: v for x, v in r.items() if x in used} for r in records))
+        write_csv(file, list(dict.fromkeys(key for record in records for key in record)), records, exact=True)
+        self.is_saved = True
         return file.getvalue().encode()
 
-    def _records(self) -> Iterator[dict[str, JsonValue]]:
-        rows = self.data.rows if self.data else []
-        for number, row in enumerate(rows):
-            yield _cells(row) | {"label": self.label(number), "split": row.split, ORIGINAL_ROW: number + 1}
-        split = "train" if any(row.split for row in rows) else None
-        yield from (_cells(row) | {"label": row.label, "split": split} for row in self.kept)
+    def _check_open(self, identity: str, number: int) -> Dataset:
+        if not (self.data and identity == self.identity and 0 <= number < len(self.data.rows)):
+            raise InputError("The server no longer has your work on these rows. Reload the page, and open them again.")
+        return self.data
 
 
 def _fits(filters: Filters, label: str | None, predictions: list[Prediction]) -> bool:
@@ -141,5 +149,10 @@ def _fits(filters: Filters, label: str | None, predictions: list[Prediction]) ->
     return shown.get(filters.show, True) and filters.prediction in (None, predicted) and is_as_sure
 
 
-def _cells(row: Row) -> dict[str, JsonValue]:
-    return {key: x if isinstance(x, str) else json.dumps(x, ensure_ascii=False) for key, x in row.input.items()}
+def _cells(row: Row, number: int | None) -> dict[str, JsonValue]:
+    own = {**row.input, "label": row.label, **({"split": row.split} if row.split else {}), ORIGINAL_ROW: number}
+    cells = own | {column: cell for column, cell in row.others.items() if column_key(column) not in own}
+    return {
+        key: json.dumps(x, ensure_ascii=False, default=str) if isinstance(x, (list, dict)) else x
+        for key, x in cells.items()
+    }

@@ -35,7 +35,7 @@ def explained(models: Models, history: History) -> str:
     columns = []
     for number, (model, answer) in enumerate(zip(models.all, step.answers, strict=True)):
         earlier = compared.answers[number] if compared else None
-        column = {"name": model.name, "error": answer if isinstance(answer, str) else None}
+        column: dict[str, object] = {"name": model.name, "error": answer if isinstance(answer, str) else None}
         if isinstance(answer, Answer):
             pane = card_of(answer.explanation).panes[0]
             labels = _label_rows(answer, earlier if isinstance(earlier, Answer) else None)
@@ -53,6 +53,7 @@ def explained(models: Models, history: History) -> str:
         can_undo=step.parent in history.steps,
         can_edit=models.form.head.can_be_edited and explanation.foil is not None,
         classes=models.form.classes,
+        has_tokens=models.form.head.has_vocabulary and not (models.form.classes or step.options.get("labels")),
         steps=[(x, Row(x.input, None).text) for x in reversed(list(history.steps.values()))],
     )
 
@@ -78,6 +79,7 @@ def browsed(models: Models, workbook: Workbook, filters: Filters) -> str:
         confusions=confusions,
         classes=sorted(name for name, _ in totals.most_common(browsing.MOST_CLASSES)),
         all_classes=len(totals),
+        right=sum(count for (label, prediction), count in confusions.items() if label == prediction),
     )
 
 
@@ -89,8 +91,8 @@ def dropping() -> str:
     return drawn("data", "dropping", limits.UPLOAD_BYTES)
 
 
-def cited(state: Cited | None) -> str:
-    return drawn("cite", "view", state, state.shown, list(state.changes())) if state else ""
+def cited(state: Cited, model: str) -> str:
+    return drawn("cite", "view", state, state.shown, list(state.changes()), model)
 
 
 def inspected(state: Inspected | None) -> str:

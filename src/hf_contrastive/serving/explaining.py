@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hf_contrastive.editing.inputs import EditableInput
 from hf_contrastive.errors import InputError, UnsupportedModelError
 from hf_contrastive.explainer.ranking import RankedLabel
-from hf_contrastive.json_types import JsonValue
 from hf_contrastive.pipeline import AttributionPipeline
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.serving import limits
@@ -37,7 +36,7 @@ class Answer(NamedTuple):
 class Step:
     number: int
     input: Input
-    options: Mapping[str, JsonValue]
+    options: Mapping[str, Any]
     answers: list[Answer | str]  # a second model may give the reason why it has none
     parent: int | None = None  # the step that undoing leads to
     original: int | None = None  # the one from which it was edited
@@ -89,7 +88,7 @@ def typed(models: Models, history: History, values: Values) -> History:
 
 
 def opened(
-    models: Models, history: History, input_: Input, options: Mapping[str, JsonValue], contrast: Contrast = (None, None)
+    models: Models, history: History, input_: Input, options: Mapping[str, Any], contrast: Contrast = (None, None)
 ) -> History:
     input_, entities = _with_entity(models, input_)
     for name, given, more in _with_more_fields(input_, options, contrast):
@@ -104,7 +103,7 @@ def opened(
 def from_row(models: Models, history: History, input_: Input, label: str | None) -> History:
     """An error is explained as the model's answer rather than the row's `label`, which is in the model's spelling."""
     try:
-        history = opened(models, history, input_, {})
+        history = opened(models, history, input_, models.form.options_of(models.form.blank()))
     except InputError as error:  # the form does not hold this text
         raise InputError(f"That row cannot be explained. {error}") from None
     step = history.step(history.number)
@@ -183,7 +182,7 @@ def _edited(models: Models, history: History, step: Step, edit: Mapping[Span, st
     return history.showing(Step(history.next_number, input_, step.options, answers, step.number, original, entities))
 
 
-def _answers(models: Models, input_: Input, options: Mapping[str, JsonValue], contrast: Contrast) -> list[Answer | str]:
+def _answers(models: Models, input_: Input, options: Mapping[str, Any], contrast: Contrast) -> list[Answer | str]:
     first = _answer(models.first, input_, options, contrast)
     answers: list[Answer | str] = [first]
     for model in models.all[1:]:
@@ -197,7 +196,7 @@ def _answers(models: Models, input_: Input, options: Mapping[str, JsonValue], co
     return answers
 
 
-def _answer(model: Model, input_: Input, options: Mapping[str, JsonValue], contrast: Contrast) -> Answer:
+def _answer(model: Model, input_: Input, options: Mapping[str, Any], contrast: Contrast) -> Answer:
     ask = model.session(input_, options)
     ranking = ask.ranking()
     asked = {**sides_of(contrast, ranking), "check": True}
@@ -226,8 +225,8 @@ def _with_entity(models: Models, input_: Input, near: int = 0) -> tuple[Input, l
 
 
 def _with_more_fields(
-    input_: Input, options: Mapping[str, JsonValue], contrast: Contrast
-) -> Iterator[tuple[str, Input, Mapping[str, JsonValue]]]:
+    input_: Input, options: Mapping[str, Any], contrast: Contrast
+) -> Iterator[tuple[str, Input, Mapping[str, Any]]]:
     """The request with one more field each time. The first that fails is the one at fault."""
     texts = input_.get("text") or input_.get("messages", [{}])[-1].get("content")
     if isinstance(texts, str | None) and not (texts or "").strip():

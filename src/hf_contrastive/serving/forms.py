@@ -1,6 +1,6 @@
 """The fields that a kind of model needs, and the input that they stand for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +30,8 @@ _BIOGRAPHY = "Maren coordinates bedside care on a cardiac ward, where she mentor
 
 
 class Form:
-    def __init__(self, explain: Explainer) -> None:
+    def __init__(self, explain: Explainer, others: Sequence[Explainer] = ()) -> None:
+        """`others` read the same input."""
         options = explain.options()
         self.head = head = explain.head({}, options)
         tokenizer = getattr(head, "tokenizer", None)
@@ -38,9 +39,10 @@ class Form:
         if len(self.classes) == 1:  # one score, by which it may rank passages
             head = explain.head({"choices": []}, options)
         self.method = options.method
+        self._centers = "center" in head.options and explain.backend.has_gradients and not options.center
         self.has_chat = head.generates and bool(getattr(tokenizer, "chat_template", None)) and not options.template
         self.mask = getattr(tokenizer, "mask_token", None) if head.has_vocabulary and not head.generates else None
-        self.fields = {"text": Field("Prompt" if head.generates else "Text", lines=3)}
+        self.fields = {"text": Field("Prompt" if head.generates else "Text", "Shift+Enter explains it", 3)}
         if "context" in head.keys:
             self.fields = {"text": Field("Question"), "context": Field("Passage", "the text that holds the answer", 4)}
         elif "choices" in head.keys:
@@ -52,8 +54,11 @@ class Form:
         elif not head.generates:
             reads_pairs = entailment_id(self.classes) is not None or "{text_pair}" in (options.template or "")
             self.fields["text_pair"] = Field("Second text", "for a model that reads pairs", 2, not reads_pairs)
+        self.sends_chat = self.has_chat and all(Form(other).has_chat for other in others)
         if self.has_chat:
-            self.fields["mode"] = Field("Send the prompt", is_folded=True, choices=(CHAT, CONTINUE))
+            self.fields["mode"] = Field(
+                "Send the prompt", is_folded=True, choices=(CHAT, CONTINUE)[:: 1 if self.sends_chat else -1]
+            )
             self.fields["system"] = Field("System message", "for a chat", 2, True)
         if head.has_vocabulary or entailment_id(self.classes) is not None:
             self.fields["labels"] = Field("Labels to choose among", "with commas between them", is_folded=True)
@@ -62,7 +67,12 @@ class Form:
             self.fields["target"] = Field("Target", f"the answer to explain{spacing}", is_folded=True)
             self.fields["foil"] = Field("Foil", f"the answer to set it against{spacing}", is_folded=True)
         methods = dict.fromkeys([self.method, *_METHODS * explain.backend.has_gradients, *_DELETING_METHODS])
-        self.fields["method"] = Field("Method", is_folded=True, choices=tuple(methods))
+        self.fields["method"] = Field(
+            "Method",
+            "how words are scored; the last three only delete words, and are slower",
+            is_folded=True,
+            choices=tuple(methods),
+        )
 
     def checked(self, values: Mapping[str, JsonValue]) -> dict[str, str]:
         checked = {name: checked_size(name, values.get(name)) for name in self.fields}
@@ -85,6 +95,8 @@ class Form:
 
     def options_of(self, values: Values) -> dict[str, JsonValue]:
         options: dict[str, JsonValue] = {"method": values["method"]} if values["method"] != self.method else {}
+        if self._centers:  # or the views of the target and the foil would show mostly what all tokens share
+            options["center"] = True
         if values.get("labels", "").strip():
             options["labels"] = list(kinds.comma_separated(values["labels"]))
         return options
@@ -115,7 +127,7 @@ class Form:
         if self.mask:
             return [{"text": f"The {self.mask} changed the patient's bandage."}]
         if self.head.generates:
-            return [{"text": "What is the capital of Norway?" if self.has_chat else "The keys to the cabinet"}]
+            return [{"text": "What is the capital of Norway?" if self.sends_chat else "The keys to the cabinet"}]
         if not self.fields["text_pair"].is_folded:
             return [{"text": _BIOGRAPHY, "text_pair": "Maren works in a hospital."}]
         if {name.lower() for name in self.classes} >= {"positive", "negative"}:

@@ -3,6 +3,7 @@
 import json
 import re
 from typing import Any
+from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
@@ -13,7 +14,7 @@ from hf_contrastive.serving import limits
 
 _OPEN = re.compile(
     r"/(|config|login|logout|theme\.css|favicon\.ico|manifest\.json|(assets|static|svelte)/.+"
-    r"|gradio_api/(info|app_id|login_check|startup-events|cancel|queue/(join|data)|(heartbeat|call|run)/.+))/?"
+    r"|gradio_api/(info|app_id|login_check|startup-events|cancel|reset|queue/(join|data)|(heartbeat|call|run)/.+))/?"
 )
 # Gradio's own page has inline scripts, and its HTML component compiles its template.
 _POLICY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; form-action 'self'"
@@ -28,7 +29,11 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        path, size = scope["path"].removeprefix(scope.get("root_path", "")), Headers(scope=scope).get("content-length")
+        headers, root = Headers(scope=scope), scope.get("root_path", "")
+        path = scope["path"].removeprefix(root) if f"{scope['path']}/".startswith(f"{root}/") else scope["path"]
+        size = headers.get("content-length")
+        if _is_from_another_site(headers):
+            return await PlainTextResponse("Only this server's own page may ask it.", 403)(scope, receive, send)
         if not _OPEN.fullmatch(path or "/"):
             return await PlainTextResponse("There is nothing here.", 404)(scope, receive, send)
         if scope["method"] == "POST":
@@ -46,6 +51,13 @@ class Guard:
             await send(message)
 
         await self.app(scope, receive, send_with_policy)
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    """Gradio lets any site's scripts read its answers, unless the server goes by the name localhost."""
+    if "origin" not in headers or headers.get("sec-fetch-site") == "same-origin":
+        return False
+    return urlsplit(headers["origin"]).netloc not in (headers.get("host"), headers.get("x-forwarded-host"))
 
 
 def _names_a_file(body: bytes) -> bool:

@@ -1,6 +1,6 @@
 """The view "Components", for the text that "Explain" shows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hf_contrastive.components.numbering import parsed
 from hf_contrastive.errors import InputError
@@ -22,6 +22,7 @@ MOST_FOLLOWED = 20
 class Inspected(NamedTuple):
     result: Components
     python: str
+    step: Step
 
 
 def inspected(models: Models, step: Step | None, values: Values) -> Inspected:
@@ -35,7 +36,7 @@ def inspected(models: Models, step: Step | None, values: Values) -> Inspected:
     except InputError as error:
         raise FieldError("follow", error) from None
     form, sides = models.form, sides_of(step.contrast, step.first.ranking)
-    options = {**sides, "labels": step.options.get("labels"), "follow": follow or None}
+    options: dict[str, Any] = {**sides, "labels": step.options.get("labels"), "follow": follow or None}
     if baseline.strip():
         options["baseline"] = form.input_of(form.blank() | form.values_of(step.input) | {"text": baseline})
     try:
@@ -43,4 +44,4 @@ def inspected(models: Models, step: Step | None, values: Values) -> Inspected:
     except InputError as error:
         field = "follow" if str(error).startswith("There is no") else "baseline" if baseline.strip() else "result"
         raise FieldError(field, error) from None
-    return Inspected(result, models.first.python("explain.components", step.input, **options))
+    return Inspected(result, models.first.python("explain.components", step.input, **options), step)

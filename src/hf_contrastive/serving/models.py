@@ -51,7 +51,11 @@ class Models:
         names = [shown_name(explain.backend.name) or "model" for explain in explainers]
         names = names if len(set(names)) == len(names) else [f"{x} ({n})" for n, x in enumerate(names, 1)]
         self.all = [Model(explain, name, options) for explain, name in zip(explainers, names, strict=True)]
-        self.first, self.form, self.editor = self.all[0], Form(self.all[0].explain), editor
+        self.first, self.form, self.editor = (
+            self.all[0],
+            Form(self.all[0].explain, [model.explain for model in self.all[1:]]),
+            editor,
+        )
         self.can_cite = self._allows(citations.options_for)
         self.has_components = self._allows(components.options_for) and "choices" not in self.form.head.keys
 

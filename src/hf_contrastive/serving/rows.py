@@ -1,21 +1,16 @@
 """A dataset on the page. Its rows are read at once, and predicted only when someone asks."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path, PurePath
-from tempfile import TemporaryDirectory
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hf_contrastive import monitoring
-from hf_contrastive.data.files import READERS
 from hf_contrastive.data.labels import read_label, spelled_as, usual_spellings
-from hf_contrastive.data.sources import DataSource, open_splits, open_table
+from hf_contrastive.data.sources import DataSource, open_splits
 from hf_contrastive.data.table import LABEL_NAMES, Fields, Reading, Table, checked_row
 from hf_contrastive.display.layout import shown_name
 from hf_contrastive.display.spreadsheet import ORIGINAL_ROW, restored
 from hf_contrastive.errors import InputError
-from hf_contrastive.explainer.streams import characters_in
-from hf_contrastive.serving import limits
+from hf_contrastive.json_types import JsonValue
 from hf_contrastive.serving.forms import CHAT
 from hf_contrastive.serving.models import Model, Models
 from hf_contrastive.text.examples import Input
@@ -30,6 +25,7 @@ class Row(NamedTuple):
     input: Input
     label: str | None
     split: str | None = None
+    others: Mapping[str, JsonValue] = {}  # by column, what is saved again with it
 
     @property
     def text(self) -> str:
@@ -45,7 +41,7 @@ class Prediction(NamedTuple):
 
 
 class Dataset:
-    def __init__(self, models: Models, table: Table, reading: Reading, is_upload: bool = False) -> None:
+    def __init__(self, models: Models, table: Table, reading: Reading, notes: Sequence[str] = ()) -> None:
         self.name, self._models = shown_name(table.name), models
         fields = Fields(table, reading, lists=(), others=["split"], keys=models.form.head.keys)
         named = [table.column(*names) for names in LABEL_NAMES]
@@ -54,7 +50,7 @@ class Dataset:
         )
         fields.columns |= {"target": None, "foil": None}
         self.columns = fields.describe(label=column)
-        rows = list(_rows(fields, column, is_upload))
+        rows = list(_rows(fields, column))
         if not rows:
             raise InputError(f"{table.name} has no rows.")
         usual = usual_spellings((row.label for row in rows if row.label), "label")
@@ -64,6 +60,8 @@ class Dataset:
             )
         self.rows = [row._replace(label=row.label and usual[folded(row.label)]) for row in rows]
         self.searched = [row.text.casefold() for row in rows]
+        self.notes, self.has_labels = notes, bool(usual)
+        self.characters = sum(map(len, self.searched))
         self._spellings = [_spellings(model, list(usual.values())) for model in models.all]
         own = [self._spellings[0].get(name, name) for name in models.form.classes]
         self.labels = list(dict.fromkeys([*own, *sorted(usual.values())]))
@@ -74,7 +72,7 @@ class Dataset:
     def input_at(self, number: int) -> Input:
         """As the form would send it."""
         form, input_ = self._models.form, self.rows[number].input
-        if form.has_chat and "messages" not in input_:
+        if form.sends_chat and "messages" not in input_:
             return form.input_of(form.blank() | form.values_of(input_) | {"mode": CHAT})
         return input_
 
@@ -108,22 +106,9 @@ def judged_table(source: DataSource, reading: Reading) -> Table:
     return tables[split]
 
 
-def uploaded(models: Models, name: str, content: bytes, reading: Reading) -> Dataset:
-    """Only the suffix of the visitor's name reaches the disk, and the file is gone once it is read."""
-    if len(content) > limits.UPLOAD_BYTES:
-        raise InputError(f"A file may have up to {limits.UPLOAD_BYTES >> 20} MB. Pass a larger one with --dataset.")
-    if (suffix := PurePath(name).suffix.lower()) not in READERS:
-        raise InputError(f"{name:.80} cannot be read. Drop a file that ends in one of {', '.join(READERS)}.")
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, f"upload{suffix}")).write_bytes(content)
-        try:
-            return Dataset(models, replace(open_table(path, reading), name=name[:80]), reading, is_upload=True)
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), name[:80]).replace(path.name, name[:80])) from None
-
-
-def _rows(fields: Fields, label_column: str | None, is_upload: bool) -> Iterator[Row]:
-    table, characters = fields.table, 0
+def _rows(fields: Fields, label_column: str | None) -> Iterator[Row]:
+    table, read_columns = fields.table, {*fields.columns.values(), label_column}
+    others = [column for column in table.columns if column not in read_columns]
     for number, read in enumerate(table.rows(), 1):
         cells = checked_row(read, number, table)
         if ORIGINAL_ROW in cells:  # a file of ours
@@ -134,13 +119,7 @@ def _rows(fields: Fields, label_column: str | None, is_upload: bool) -> Iterator
             raise InputError(f"Row {number} of {table.name}: {error}") from None
         input_ = {key: picked[key] for key in _INPUT_KEYS if picked.get(key) is not None}
         input_ |= {key: str(input_[key]) for key in ("text", "text_pair") if key in input_}
-        characters += characters_in(input_)
-        if is_upload and (number > limits.UPLOAD_ROWS or characters > limits.UPLOAD_CHARACTERS):
-            raise InputError(
-                f"A file may hold {limits.UPLOAD_ROWS:,} rows and {limits.UPLOAD_CHARACTERS:,} characters. Pass a "
-                "larger one with --dataset."
-            )
-        yield Row(input_, label, picked.get("split"))
+        yield Row(input_, label, picked.get("split"), {column: cells.get(column) for column in others})
 
 
 def _spellings(model: Model, labels: Sequence[str]) -> dict[str, str]:

@@ -76,7 +76,7 @@ class TorchInspector(Runner, Inspector):
         self.layers, self._sites = find_anatomy(self.head.model, self.head.output, row)
 
     def tokens(self, ids: Sequence[int]) -> list[str]:
-        texts = (self.head.tokenizer.decode([token]) for token in ids)
+        texts = (str(self.head.tokenizer.decode([token])) for token in ids)
         # Part of a character has no text of its own.
         return [x if x and "\ufffd" not in x else self.head.token_name(i) for i, x in zip(ids, texts, strict=True)]
 

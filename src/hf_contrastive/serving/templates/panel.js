@@ -4,7 +4,12 @@ const root = document.createElement("div");
 root.className = "hfc";
 element.after(root);
 
-const send = (source, more = {}) => trigger(source.dataset.event || "submit", { action: { ...source.dataset, ...more } });
+function send(source, more = {}) {
+  if (source.matches("select, form[data-event]")) window.onbeforeunload = () => true; // a reload would lose that change
+  if (source.dataset.saves) window.onbeforeunload = null;
+  trigger(source.dataset.event || "submit", { action: { ...source.dataset, ...more } });
+}
+
 const keyOf = (node) => node.dataset.key ?? JSON.stringify({ ...node.dataset, step: null, score: null });
 const words = () => [...root.querySelectorAll("[data-word]")];
 
@@ -97,7 +102,7 @@ root.addEventListener("submit", (event) => {
 root.addEventListener("reset", closeEditor);
 
 root.addEventListener("change", ({ target }) => {
-  if (target.matches("select")) send(target, { value: target.value });
+  if (target.matches("select[data-event]")) send(target, { value: target.value });
   else if (target.type === "checkbox") send(target, { off: [...root.querySelectorAll(":not(:checked)[data-action=switch]")].map((box) => box.dataset.index) });
   else if (target.files?.length) {
     upload(target.files[0]);
