@@ -29,7 +29,8 @@ def documented(prompts: torch.Tensor, baselines: torch.Tensor, sides: torch.Tens
 def batched(prompts: torch.Tensor, baselines: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
     """The same from its cache, with a whole batch in each pass."""
     names = [(f"blocks.{layer}.attn.hook_z", f"blocks.{layer}.hook_mlp_out") for layer in range(layers)]
-    options = {"metric_fn": lambda logits: gap(logits, sides), "names_filter": [x for pair in names for x in pair]}
+    cached = ["hook_embed", *(name for pair in names for name in pair)]  # without that, the first gets no gradient
+    options = {"metric_fn": lambda logits: gap(logits, sides), "names_filter": cached}
     other = cache_activation_and_gradient(model, baselines, compute_gradient=False, **options).activations
     own = cache_activation_and_gradient(model, prompts, **options)
     products = {name: (own.activations[name] - other[name]) * own.gradients[name] for name in other}

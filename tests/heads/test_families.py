@@ -39,7 +39,7 @@ NOT_BUILT = "blt dots3_note_text perceiver qwen4_exp qwen4_exp_text zamba zamba2
 # Of those that conserve, `components` gives all others head scores.
 NO_HEADS = "falcon_mamba fnet mamba mamba2 nemotron_h"
 NO_COMPONENTS = (
-    "convbert diffllama dory flaubert fsmt funnel granite_swa granitemoe_swa hy_v4 led longformer longt5 mra "
+    "convbert diffllama dory flaubert fsmt funnel granite_swa granitemoe_swa hy_v4 led lilt longformer longt5 mra "
     "nystromformer pegasus_x prophetnet seamless_m4t seamless_m4t_v2 squeezebert xlm xlnet"
 )
 if transformers.__version__.startswith("5.17."):  # the floor, where these two need other configs

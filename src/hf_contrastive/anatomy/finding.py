@@ -73,6 +73,14 @@ class _Finder:
                 earlier |= nodes
         if not self.layers:
             raise self._refusal("it has no list of blocks that add to a residual stream")
+        found = {value.node for value in self.values.values()}
+        for node, attention in self.record.attentions.items():
+            if (
+                node in self.used
+                and node not in found
+                and heads_in(attention.output.like, *shape_of(self.batch, False))
+            ):
+                raise self._refusal(f"{attention.step.module} has heads that add to no residual stream of the text")
 
     def check_rows(self, first_output: Tensor) -> None:
         """Sizes alone would not tell [rows * heads] from [heads * rows]."""

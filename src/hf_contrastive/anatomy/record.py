@@ -77,10 +77,11 @@ class Record(Watch):
         if step.operation != SUM and live:
             if function is FUSED_ATTENTION and (values := live.get(2) or live.get("value")):
                 self.attentions[Value.of(result).node] = Attention(step, values, Value.of(result))
+            elif 0 in live and _is_softmax(live[0].node) and (1 in live or result.ndim == 4):
+                # The values may not depend on the text, as those of LiLT's layout do not.
+                self.attentions[Value.of(result).node] = Attention(step, live.get(1, live[0]), Value.of(result))
             elif len(live) == 1:
                 self.projections |= nodes_of(result)
-            elif {0, 1} <= live.keys() and _is_softmax(live[0].node):
-                self.attentions[Value.of(result).node] = Attention(step, live[1], Value.of(result))
         return result
 
     def other(self, function: Operation, arguments: Arguments) -> Any:
