@@ -13,6 +13,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
@@ -34,10 +35,9 @@ from hf_contrastive.loading import Loading, load_pipeline
 EDITS, VISITORS, REQUESTS, ROWS = 20, 8, 1000, 100_000
 # From the click on "Delete" until the frame after the new heat map is drawn.
 _TIMED_DELETION = """async () => {
-  const shown = () => document.querySelector("[data-shown]").dataset.shown;
-  const [before, start] = [shown(), performance.now()];
+  const [result, start] = [document.querySelector("[data-shown]").parentElement, performance.now()];
   document.querySelector(".editor [value=delete]").click();
-  do await new Promise(requestAnimationFrame); while (shown() === before);
+  await new Promise((drawn) => new MutationObserver(drawn).observe(result, { childList: true }));
   await new Promise(requestAnimationFrame);
   return performance.now() - start;
 }"""
@@ -60,7 +60,8 @@ def edit_time(settings: Namespace) -> Iterator[dict[str, Any]]:
             page.locator("[data-word]").first.click()
             on_screen = page.evaluate(_TIMED_DELETION)
             edited = page.inner_text("dd[data-view=contrastive]")
-            pairs.append((on_screen, 1000 * clocked(lambda text: explain(text, check=True), edited)[0]))
+            target = page.get_attribute("[data-action=target][aria-pressed=true]", "data-name")
+            pairs.append((on_screen, 1000 * clocked(partial(explain, target=target, check=True), edited)[0]))
             recorded.clear()
             question = page.inner_text("[data-shown]")
             page.click("[data-action=foil][aria-pressed=false]")

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from hf_contrastive.errors import InputError
 from hf_contrastive.explainer.steps import ExplainerSteps
+from hf_contrastive.interfaces.backend import Scoring
+from hf_contrastive.methods.gradients import times_input
 from hf_contrastive.options import WHOLE_ANSWERS, Options
 from hf_contrastive.text.examples import Input
 
 LIKELIEST_TOKENS = 10
+_RULES = {"lrp": "lrp", "attnlrp": "attnlrp", "gradient_x_input": None, "gradient_norm": None}  # of one-pass methods
 
 
 class RankedLabel(NamedTuple):
@@ -43,6 +46,11 @@ def _token(
 
 
 def _sides(explain: ExplainerSteps, input_: Input, options: Options) -> list[RankedLabel]:
-    (result,) = explain.predict_logits([explain.preprocess(input_, options).question], options.batch_size)
+    question, scoring = explain.preprocess(input_, options).question, None
+    if options.method in _RULES and len(question.rows) == 1 and not question.head.generates:
+        # With no view there is no backward pass. A session keeps the recorded one, which explaining needs anyway.
+        scoring = Scoring(times_input, _RULES[options.method], (), options.recompute)
+    with explain._running():
+        (result,) = explain.backend.predict(question.head, [question], options.batch_size, scoring)
     assert result.question.contrast
     return list(map(RankedLabel, result.question.contrast.names, result.probabilities))

@@ -135,7 +135,7 @@ class View:
 
         fields = list(self.fields.values())
         outputs = [self.result, self._fills, *self._problems.values(), *set(self._folds.values()), *also]
-        settings = PRIVATE | {"show_progress": "full", "show_progress_on": self.status} | settings
+        settings = PRIVATE | {"show_progress": "minimal", "show_progress_on": self.status} | settings
         handled = gr.on(triggers, handle, set(fields), outputs, concurrency_id=WITH_THE_MODEL, **settings)
         handled.success(None, [self._fills, *fields], fields, js=_FILL, **PRIVATE)
         self._stop.click(None, cancels=handled, api_visibility="private")  # if it still waits in the queue
