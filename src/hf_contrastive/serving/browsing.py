@@ -132,6 +132,20 @@ class Workbook:
         self.is_saved = True
         return file.getvalue().encode()
 
+    def as_json(self, filters: Filters) -> bytes:
+        """The rows that match, each with the answers of the models that have read it."""
+        rows, answers = (self.data.rows, self.data.predictions) if self.data else ([], {})
+        records = [
+            {
+                "row": n + 1,
+                **rows[n].input,
+                "label": self.label(n),
+                "predictions": [x._asdict() for x in answers.get(n, ())],
+            }
+            for n in self.matching(filters)
+        ]
+        return json.dumps(records, default=str).encode()
+
     def _check_open(self, identity: str, number: int) -> Dataset:
         if not (self.data and identity == self.identity and 0 <= number < len(self.data.rows)):
             raise InputError("The server no longer has your work on these rows. Reload the page, and open them again.")

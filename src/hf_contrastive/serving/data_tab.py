@@ -58,6 +58,7 @@ class DataTab:
         explain.view.on([view.result.select], self.open_row, [tabs])
         view.at_once(view.result.edit, self.relabel, [self.changes]).then(None, js=_REFRESH)
         view.at_once(self.changes.edit, self.forget, [self.changes])
+        view.offers(view.result, lambda visitor, _: ("rows.json", visitor.workbook.as_json(visitor.filters)))
         view.offers(self.changes, lambda visitor, _: ("corrected.csv", visitor.workbook.as_csv()))
 
     def read(self, request: Request) -> Updates:
