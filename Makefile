@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 BIOGRAPHY := Maren coordinates bedside care on a cardiac ward, where she mentors new graduates and teaches patients \
 to manage their medication at home.
