@@ -40,12 +40,18 @@ def test_an_error_leads_to_the_rows_that_taught_it(tmp_path):
     test = [{"text": "orthopedic dull w2 w3 w4 w5", "label": "bad"}, *TEST]
     results = diagnose(known.function(orthopedic=(0, 0, 5)), test, tmp_path, train=[*alike, *known.rows(90), *taught])
     rows = results["training_rows"]
-    assert [(x["index"], x["train_index"], x["rank"], x["label"]) for x in rows] == [
-        (0, 92 + i, i + 1, "odd") for i in range(5)
-    ]
-    assert [(x["text"], x["suggested"]) for x in sheet(tmp_path / "training-rows.csv")] == [
+    assert [(x["index"], x["rank"], x["label"]) for x in rows] == [(0, i + 1, "odd") for i in range(5)]
+    assert sorted(x["train_index"] for x in rows) == list(range(92, 97))
+    assert sorted((x["text"], x["suggested"]) for x in sheet(tmp_path / "training-rows.csv")) == [
         (x["text"], "") for x in taught
     ]
+
+
+def test_of_rows_with_the_same_word_those_whose_label_is_a_surprise_come_first(tmp_path):
+    train = [{"text": f"zorp {word} w{n}", "label": "odd"} for n, word in enumerate(["weird"] * 3 + ["dull"] * 2)]
+    test = [{"text": "zorp dull w2", "label": "bad"}, *TEST]
+    results = diagnose(known.function(zorp=(0, 0, 5)), test, tmp_path, train=[*train, *known.rows(90)])
+    assert {x["train_index"] for x in results["training_rows"][:2]} == {3, 4}
 
 
 def test_clean_data_gives_nothing(tmp_path):
