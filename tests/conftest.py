@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -21,6 +22,11 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if (device := config.getoption("--device")) != "cpu":
         torch.set_default_device(device)
+
+
+def pytest_collection_finish():
+    """Or each full collection of garbage would go through all that the libraries have imported."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -374,7 +374,9 @@ def test_a_cut_prompt_is_told_of(llama):
         llama.components([TEXT, "A dog"], max_length=4)
 
 
-def test_all_scores_cost_two_passes_a_prompt_and_no_memory_that_grows(llama):
+def test_all_scores_cost_two_passes_a_prompt_and_no_memory_that_grows(llama, monkeypatch):
+    monkeypatch.setattr("hf_contrastive.explainer.components.WINDOW", 16)
+
     def held_after(count):
         sizes = []
 
@@ -391,7 +393,7 @@ def test_all_scores_cost_two_passes_a_prompt_and_no_memory_that_grows(llama):
         return sizes[0]
 
     held_after(1)
-    assert held_after(64 * 6) < 1.2 * held_after(64 * 2)
+    assert held_after(16 * 6) < 1.2 * held_after(16 * 2)
 
 
 def test_a_stored_result_is_plain_json_and_opens_whole(llama, tmp_path):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from hf_contrastive.cli import flags, models, option_flags, reading
 from hf_contrastive.cli.outputs import check_output
-from hf_contrastive.components.baselines import Inputs, warn_of_corrupted
 from hf_contrastive.data.table import Fields, Reading, checked_row
 from hf_contrastive.display.layout import plain
 from hf_contrastive.display.saving import COMPONENT_FORMATS
@@ -23,11 +22,12 @@ from hf_contrastive.options import (
     Options,
     checked_options,
 )
-from hf_contrastive.text.examples import Input
 
 if TYPE_CHECKING:
+    from hf_contrastive.components.baselines import Inputs
     from hf_contrastive.data.table import Table
     from hf_contrastive.explainer import Explainer
+    from hf_contrastive.text.examples import Input
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -116,11 +116,12 @@ def _table(arguments: argparse.Namespace) -> "Table | None":
     return table
 
 
-def _as_input(arguments: argparse.Namespace, text: str) -> Input:
+def _as_input(arguments: argparse.Namespace, text: str) -> "Input":
     return {"messages": [{"role": "user", "content": text}]} if arguments.chat else {"text": text}
 
 
 def _fields(explain: "Explainer", table: "Table", arguments: argparse.Namespace, options: Options) -> Fields:
+    from hf_contrastive.components.baselines import warn_of_corrupted
     from hf_contrastive.data.roles import warn_of_unread_columns
     from hf_contrastive.data.table import column_key
 
@@ -135,7 +136,7 @@ def _fields(explain: "Explainer", table: "Table", arguments: argparse.Namespace,
     return fields
 
 
-def _rows(fields: Fields) -> Iterator[Input]:
+def _rows(fields: Fields) -> Iterator["Input"]:
     """A bad row stops the command, as leaving it out would change every mean."""
     for number, row in enumerate(fields.table.rows(), 1):
         checked = checked_row(row, number, fields.table)
