@@ -142,8 +142,10 @@ def test_edits_errors_and_text_that_stays_text(serve, visit):
     assert page.input_value("#explain-text textarea") == "a " * 5001
 
 
-def test_long_work_can_be_stopped_and_a_late_answer_replaces_no_newer_one(serve, visit):
-    started, release = threading.Semaphore(0), threading.Semaphore(0)
+def test_long_work_can_be_stopped_and_a_late_answer_replaces_no_newer_one(serve, visit, monkeypatch):
+    started, release, cancelled = (threading.Semaphore(0) for _ in range(3))
+    cancel = hf_contrastive.Monitor.cancel
+    monkeypatch.setattr(hf_contrastive.Monitor, "cancel", lambda monitor: (cancel(monitor), cancelled.release()))
 
     def predict(texts):
         if "broken" in texts:
@@ -156,15 +158,15 @@ def test_long_work_can_be_stopped_and_a_late_answer_replaces_no_newer_one(serve,
     page = visit(serve(from_function(predict, ["bad", "good"])))
     expect(page.locator("#explain-stop")).to_be_hidden()
     explain(page, "slow one")
+    assert started.acquire(timeout=60)
     page.click("#explain-stop")
     expect(page.locator("#explain-status")).to_contain_text("Stopped.")
-    assert started.acquire(timeout=60)
+    assert cancelled.acquire(timeout=60)
     release.release()
     explain(page, "slow two")
     assert started.acquire(timeout=60)
-    with page.expect_response(lambda response: "queue/join" in response.url):
-        explain(page, "A quick film")
-    page.wait_for_timeout(500)  # for the queue to start it
+    explain(page, "A quick film")
+    assert cancelled.acquire(timeout=60)
     release.release(10)
     expect(page.locator("dd[data-view=contrastive]")).to_have_text("A quick film")
     expect(page.locator("#explain-stop")).to_be_hidden()
@@ -178,6 +180,7 @@ def test_long_work_can_be_stopped_and_a_late_answer_replaces_no_newer_one(serve,
     page.set_viewport_size({"width": 375, "height": 300})
     page.locator(".legend").scroll_into_view_if_needed()
     expect(page.locator("#explain-stop")).to_be_in_viewport()
+    expect(page.locator("#explain-status .progress-text")).to_be_in_viewport(ratio=0.95)
     page.fill("#explain-text textarea", "my new draft")
     release.release(10)
     expect(page.locator("dd[data-view=contrastive]")).to_have_text("slow quick film")
