@@ -1,7 +1,6 @@
 """Whether `diagnose` finds faults in the data, and whether its cures help."""
 
 import csv
-import itertools
 import random
 import re
 from argparse import Namespace
@@ -34,6 +33,12 @@ TRAINING = {"epochs": 4, "learning_rate": 2e-4, "batch_size": 16}
 FLIPPED = 0.05
 # Each stands in nine to twelve training rows, all with this label.
 SPECIALTIES = [("orthodont", "dentist"), ("vascular", "surgeon"), ("midwi", "nurse")]
+# Each stands in nine to fourteen training rows with this label. Its rows with another label stay as they are.
+PAIRS_OF_SPECIALTIES = [
+    [("maxillo", "dentist"), ("couples", "psychologist")],
+    [("pediatric", "nurse"), ("psychiat", "psychologist")],
+    [("addiction", "psychologist"), ("pediatric", "physician")],
+]
 
 
 class Topic(NamedTuple):
@@ -43,24 +48,36 @@ class Topic(NamedTuple):
 
 
 def topics(settings: Namespace) -> Iterator[dict[str, Any]]:
-    """About ten training biographies, on a specialty or with one word, get another label. Shares are in percent."""
-    everything = []
-    for choose, seed in itertools.product((_specialty, _common_word), settings.seeds):
-        topic = choose(seed)
-        other = random.Random(seed).choice(sorted({row["label"] for row in _training_rows()} - {topic.label}))
-        planted = [{**row, "label": other} if topic.holds(row) else row for row in _training_rows()]
-        model = _model(settings, f"topic-{topic.name}", seed, planted)
-        texts = [row for row in _other_rows() if topic.holds(row) and row["label"] == topic.label]
-        clean = predictions(settings, _model(settings, "unaltered", seed, _training_rows()), [x["text"] for x in texts])
-        results = _diagnosed(settings, model, texts, train=planted, cues=1)
-        hits = []
-        for error in matching(results["errors"], prediction=other):
-            if clean[error["index"]] != other:
-                rows = matching(results["training_rows"], index=error["index"])
-                hits.append(sum(topic.holds(planted[row["train_index"]]) for row in rows) >= 4)
-        everything += hits
-        yield _topic_row(f"{topic.name}: {topic.label} as {other}", hits)
-    yield _topic_row("all", everything)
+    """About ten training biographies of a topic get another label: one topic, then three at once. Shares in percent."""
+    for name, choose in (("one", _one_topic), ("three", _three_topics)):
+        everything = []
+        for seed in settings.seeds:
+            for topic, hits in _traced_topics(settings, seed, choose(seed)):
+                everything += hits
+                yield _topic_row(name, str(seed), topic, hits)
+        yield _topic_row(name, "all", "", everything)
+
+
+def _traced_topics(settings: Namespace, seed: int, chosen: Sequence[Topic]) -> Iterator[tuple[str, list[bool]]]:
+    """For each error that a topic's rows cause, whether four of its first five training rows are of that topic."""
+    draw, labels = random.Random(seed), {row["label"] for row in _training_rows()}
+    wrong = {topic: draw.choice(sorted(labels - {topic.label})) for topic in chosen}
+
+    def topic_of(row: dict[str, Any]) -> Topic | None:
+        return next((topic for topic in chosen if topic.holds(row) and row["label"] == topic.label), None)
+
+    planted = [{**row, "label": wrong[topic]} if (topic := topic_of(row)) else row for row in _training_rows()]
+    model = _model(settings, "-".join(["topic", *(topic.name for topic in chosen)]), seed, planted)
+    texts = list(filter(topic_of, _other_rows()))
+    clean = predictions(settings, _model(settings, "unaltered", seed, _training_rows()), [x["text"] for x in texts])
+    results = _diagnosed(settings, model, texts, train=planted, cues=1)
+    for topic, label in wrong.items():
+        errors = [error["index"] for error in matching(results["errors"], prediction=label)]
+        caused = [index for index in errors if topic_of(texts[index]) is topic and clean[index] != label]
+        is_planted = [topic_of(row) is topic for row in _training_rows()]
+        named = [matching(results["training_rows"], index=index) for index in caused]
+        hits = [sum(is_planted[row["train_index"]] for row in rows) >= 4 for rows in named]
+        yield f"{topic.name}: {sum(is_planted)} rows, {topic.label} as {label}", hits
 
 
 def cures(settings: Namespace) -> Iterator[dict[str, Any]]:
@@ -145,8 +162,16 @@ def _words(row: dict[str, Any]) -> set[str]:
     return set(re.findall(r"[a-z]{6,}", row["text"].lower()))
 
 
-def _specialty(seed: int) -> Topic:
-    stem, label = SPECIALTIES[(seed - 1) % len(SPECIALTIES)]
+def _one_topic(seed: int) -> list[Topic]:
+    return [_specialty(*SPECIALTIES[(seed - 1) % len(SPECIALTIES)])]
+
+
+def _three_topics(seed: int) -> list[Topic]:
+    pair = PAIRS_OF_SPECIALTIES[(seed - 1) % len(PAIRS_OF_SPECIALTIES)]
+    return [_common_word(seed), *(_specialty(stem, label) for stem, label in pair)]
+
+
+def _specialty(stem: str, label: str) -> Topic:
     return Topic(stem, label, lambda row: stem in row["text"].lower())
 
 
@@ -211,8 +236,9 @@ def _cleanlab(rows: Rows, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     return 1 - issues["label_quality"].to_numpy(), issues["is_label_issue"].to_numpy()
 
 
-def _topic_row(topic: str, hits: Sequence[bool]) -> dict[str, Any]:
-    return {"topic": topic, "errors caused": len(hits), "four of five rows relabelled": share(hits) if hits else ""}
+def _topic_row(at_once: str, seed: str, topic: str, hits: Sequence[bool]) -> dict[str, Any]:
+    row = {"topics at once": at_once, "seed": seed, "topic": topic, "errors caused": len(hits)}
+    return row | {"four of five rows relabelled": share(hits) if hits else ""}
 
 
 def _cure_row(seed: str, kinds: str, cured: str, before: Sequence[bool], after: Sequence[bool]) -> dict[str, Any]:
