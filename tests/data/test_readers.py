@@ -174,6 +174,14 @@ def test_a_bad_row_spoils_no_other(tmp_path, name, content, reason):
         fields(bad)
 
 
+def test_deep_json_is_read_whole_or_refused_and_never_streamed(tmp_path, monkeypatch):
+    monkeypatch.delattr("ijson.items")
+    deep = "[" * 200 + "]" * 200
+    assert rows(saved(tmp_path, "a.json", f'[{{"text": "Wow", "x": {deep}}}]'))[0]["text"] == "Wow"
+    with pytest.raises(InputError, match="nested too deeply"):
+        rows(saved(tmp_path, "b.json", "[" * 200_000))
+
+
 def test_a_bad_first_line_of_json_lines(tmp_path):
     first, second = rows(saved(tmp_path, "a.jsonl", '// note\n{"text": "Wow"}'))
     assert isinstance(first, BadRow)

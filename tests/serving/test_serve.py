@@ -1,11 +1,14 @@
 """The API, the guards, the command, and the form of each kind of model."""
 
+import io
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import kinds
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tiny
 import torch
@@ -251,8 +254,10 @@ def test_labels_are_matched_by_id_and_filters_follow_the_models_answers():
 
 def test_a_small_file_that_unpacks_to_too_much_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "READING_BYTES", 400 * 2**20)
-    with pytest.raises(InputError, match=r"^deep\.json takes too much memory"):
-        uploaded(Models([tiny.explainer()], {}, None), "deep.json", b"[" * 20_000, Reading())
+    repeated, file = pa.DictionaryArray.from_arrays([0] * 64, ["a" * 2**24]), io.BytesIO()
+    pq.write_table(pa.table({"text": repeated}), file, store_schema=False, compression="zstd")
+    with pytest.raises(InputError, match=r"^small\.parquet takes too much memory"):
+        uploaded(Models([tiny.explainer()], {}, None), "small.parquet", file.getvalue(), Reading())
 
 
 def test_the_saved_file_keeps_texts_and_columns_and_leaves_out_what_train_would_refuse(tmp_path):

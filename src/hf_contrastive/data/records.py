@@ -4,9 +4,10 @@ import json
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from types import SimpleNamespace
+from typing import IO
 
 import ijson
 
@@ -14,6 +15,9 @@ from hf_contrastive.data.decoding import Opener, text_opener
 from hf_contrastive.data.table import TEXT_NAMES, BadRow, Reading, Table, TableRow, column_key
 from hf_contrastive.errors import InputError
 from hf_contrastive.json_types import JsonValue
+
+DEEPEST_STREAMED = 100  # levels of nesting. The streaming parser's memory grows with their square
+_DEPTH_CHANGE = {"start_array": 1, "start_map": 1, "end_array": -1, "end_map": -1}
 
 
 def table_of_records(name: str, records: Callable[[], Iterator[JsonValue | BadRow]]) -> Table:
@@ -57,6 +61,8 @@ def read_json(path: Path, reading: Reading) -> Table:
     except (json.JSONDecodeError, RecursionError) as error:
         if path.suffix.lower() != ".json" and not is_array:
             return table_of_records(str(path), partial(_lines, opener))
+        if isinstance(error, RecursionError):
+            raise InputError(f"{path} is nested too deeply to read. Save it as a flat list of rows.") from None
         raise InputError(f"{path} is not valid JSON ({error}). Correct it there.") from None
     return table_of_records(str(path), partial(iter, records))
 
@@ -73,14 +79,19 @@ def _lines(opener: Opener) -> Iterator[JsonValue | BadRow]:
 
 def _items(opener: Opener) -> Iterator[JsonValue]:
     with opener() as file:
-        as_utf8 = SimpleNamespace(read=lambda size: file.read(size).encode(errors="surrogateescape"))
-        yield from ijson.items(as_utf8, "item", use_float=True)
+        yield from ijson.items(_as_utf8(file), "item", use_float=True)
+
+
+def _as_utf8(file: IO[str]) -> SimpleNamespace:
+    return SimpleNamespace(read=lambda size: file.read(size).encode(errors="surrogateescape"))
 
 
 def _streams(opener: Opener) -> bool:
     """The streaming parser refuses NaN and huge numbers, which `json` reads, and is vague about real errors."""
     try:
-        return all(True for _ in _items(opener))
+        with opener() as file:
+            changes = (_DEPTH_CHANGE.get(event, 0) for event, _ in ijson.basic_parse(_as_utf8(file), use_float=True))
+            return all(depth <= DEEPEST_STREAMED for depth in accumulate(changes))
     except (ijson.JSONError, UnicodeError):
         return False
 

@@ -1,6 +1,6 @@
-"""Reading a visitor's file. A few bytes of a workbook, of Parquet or of JSON can unpack to more than any memory holds.
+"""Reading a visitor's file. A few bytes of a workbook or of Parquet can unpack to more than any memory holds.
 
-So those are read by a process of their own, which runs this module, and is killed if it grows too large.
+So all but plain text are read by a process of their own, which runs this module, and is killed if it grows too large.
 """
 
 import json
