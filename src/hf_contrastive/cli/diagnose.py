@@ -69,11 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.messages:
         strings = [arguments.template] if isinstance(arguments.template, str) else arguments.template or []
         options["template"] = [*strings, *(read_messages(path, arguments.encoding) for path in arguments.messages)]
-    if arguments.server:
-        chosen = [models.connected(arguments, name) for name in arguments.model or [None]]
-    else:
-        chosen, options = arguments.model, options | models.options(arguments)
-    results = diagnose(chosen, arguments.dataset, arguments.output, **options)
+    chosen, loading = models.all_chosen(arguments)
+    results = diagnose(chosen, arguments.dataset, arguments.output, **options, **loading)
     findings = [
         f"{number}. {x['text']}\n   {x['advice']}\n   {in_folder(x['command'], arguments.output)}"
         for number, x in enumerate(results["finding_details"][: len(results["findings"])], 1)

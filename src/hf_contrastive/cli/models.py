@@ -60,6 +60,13 @@ def chosen(arguments: argparse.Namespace) -> tuple["str | Explainer", LoadingOpt
     return (connected(arguments, arguments.model), {}) if arguments.server else (arguments.model, options(arguments))
 
 
+def all_chosen(arguments: argparse.Namespace) -> tuple["list[str] | list[Explainer] | None", LoadingOptions]:
+    """The models of a command that takes any number, and the options that load them."""
+    if arguments.server:
+        return [connected(arguments, name) for name in arguments.model or [None]], {}
+    return arguments.model, options(arguments)
+
+
 def explainer(arguments: argparse.Namespace) -> "Explainer":
     from hf_contrastive.loading import Loading, as_pipeline
 

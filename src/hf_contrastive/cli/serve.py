@@ -40,13 +40,10 @@ def run(arguments: argparse.Namespace) -> int:
     from starlette.middleware.trustedhost import TrustedHostMiddleware  # isort: skip
 
     options = flags.passed(arguments, Reading) | option_flags.passed(arguments, SERVING_OPTIONS)
-    if arguments.server:
-        chosen = [models.connected(arguments, name) for name in arguments.model or [None]]
-    else:
-        chosen, options = arguments.model, options | models.options(arguments)
+    chosen, loading = models.all_chosen(arguments)
     for category in (MisleadingWarning, TruncationWarning):  # the page has the same messages
         warnings.simplefilter("ignore", category)
-    app = create_app(chosen, arguments.dataset, **options)
+    app = create_app(chosen, arguments.dataset, **options, **loading)
     host = f"[{arguments.host}]" if ":" in arguments.host and "[" not in arguments.host else arguments.host
     # Another site could point its own name at this machine, and then read a page that has no password.
     names = ["localhost", LOOPBACK, host] if is_loopback(host) and not login else ["*"]

@@ -7,7 +7,7 @@ from itertools import repeat, zip_longest
 from typing import Any
 
 from hf_contrastive.errors import InputError
-from hf_contrastive.text.chat import as_input, is_chat
+from hf_contrastive.text.chat import as_input, is_chat, is_one
 from hf_contrastive.text.examples import Input, UserInput
 
 Inputs = UserInput | Iterable[UserInput]
@@ -15,20 +15,8 @@ SHOWN_DIFFERENCES, SHOWN_TOKENS = 3, 8
 _MISSING = object()
 
 
-def is_one(inputs: Inputs) -> bool:
-    is_iterable = isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
-    return (
-        isinstance(inputs, (str, bytes, Mapping))
-        or not is_iterable
-        or (isinstance(inputs, (list, tuple)) and is_chat(inputs))
-    )
-
-
 def paired(inputs: Inputs, baseline: Inputs | None) -> Iterator[tuple[Input, Input | None]]:
     """One baseline serves every prompt. A prompt may also bring its own, under the key `baseline`."""
-    for given in (inputs, baseline):
-        if hasattr(given, "columns") and hasattr(given, "to_dict"):  # a DataFrame would yield its column names
-            raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
     prompts = [inputs] if is_one(inputs) else inputs
     pairs: Iterable[tuple[Any, Any]]
     if baseline is None or is_one(baseline):

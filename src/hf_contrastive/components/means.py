@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy.special import stdtrit  # Student's quantile; `scipy.stats` is slow to import
 
 
 class Means:
@@ -33,7 +33,7 @@ class Means:
         """Student's, at 95%. One value has none."""
         counts, means, squares = self._table[:, places]
         freedom = np.maximum(counts - 1, 1)
-        halves = stats.t.ppf(0.975, freedom) * np.sqrt(squares.clip(0) / freedom / counts)
+        halves = stdtrit(freedom, 0.975) * np.sqrt(squares.clip(0) / freedom / counts)
         ends = np.stack([means - halves, means + halves], 1).tolist()
         return [pair if count > 1 else None for pair, count in zip(ends, counts, strict=True)]
 

@@ -23,7 +23,7 @@ from hf_contrastive.options import MEASURED_PROMPTS, Options, checked_count, che
 from hf_contrastive.results.citations import Citations
 from hf_contrastive.results.components import Components
 from hf_contrastive.results.explanation import Counterfactuals, Explanation
-from hf_contrastive.text.chat import as_input, is_chat
+from hf_contrastive.text.chat import as_input, is_chat, is_one
 from hf_contrastive.text.examples import Input, UserInput
 
 LOADED_EDITOR = "<the editor that was passed>"  # its name among the options, which hold only plain values
@@ -63,15 +63,12 @@ class Explainer(ExplainerSteps):
         """
         options.pop("num_workers", None)
         resolved = self.options(**options)
-        if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):  # a DataFrame would yield its column names
-            raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
-        if isinstance(inputs, (list, tuple)) and not is_chat(inputs):
+        if isinstance(inputs, (list, tuple)) and not is_one(inputs):
             monitoring.report(total=len(inputs))
             announce_requests(self, inputs, len(inputs), resolved)
             with self.backend.call_scope():
                 return list(self._stream(inputs, resolved))
-        is_iterable = isinstance(inputs, Iterable) or (hasattr(inputs, "__getitem__") and hasattr(inputs, "__len__"))
-        if isinstance(inputs, (str, bytes, Mapping, list, tuple)) or not is_iterable:
+        if is_one(inputs):
             monitoring.report(total=1)
             announce_requests(self, [inputs], 1, resolved)
             with self.backend.call_scope():

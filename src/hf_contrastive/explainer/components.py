@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from hf_contrastive import monitoring
-from hf_contrastive.components.baselines import Inputs, is_one, paired, unequal_lengths
+from hf_contrastive.components.baselines import Inputs, paired, unequal_lengths
 from hf_contrastive.components.cautions import cautions_of, residual_adds_up
 from hf_contrastive.components.confirming import Trial
 from hf_contrastive.components.numbering import Numbering, name_of, parsed
@@ -41,6 +41,7 @@ from hf_contrastive.options import (
 from hf_contrastive.probes.probe import Group, Probe, Scores
 from hf_contrastive.result_types import HEAD, NEURON, FollowedComponent
 from hf_contrastive.results.components import Components
+from hf_contrastive.text.chat import is_one
 from hf_contrastive.text.examples import Input
 
 WINDOW = 64  # prompts at a time, as each has a score for every neuron

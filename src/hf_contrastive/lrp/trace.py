@@ -15,6 +15,7 @@ from hf_contrastive.lrp.graph import is_learning, nodes_of, walk, widened
 from hf_contrastive.lrp.places import BlockWatcher
 from hf_contrastive.lrp.recompute import recompute_blocks
 from hf_contrastive.lrp.recording import Recording
+from hf_contrastive.lrp.relp import RELP, relp
 from hf_contrastive.lrp.rulebook import Relevance
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.shadow import shadow_of
@@ -59,6 +60,8 @@ class Trace:
     def _prepared(self, model: nn.Module, rules: str | None) -> tuple[Any, Recording]:
         """A shadow of the model, and the context in which it runs."""
         shadow = shadow_of(model)
+        if rules == RELP:
+            return shadow, relp(shadow)
         return shadow, Relevance(shadow, rules) if rules else Recording()
 
     def select_output(self, read: Callable[[Tensor], Tensor]) -> Tensor:

@@ -1,7 +1,7 @@
 """Chat messages as one prompt, in which what the messages, tools and documents say counts as words."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,16 @@ WriteText = Callable[[str], str]
 
 _NOT_FOR_THE_TEMPLATE = ("tools", "add_generation_prompt", "continue_final_message", "chat_template", DATE)
 _MEDIA_KEYS = ("image", "images", "audio", "video", "videos")  # of a message
+
+
+def is_one(inputs: UserInput | Iterable[UserInput]) -> bool:
+    """Whether a call was given one input, and not several."""
+    if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):  # a DataFrame would yield its column names
+        raise InputError('Pass one column of the table, or its rows as `table.to_dict("records")`.')
+    if isinstance(inputs, (list, tuple)):
+        return is_chat(inputs)
+    is_iterable = isinstance(inputs, Iterable) or (hasattr(inputs, "__getitem__") and hasattr(inputs, "__len__"))
+    return isinstance(inputs, (str, bytes, Mapping)) or not is_iterable
 
 
 def is_chat(raw_input: UserInput | Sequence[UserInput]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from hf_contrastive import monitoring
@@ -23,7 +23,6 @@ from hf_contrastive.interfaces.inspector import Case, Component, Flow, Inspector
 from hf_contrastive.lrp.attention import attention_weights
 from hf_contrastive.lrp.graph import widened
 from hf_contrastive.lrp.recording import Recording
-from hf_contrastive.lrp.relp import RELP, relp
 from hf_contrastive.lrp.rules import Operation
 from hf_contrastive.lrp.trace import Forward, Trace
 from hf_contrastive.options import PLAIN_GRADIENT
@@ -33,16 +32,6 @@ from hf_contrastive.runtime.shadow import shadow_of
 
 DECODER_START = "(start)"
 Activations = dict[Site, Tensor]
-
-
-class _Trace(Trace):
-    """It also knows RelP's rules, which are for components and not for words."""
-
-    def _prepared(self, model: nn.Module, rules: str | None) -> tuple[Any, Recording]:
-        if rules != RELP:
-            return super()._prepared(model, rules)
-        shadow = shadow_of(model)
-        return shadow, relp(shadow)
 
 
 class _Tapped:
@@ -198,7 +187,7 @@ class TorchInspector(Runner, Inspector):
         ]
 
     def _trace(self, tapped: _Tapped, rows: Sequence[Row], method: str) -> Trace:
-        trace = _Trace(self.head.model, tapped, rows, None if method == PLAIN_GRADIENT else method)
+        trace = Trace(self.head.model, tapped, rows, None if method == PLAIN_GRADIENT else method)
         monitoring.report(evaluations=len(rows))
         return trace
 

@@ -16,7 +16,7 @@ const words = () => [...root.querySelectorAll("[data-word]")];
 function draw() {
   const focused = root.contains(document.activeElement) && document.activeElement;
   const editing = focused && focused.closest(".editor");
-  const wanted = editing ? JSON.stringify({ score: null, word: editing.dataset.index, step: null }) : focused && keyOf(focused);
+  const wanted = focused && !editing && keyOf(focused);
   root.innerHTML = props.value ?? "";
   markWords();
   if (!focused) return;
