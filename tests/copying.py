@@ -46,7 +46,7 @@ class Copying(Dialect):
         return 1
 
 
-def explainer(*texts, needs=()):
+def explainer(*texts, needs=(), chat_template=None):
     """Each word of the texts is one token, with or without a space before it. Any other is spelled by its letters."""
     splitter = pre_tokenizers.Split(Regex(r" ?\w+| ?[^\w ]| "), "isolated")
     words = {piece.strip() for piece, _ in splitter.pre_tokenize_str(" ".join([*texts, OWN_ANSWER, *COMMON]))}
@@ -56,6 +56,8 @@ def explainer(*texts, needs=()):
     vocabulary = {name: number for number, name in enumerate(filter(None, names))}
     backend = Tokenizer(models.BPE(vocabulary, [], unk_token="<unk>", ignore_merges=True))
     backend.pre_tokenizer, backend.decoder = splitter, decoders.Fuse()
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>")
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend, eos_token="</s>", chat_template=chat_template
+    )
     card = ModelCard(id="copying", max_model_len=WINDOW)
     return Explainer(ScoringBackend(Copying(tokenizer, dict(needs)), card, tokenizer, None))

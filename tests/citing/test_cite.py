@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from hf_contrastive import Citations, InputError, Monitor, TruncationWarning, from_function, load_citations
 from hf_contrastive.citing import search
-from hf_contrastive.citing.claims import LONGEST, claims_in, words_in
+from hf_contrastive.citing.claims import LONGEST, PREFILL, claims_in, words_in
 from hf_contrastive.citing.words import stem
 from hf_contrastive.cli import main
 from hf_contrastive.lrp.trace import Trace
@@ -150,6 +150,29 @@ def test_a_repeated_claim_keeps_its_source_and_an_invented_one_gains_none():
     assert [claim["verdict"] for claim in found.claims] == ["sourced", "unsourced"] * 2
 
 
+ASKED = {"role": "user", "content": "Where?"}
+
+
+@pytest.mark.parametrize(
+    ("messages", "answer", "is_prefilled"),
+    [
+        ([ASKED], " Quito", True),
+        ([ASKED], "In Quito in May.", True),
+        ([ASKED], "The summit is in Quito.", False),
+        ([ASKED], "Quito. In May.", False),
+        ([ASKED], "Hm.</think>Quito", False),
+        ([ASKED, {"role": "assistant", "content": "It is in"}], " Quito", False),
+    ],
+)
+def test_only_a_short_answer_that_opens_a_turn_is_read_after_a_prefill(messages, answer, is_prefilled):
+    template = "{% for m in messages %}{{ m.role }}:{{ m.content }}</s>{% endfor %}"
+    explain = copying.explainer(SUMMIT["text"], PREFILL, chat_template=template)
+    claim = explain.cite({"messages": messages, "documents": [SUMMIT]}, target=answer).claims[0]
+    assert {prompt.count(PREFILL) for prompt in explain.backend.dialect.prompts} == {is_prefilled}
+    assert (claim["verdict"], answer[slice(*claim["offsets"])]) == ("sourced", claim["text"])
+    assert "Quito" in claim["text"] and "answer" not in claim["text"]
+
+
 def test_a_deleted_document_leaves_nothing_in_the_prompt():
     explain = copying.explainer(SUMMIT["text"], CHAIR)
     explain.cite({"text": "Where?", "documents": [SUMMIT, CHAIR]}, target="Quito")
@@ -248,9 +271,8 @@ def test_a_chat_and_a_torch_models_support_is_what_deleting_the_source_gives(mon
         (claim,) = found.claims
         (source,) = claim["sources"]
         kept = [document for document in documents if document != source["text"]]
-        after, before = (
-            explain(chat, documents=x, target=target).log_probabilities["target"] for x in (documents, kept)
-        )
+        read = {"target": PREFILL + target.strip(), "focus": target.strip()}
+        after, before = (explain(chat, documents=x, **read).log_probabilities["target"] for x in (documents, kept))
         rises.append(max(after - before, 0))
         assert (source["score"], claim["support"]) == pytest.approx((rises[-1], rises[-1] / (5 - before)), abs=1e-4)
     assert max(rises) > 0.1

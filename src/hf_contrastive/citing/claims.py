@@ -1,6 +1,6 @@
 """Splitting an answer into claims, and a claim into words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import regex
 
@@ -12,6 +12,9 @@ Bounds = tuple[int, int]
 LONGEST = 40  # words of a claim, if it has a place at which it can be split
 SHORTEST_CLAUSE = 8
 LONGEST_LEAD_IN = 10
+# These two were chosen on the first twelve articles of XQuAD.
+SHORT_ANSWER = 4  # words
+PREFILL = 'The answer is "'
 _END_OF_REASONING = regex.compile(r"(?s).*(?:</think>|\[/THINK\])")
 _OPENING = regex.compile(r"(?:[-*+\u2022]|\d{1,3}[.)])[ \t]+")  # of a list's item
 _LEAD_IN = regex.compile(r"(?s)\D*[:?\uff1a\uff1f][*_]*|#{1,6}[ \t].*")  # or a question, or a heading
@@ -32,6 +35,16 @@ def claims_in(answer: str, language: str | None) -> list[Bounds]:
             sentences.append((start, end))
     stating = [x for x in sentences if not _LEAD_IN.fullmatch(answer, *x) or _length(answer, x) > LONGEST_LEAD_IN]
     return [clause for sentence in stating or sentences for clause in _clauses(answer, sentence)]
+
+
+def prefill_for(answer: str, claims: Sequence[Bounds]) -> str:
+    """What a chat model reads before a short answer.
+
+    It answers in sentences, so it finds a bare "Quito" unlikely as the start of its turn, whatever the documents say.
+    """
+    (start, end), *others = claims
+    is_short = not (others or answer[:start].strip()) and _length(answer, (start, end)) <= SHORT_ANSWER
+    return PREFILL if is_short else ""
 
 
 def words_in(text: str, bounds: Bounds) -> list[Bounds]:

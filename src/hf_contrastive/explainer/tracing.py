@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hf_contrastive.citing import search
-from hf_contrastive.citing.claims import Bounds, claims_in, words_in
+from hf_contrastive.citing.claims import Bounds, claims_in, prefill_for, words_in
 from hf_contrastive.citing.words import are_long, repeats, stem, stems_of, unsourced_words
 from hf_contrastive.errors import InputError
 from hf_contrastive.explainer.jobs import Job
@@ -52,6 +52,8 @@ class Tracer:
             raise InputError(f"The answer {answer!r:.60} makes no claim: it has no word, or only reasoning.")
         if len(spans) > MOST_CLAIMS:
             raise InputError(f"The answer has {len(spans):,} claims, and the limit is {MOST_CLAIMS}. Split it.")
+        if self._opens_turn() and (prefill := prefill_for(answer, spans)):
+            return list(self._traced(answer, spans, spans[0][0], prefill))
         claims = []
         for span, claim in zip(spans, self._traced(answer, spans, 0), strict=True):
             # A model copies what the answer has said before from there, so such a claim is also tried by itself.
@@ -60,13 +62,19 @@ class Tracer:
             claims.append(claim)
         return claims
 
-    def _traced(self, answer: str, spans: Sequence[Bounds], start: int) -> Iterator[Claim]:
-        """The model reads the answer from `start` on."""
+    def _opens_turn(self) -> bool:
+        """Whether the answer begins an assistant's turn in a chat, and does not go on from words of the user's."""
+        prompt, messages = self._example.rendered, self._example.messages
+        return bool(prompt and prompt.is_chat and not (messages and messages[-1]["role"] == "assistant"))
+
+    def _traced(self, answer: str, spans: Sequence[Bounds], start: int, prefill: str = "") -> Iterator[Claim]:
+        """The model reads `prefill`, and then the answer from `start` on."""
+        read, shift = prefill + answer[start:], len(prefill) - start
 
         def shifted(bounds: Sequence[Bounds]) -> list[Bounds]:
-            return [(low - start, high - start) for low, high in bounds]
+            return [(low + shift, high + shift) for low, high in bounds]
 
-        job = self._job(answer[start:], None)
+        job = self._job(read, None)
         whole, rankings = self._proposals(job, shifted(spans))
         first_token = job.head.target_tokens(job.question, shifted(spans))[0].start
         batch = len(self._spans) if self._options.method == EVERY_PASSAGE else search.CANDIDATES
@@ -75,7 +83,7 @@ class Tracer:
             tokens = job.head.target_tokens(job.question, shifted(words))
             (stretch,) = shifted([(words[0][0], words[-1][1])])
             known = {frozenset(ranking): _by_word(whole, tokens, first_token)}
-            measure = partial(self._measure, answer[start:], stretch, tokens, known)
+            measure = partial(self._measure, read, stretch, tokens, known)
             overlap = self._overlap([answer[low:high] for low, high in words])
             yield self._claim(answer, span, words, search.find_sources(measure, ranking, batch, overlap))
 
