@@ -61,7 +61,9 @@ def topics(settings: Namespace) -> Iterator[dict[str, Any]]:
 def _traced_topics(settings: Namespace, seed: int, chosen: Sequence[Topic]) -> Iterator[tuple[str, list[bool]]]:
     """For each error that a topic's rows cause, whether four of its first five training rows are of that topic."""
     draw, labels = random.Random(seed), {row["label"] for row in _training_rows()}
-    wrong = {topic: draw.choice(sorted(labels - {topic.label})) for topic in chosen}
+    wrong: dict[Topic, str] = {}
+    for topic in chosen:  # each gets a label of its own, so that an error has one planted cause
+        wrong[topic] = draw.choice(sorted(labels - {topic.label, *wrong.values()}))
 
     def topic_of(row: dict[str, Any]) -> Topic | None:
         return next((topic for topic in chosen if topic.holds(row) and row["label"] == topic.label), None)
