@@ -150,27 +150,32 @@ def test_a_repeated_claim_keeps_its_source_and_an_invented_one_gains_none():
     assert [claim["verdict"] for claim in found.claims] == ["sourced", "unsourced"] * 2
 
 
-ASKED = {"role": "user", "content": "Where?"}
-
-
 @pytest.mark.parametrize(
-    ("messages", "answer", "is_prefilled"),
+    ("begun", "answer", "read"),
     [
-        ([ASKED], " Quito", True),
-        ([ASKED], "In Quito in May.", True),
-        ([ASKED], "The summit is in Quito.", False),
-        ([ASKED], "Quito. In May.", False),
-        ([ASKED], "Hm.</think>Quito", False),
-        ([ASKED, {"role": "assistant", "content": "It is in"}], " Quito", False),
+        (None, " Quito", 'The answer is "Quito'),
+        ("", "In Quito in May.", 'The answer is "In Quito in May'),
+        (None, '"Quito"', 'The answer is "Quito'),
+        (None, "The answer is Quito.", "The answer is Quito"),
+        (None, "The summit is in Quito.", "The summit is in Quito"),
+        (None, "Quito. In May.", "Quito"),
+        (None, "Hm.</think>Quito", "Hm.</think>Quito"),
+        ("It is in", " Quito", "It is in Quito"),
+        ("It is in", "Quito", "It is in Quito"),
     ],
 )
-def test_only_a_short_answer_that_opens_a_turn_is_read_after_a_prefill(messages, answer, is_prefilled):
-    template = "{% for m in messages %}{{ m.role }}:{{ m.content }}</s>{% endfor %}"
-    explain = copying.explainer(SUMMIT["text"], PREFILL, chat_template=template)
+def test_only_a_short_answer_that_opens_a_turn_is_read_after_a_prefill(begun, answer, read, monkeypatch):
+    template = "{% for m in messages %}{{ m.content }}</s>{% endfor %}"
+    explain, scored, score = (
+        copying.explainer(SUMMIT["text"], PREFILL, chat_template=template),
+        [],
+        copying.Copying.score,
+    )
+    monkeypatch.setattr(copying.Copying, "score", lambda *given: scored.append(given[1]) or score(*given))
+    messages = [{"role": "user", "content": "Where?"}, {"role": "assistant", "content": begun}][: 2 - (begun is None)]
     claim = explain.cite({"messages": messages, "documents": [SUMMIT]}, target=answer).claims[0]
-    assert {prompt.count(PREFILL) for prompt in explain.backend.dialect.prompts} == {is_prefilled}
+    assert explain.backend.dialect.tokenizer.decode([*scored[1].prompt, *scored[1].tokens]).split("</s>")[-1] == read
     assert (claim["verdict"], answer[slice(*claim["offsets"])]) == ("sourced", claim["text"])
-    assert "Quito" in claim["text"] and "answer" not in claim["text"]
 
 
 def test_a_deleted_document_leaves_nothing_in_the_prompt():

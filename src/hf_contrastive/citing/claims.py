@@ -43,8 +43,11 @@ def prefill_for(answer: str, claims: Sequence[Bounds]) -> str:
     It answers in sentences, so it finds a bare "Quito" unlikely as the start of its turn, whatever the documents say.
     """
     (start, end), *others = claims
+    unquoted = PREFILL.removesuffix('"')
     is_short = not (others or answer[:start].strip()) and _length(answer, (start, end)) <= SHORT_ANSWER
-    return PREFILL if is_short else ""
+    if not is_short or answer.startswith(unquoted, start):
+        return ""
+    return unquoted if answer[start] in '"\u201c' else PREFILL
 
 
 def words_in(text: str, bounds: Bounds) -> list[Bounds]:

@@ -70,7 +70,7 @@ def cited(explain: ExplainerSteps, input_: Input, options: Options) -> Citations
         labels, example = job.question.labels, job.example
         answer = given["target"] or _text("model's own answer", labels.names[labels.target or ()])
         tracer = Tracer(explain, given, job)
-        claims = tracer.claims(answer)
+        claims = tracer.claims(answer, is_own=given["target"] is None)
         reference = reference_check(references, answer, claims, tracer) if references else None
     used = {source["segment"] - 1 for claim in claims for source in claim["sources"]}
     result = Citations(

@@ -19,6 +19,7 @@ from hf_contrastive.result_types import PARTLY, SOURCED, UNSOURCED, Claim, Sourc
 from hf_contrastive.text import phrases
 from hf_contrastive.text.examples import Input
 from hf_contrastive.text.spans import Span
+from hf_contrastive.text.words import run_together
 
 EVERY_PASSAGE = "erasure"  # as the method: no proposal, and each passage is tried
 MOST_CLAIMS = 200
@@ -46,26 +47,31 @@ class Tracer:
         self._stems = [stems_of([passage["text"]]) for passage in self.passages]
         self.asked = stems_of(job.example.slice(unit) for unit in job.example.units if unit.segment == 0)
 
-    def claims(self, answer: str) -> list[Claim]:
+    def claims(self, answer: str, is_own: bool = False) -> list[Claim]:
+        """Only the model's own answer may go on in the middle of a word."""
         spans = claims_in(answer, self._options.language)
         if not spans:
             raise InputError(f"The answer {answer!r:.60} makes no claim: it has no word, or only reasoning.")
         if len(spans) > MOST_CLAIMS:
             raise InputError(f"The answer has {len(spans):,} claims, and the limit is {MOST_CLAIMS}. Split it.")
-        if self._opens_turn() and (prefill := prefill_for(answer, spans)):
+        prompt, begun = self._example.rendered, self._begun_turn()
+        if prompt and prompt.is_chat and not begun and (prefill := prefill_for(answer, spans)):
             return list(self._traced(answer, spans, spans[0][0], prefill))
-        claims = []
-        for span, claim in zip(spans, self._traced(answer, spans, 0), strict=True):
+        claims, space = [], " " * (run_together(begun, answer) and not is_own)
+        for span, claim in zip(spans, self._traced(answer, spans, 0, space), strict=True):
             # A model copies what the answer has said before from there, so such a claim is also tried by itself.
             if claim["verdict"] == UNSOURCED and repeats(claim["text"], answer[: span[0]]):
                 (claim,) = self._traced(answer, [span], span[0])
             claims.append(claim)
         return claims
 
-    def _opens_turn(self) -> bool:
-        """Whether the answer begins an assistant's turn in a chat, and does not go on from words of the user's."""
-        prompt, messages = self._example.rendered, self._example.messages
-        return bool(prompt and prompt.is_chat and not (messages and messages[-1]["role"] == "assistant"))
+    def _begun_turn(self) -> str:
+        """The user's own prefill: the words of an assistant's last message, from which the answer goes on."""
+        last = (self._example.messages or [{}])[-1]
+        content = last.get("content") if last.get("role") == "assistant" else None
+        if not content:
+            return ""
+        return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
     def _traced(self, answer: str, spans: Sequence[Bounds], start: int, prefill: str = "") -> Iterator[Claim]:
         """The model reads `prefill`, and then the answer from `start` on."""
