@@ -182,6 +182,11 @@ def test_deep_json_is_read_whole_or_refused_and_never_streamed(tmp_path, monkeyp
         rows(saved(tmp_path, "b.json", "[" * 200_000))
 
 
+def test_a_number_that_is_too_long_for_python_names_the_file(tmp_path):
+    with pytest.raises(InputError, match=r"a\.json is not valid JSON.*digits"):
+        rows(saved(tmp_path, "a.json", '[{"text": "Wow", "n": ' + "1" * 5000 + "}]"))
+
+
 def test_a_bad_first_line_of_json_lines(tmp_path):
     first, second = rows(saved(tmp_path, "a.jsonl", '// note\n{"text": "Wow"}'))
     assert isinstance(first, BadRow)

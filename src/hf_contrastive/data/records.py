@@ -58,7 +58,7 @@ def read_json(path: Path, reading: Reading) -> Table:
                 "its other keys, put the object between [ and ].",
                 stacklevel=2,
             )
-    except (json.JSONDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         if path.suffix.lower() != ".json" and not is_array:
             return table_of_records(str(path), partial(_lines, opener))
         if isinstance(error, RecursionError):
