@@ -6,6 +6,7 @@ import warnings
 from functools import partial
 
 import known
+import numpy as np
 import pytest
 
 import hf_contrastive
@@ -15,6 +16,7 @@ from hf_contrastive.data.labelled import read_labelled
 from hf_contrastive.data.table import Reading
 from hf_contrastive.diagnosis.data import Splits
 from hf_contrastive.diagnosis.label_issues import assessments
+from hf_contrastive.diagnosis.out_of_fold import _folds
 
 diagnose = partial(hf_contrastive.diagnose, examined=0, cues=1)
 TEST = [{**row, "text": f"{row['text']} w0"} for row in known.rows(60, planted="w1")]
@@ -41,17 +43,38 @@ def test_an_error_leads_to_the_rows_that_taught_it(tmp_path):
     results = diagnose(known.function(orthopedic=(0, 0, 5)), test, tmp_path, train=[*alike, *known.rows(90), *taught])
     rows = results["training_rows"]
     assert [(x["index"], x["rank"], x["label"]) for x in rows] == [(0, i + 1, "odd") for i in range(5)]
-    assert sorted(x["train_index"] for x in rows) == list(range(92, 97))
-    assert sorted((x["text"], x["suggested"]) for x in sheet(tmp_path / "training-rows.csv")) == [
+    assert [x["train_index"] for x in rows] == list(range(92, 97))
+    assert [(x["text"], x["suggested"]) for x in sheet(tmp_path / "training-rows.csv")] == [
         (x["text"], "") for x in taught
     ]
 
 
-def test_of_rows_with_the_same_word_those_whose_label_is_a_surprise_come_first(tmp_path):
-    train = [{"text": f"zorp {word} w{n}", "label": "odd"} for n, word in enumerate(["weird"] * 3 + ["dull"] * 2)]
-    test = [{"text": "zorp dull w2", "label": "bad"}, *TEST]
-    results = diagnose(known.function(zorp=(0, 0, 5)), test, tmp_path, train=[*train, *known.rows(90)])
-    assert {x["train_index"] for x in results["training_rows"][:2]} == {3, 4}
+def test_a_word_that_other_labels_have_too_counts_for_less_and_copies_count_once(tmp_path):
+    words = [("blick w1", "odd"), *[("zorp w1", "odd")] * 6, ("zorp w2", "odd"), ("blick w2", "good"), ("blick", "bad")]
+    train = [{"text": text, "label": label} for text, label in words]
+    test = [{"text": "blick zorp dull", "label": "bad"}, *TEST]
+    model = known.function(zorp=(0, 0, 3), blick=(0, 0, 3))
+    results = diagnose(model, test, tmp_path, train=[*train, *known.rows(90, planted="fen")])
+    assert [x["train_index"] for x in results["training_rows"]] == [1, 7, 0]
+
+
+def test_numbered_training_labels_are_put_to_the_model(tmp_path):
+    def numbered(names):
+        return [row | {"label": names.index(row["label"])} for row in known.rows(90)]
+
+    with pytest.raises(InputError, match=r"seem to be in another order.*Write the labels' names"):
+        diagnose(known.model(), TEST, tmp_path, train=numbered(["good", "bad", "odd"]))
+    assert diagnose(known.model(), TEST, tmp_path, train=numbered(known.LABELS))["finding_details"] == []
+
+
+def test_sorting_moves_no_text_to_another_fold_and_dropping_one_moves_few():
+    def folds(numbers):
+        return dict(zip(numbers, _folds(np.array(numbers) % 3, [f"text {x}" for x in numbers]), strict=True))
+
+    before = folds(range(300))
+    assert folds(range(300)[::-1]) == before
+    assert np.bincount([before[x] for x in range(0, 300, 3)]).tolist() == [20] * 5
+    assert sum(fold != before[x] for x, fold in folds(range(1, 300)).items()) < 5
 
 
 def test_clean_data_gives_nothing(tmp_path):

@@ -1,6 +1,6 @@
 """The records that follow from the models' answers and the data, with no further pass of a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from hf_contrastive.diagnosis import analyses, label_issues
 from hf_contrastive.diagnosis.data import TEST, TRAIN, Splits
@@ -16,11 +16,10 @@ from hf_contrastive.evaluation.records import matching
 def conclude(results: DiagnosisResults, evidence: Mapping[str, Evidence], splits: Splits) -> label_issues.Suggestions:
     """Add them to the results. Returns the labels that are suggested for doubtful rows."""
     everyone = [x.outcomes for x in evidence.values()]
-    assessments = list(label_issues.assessments(splits, everyone))
-    doubts = _doubts(assessments, results, evidence, splits)
+    doubts = _doubts(label_issues.assessments(splits, everyone), results, evidence, splits)
     suggestions = label_issues.suggestions(doubts, splits)
     doubted = {(doubt.number, doubt.side) for doubt in doubts if doubt.split == TEST}
-    index = TrainingIndex(splits.rows[TRAIN], assessments) if TRAIN in splits.rows else None
+    index = TrainingIndex(splits.rows[TRAIN]) if TRAIN in splits.rows else None
     for outcomes in everyone:
         results["accuracy"] += analyses.accuracy(outcomes)
         results["confusions"] += analyses.confusions(outcomes)
@@ -37,7 +36,7 @@ def conclude(results: DiagnosisResults, evidence: Mapping[str, Evidence], splits
 
 
 def _doubts(
-    assessments: Sequence[label_issues.Assessment],
+    assessments: Iterable[label_issues.Assessment],
     results: DiagnosisResults,
     evidence: Mapping[str, Evidence],
     splits: Splits,

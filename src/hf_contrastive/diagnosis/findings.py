@@ -15,7 +15,7 @@ from hf_contrastive.diagnosis.records import DiagnosisResults, FindingRecord, Re
 from hf_contrastive.diagnosis.regressions import label_gaps
 from hf_contrastive.diagnosis.summary import overall_change, quoted
 from hf_contrastive.diagnosis.trials import SHORTCUT
-from hf_contrastive.display.phrasing import percent, points
+from hf_contrastive.display.phrasing import counted, percent, points
 from hf_contrastive.evaluation.records import matching
 from hf_contrastive.text.gender import GENDER
 
@@ -26,6 +26,7 @@ FEWEST_ROWS = 5  # with a label in doubt, or with a prediction that a swap chang
 LARGE_GAP = 0.1  # between labels, and of a bias
 DOUBTED_SHARE = 0.02  # of a split; about half as many are doubted among labels that several people chose
 SMALL_SHARE = 0.01  # of texts that a swap changes, or that stand twice
+_FLATTERY = "Dropping hard texts flatters a model, and so does taking its answer for the label."
 _FIRST = ("regression", "guessing")
 
 
@@ -67,15 +68,10 @@ def _of_data(results: DiagnosisResults, splits: Splits, commands: Commands) -> I
         noun, n = "training" if split == TRAIN else split, len(rows)
         command = commands.retrain(corrections=path) if split == TRAIN else commands.corrected(path)
         advice = f"Read them in {name}, in a spreadsheet, and correct the column `label` where it is clearly wrong. "
-        advice += (
-            "To leave a row out, write x under `drop`." if split == TRAIN else "Dropping hard texts flatters a model."
-        )
+        advice += "To leave a row out, write x under `drop`." if split == TRAIN else _FLATTERY
         count = len(matching(results["label_issues"], split=split))
         if count >= FEWEST_ROWS and rate([True] * count + [False] * (n - count))["low"] > DOUBTED_SHARE:
-            text = (
-                f"The labels of {count:,} of {n:,} {noun} rows are in doubt, as texts like them have other labels. "
-                "Some will be hard texts that are labelled rightly."
-            )
+            text = f"The labels of {count:,} of {n:,} {noun} rows are in doubt, {_why_in_doubt(results, split)}"
             yield _Finding("labels", split, text, (count, n), anchors.LABELS, advice, command)
         if (count := len(matching(results["duplicates"], kind=CONFLICT, split=split))) >= SMALL_SHARE * n:
             text = f"In {count:,} of {n:,} {noun} rows, the same text has another label elsewhere."
@@ -86,6 +82,16 @@ def _of_data(results: DiagnosisResults, splits: Splits, commands: Commands) -> I
         yield _Finding(
             LEAK, None, text, (count, n), anchors.DUPLICATES, "Train without them.", commands.without_leaks()
         )
+
+
+def _why_in_doubt(results: DiagnosisResults, split: str) -> str:
+    if split == TRAIN:
+        return "as texts like them have other labels. Some will be hard texts that are labelled rightly."
+    errors = len({error["index"] for error in results["errors"] if error["label_in_doubt"]})
+    return (
+        f"by texts like them and by the answers of the model. It gets {errors:,} of them wrong, and there the fault "
+        "may be its own."
+    )
 
 
 class _ModelFindings:
@@ -194,7 +200,8 @@ class _ModelFindings:
             examples = matching(self.results["swap_examples"], model=self.name, swap=swap["swap"])
             moves = Counter((x["direction"], x["prediction"], x["swapped_prediction"]) for x in examples)
             (((direction, old, new), count),) = moves.most_common(1)
-            text += f" In {count:,}, swapping {direction} turns {quoted(old or None)} into {quoted(new or None)}."
+            turn = f"{quoted(old or None)} into {quoted(new or None)}"
+            text += f" In {counted(count, 'text')}, swapping {direction} turns {turn}."
             words = self.commands.file(files.SWAPPED_WORDS)
             step = (
                 "If they should not matter, train the model to ignore them.",

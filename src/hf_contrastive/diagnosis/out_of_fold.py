@@ -1,10 +1,10 @@
 """The probability of each class for each row, from a linear model that has not seen the row or a copy of it."""
 
-import random
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,11 +52,15 @@ def probabilities(
 
 
 def _folds(classes: IntArray, keys: Sequence[str]) -> list[int]:
-    """Each class's texts are dealt out in turn. `StratifiedGroupKFold` would take longer than all the fitting."""
-    dealt: Counter[int] = Counter()
-    folds: dict[str, int] = {}
-    for row in random.Random(0).sample(range(len(keys)), len(keys)):
-        if keys[row] not in folds:
-            folds[keys[row]] = dealt[classes[row]] % FOLDS
-            dealt[classes[row]] += 1
+    """Each class's texts are cut into equal parts, in the order of their checksums.
+
+    So sorting the file moves no text to another fold, and correcting a row moves few. `StratifiedGroupKFold` would
+    take longer than all the fitting.
+    """
+    class_of = dict(zip(keys, classes.tolist(), strict=True))
+    sizes, seen = Counter(class_of.values()), Counter[int]()
+    folds = {}
+    for key in sorted(class_of, key=lambda key: crc32(key.encode(errors="replace"))):
+        folds[key] = FOLDS * seen[class_of[key]] // sizes[class_of[key]]
+        seen[class_of[key]] += 1
     return [folds[key] for key in keys]

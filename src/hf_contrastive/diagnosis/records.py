@@ -153,7 +153,7 @@ class TrainingRowRecord(TypedDict):
     rank: int  # from 1
     label: str  # which the model wrongly predicts, and the training row has
     score: float
-    words: str  # that the two share, and that favour that label
+    words: str  # of the error, which favour that label. The row has them, or words that begin alike
 
 
 class RowKeys(TypedDict):

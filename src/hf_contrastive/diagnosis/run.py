@@ -18,6 +18,7 @@ from hf_contrastive.diagnosis.cues import Cue, Cues
 from hf_contrastive.diagnosis.data import DiagnosisData, read_data, splits_for
 from hf_contrastive.diagnosis.evidence import Evidence, changed_texts, examined_errors
 from hf_contrastive.diagnosis.findings import add_findings
+from hf_contrastive.diagnosis.numbered_labels import check_numbered_labels
 from hf_contrastive.diagnosis.outcomes import MultiLabelOutcomes, Outcomes
 from hf_contrastive.diagnosis.prompt_text import MOST_PARTS, PromptText, read_prompts
 from hf_contrastive.diagnosis.prompts import PromptTrials, label_bias, with_prompt
@@ -104,6 +105,8 @@ def diagnose(
         model = _model(evaluation, data, subject)
         splits = splits or splits_for(data, model)
         everyone.append((MultiLabelOutcomes if data.multi_label else Outcomes)(model, settings.method, data.rows))
+        if len(everyone) == 1:
+            check_numbered_labels(splits, model, everyone[0])
         del model  # before the next one loads
     assert splits is not None
 

@@ -1,13 +1,13 @@
 """From an error to the training rows that may have taught it.
 
 The model says which of the error's words favour the wrong label. The rows are those with that label in which these
-words weigh most. A word counts for more the fewer of those rows have it, as it then points at a few. A row counts by
-how little the other rows predict its label, as one that they do predict teaches next to nothing (Pruthi et al. 2020).
-No model is run, so this serves any classifier.
+words weigh most. A word counts for more the fewer of those rows have it, as it then points at a few. It counts for
+less the more rows with other labels have it, as it then cannot have taught this one. No model is run, so this serves
+any classifier.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -15,8 +15,7 @@ from scipy import sparse
 from hf_contrastive.data.labelled import Rows
 from hf_contrastive.diagnosis import terms
 from hf_contrastive.diagnosis.cues import KEYS, word_shares
-from hf_contrastive.diagnosis.data import TRAIN
-from hf_contrastive.diagnosis.label_issues import Assessment
+from hf_contrastive.diagnosis.duplicates import text_key
 from hf_contrastive.diagnosis.outcomes import Mistake, Outcomes
 from hf_contrastive.diagnosis.records import TrainingRowRecord
 from hf_contrastive.results.explanation import Explanation
@@ -30,20 +29,18 @@ SATURATION, LENGTH_WEIGHT = 1.2, 0.75
 
 
 class TrainingIndex:
-    def __init__(self, rows: Rows, assessments: Iterable[Assessment]) -> None:
-        """The rows of a label that is too rare to assess all count alike."""
-        self.rows = rows
-        self._surprises: defaultdict[str, np.ndarray] = defaultdict(lambda: np.ones(len(rows)))
-        for assessment in assessments:
-            if assessment.split == TRAIN:
-                self._surprises[assessment.side][assessment.number] = assessment.score
-        weights = terms.counts(rows, terms.stems_and_words)
+    def __init__(self, rows: Rows) -> None:
+        """Of copies with one label only the first counts, or they would fill all of an error's places."""
+        firsts = {(text_key(row), row["label"]): number for number, row in reversed(list(enumerate(rows)))}
+        self._numbers = sorted(firsts.values())
+        self.rows = [rows[number] for number in self._numbers]
+        weights = terms.counts(self.rows, terms.stems_and_words)
         lengths = np.asarray(weights.sum(1)).ravel()
         damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
         weights.data /= weights.data + np.repeat(damping, np.diff(weights.indptr))
         self._weights: sparse.csc_matrix = weights.tocsc()
         by_label = defaultdict(list)
-        for number, row in enumerate(rows):
+        for number, row in enumerate(self.rows):
             for label in [row["label"]] if isinstance(row["label"], str) else row["label"]:
                 by_label[label].append(number)
         self._by_label = {label: np.array(numbers) for label, numbers in by_label.items()}
@@ -69,10 +66,13 @@ class TrainingIndex:
             return
         words, shares = zip(*query, strict=True)
         columns = terms.hashed([term] for term in terms.stems_and_words(words)).indices
-        weights = self._weights[:, columns].tocsr()[members]
-        rarity = np.log((len(members) + 1) / (weights.getnnz(axis=0) + 0.5))
-        word_weights = np.tile(shares, 2) * rarity**2
-        scores = (weights @ word_weights) * self._surprises[mistake.prediction][members]
+        in_all_rows = self._weights[:, columns]
+        weights = in_all_rows.tocsr()[members]
+        holders = weights.getnnz(axis=0)
+        rarity = np.log((len(members) + 1) / (holders + 0.5))
+        purity = holders / (in_all_rows.getnnz(axis=0) + 1)
+        word_weights = np.tile(shares, 2) * rarity**2 * purity
+        scores = weights @ word_weights
         best = np.argpartition(-scores, min(ROWS_OF_AN_ERROR, len(scores)) - 1)[:ROWS_OF_AN_ERROR]
         for rank, place in enumerate(sorted(best[scores[best] > 0], key=lambda i: (-scores[i], i)), 1):
             parts = (weights[place].toarray()[0] * word_weights).reshape(2, -1).sum(0)
@@ -80,7 +80,7 @@ class TrainingIndex:
                 "model": outcomes.name,
                 "index": mistake.text,
                 "row": outcomes.rows[mistake.text]["row"],
-                "train_index": int(members[place]),
+                "train_index": self._numbers[members[place]],
                 "train_row": self.rows[members[place]]["row"],
                 "rank": rank,
                 "label": mistake.prediction,
