@@ -3,7 +3,7 @@
 import itertools
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from benchmarks.citation_cases import Case, cases
 from benchmarks.citations import as_input, auroc, clocked, explainers, resamples, with_and_without, with_interval
 from benchmarks.peers import Peer, running
 from benchmarks.tuning import share
+from hf_contrastive.citing.claims import PREFILL, claims_in, prefill_for
 from hf_contrastive.storage import digest, read_cached_json, write_json
 
 VERSION = "0.0.4"
@@ -93,7 +94,7 @@ def _scores(settings: Namespace, model: str, peer: Peer, chosen: Sequence[Case],
     """[with and without, questions, fits, documents]. They are kept in `--work`."""
     job = {"fits": fits, "ablations": max(ablations for ablations, _ in fits), "batch_size": 1}
     inputs = [as_input(case, has_source) | job for case in chosen for has_source in (True, False)]
-    path = settings.work / f"context-cite-{digest([VERSION, model, inputs[0]])}.json"
+    path = settings.work / f"context-cite-{digest([VERSION, model, PREFILL, inputs[0]])}.json"
     found = read_cached_json(path) or []
     for input_ in inputs[len(found) :]:
         found.append(peer(input_))
@@ -101,6 +102,8 @@ def _scores(settings: Namespace, model: str, peer: Peer, chosen: Sequence[Case],
     return np.array([found[: len(inputs) : 2], found[1 : len(inputs) : 2]])
 
 
-def _peer(settings: Namespace, model: str) -> AbstractContextManager[Peer]:
+@contextmanager
+def _peer(settings: Namespace, model: str) -> Iterator[Peer]:
     packages = [f"transformers=={transformers.__version__}", f"context-cite=={VERSION}"]
-    return running(settings, "context-cite", packages, model)
+    with running(settings, "context-cite", packages, model) as ask:
+        yield lambda job: ask(job | {"prefill": prefill_for(job["target"], claims_in(job["target"], None))})

@@ -35,23 +35,25 @@ class Documents(BaseContextPartitioner):
 
 
 def citer_for(job: dict[str, Any]) -> ContextCiter:
-    """With the prompt that `cite` has, and the given answer in place of one that it would generate."""
+    """With the prompt and prefill that `cite` has, and the given answer in place of a generated one."""
     documents = Documents(job["documents"])
     settings = {"num_ablations": job["ablations"], "batch_size": job["batch_size"], "partitioner": documents}
     citer = ContextCiter(
         model, tokenizer, documents.context, job["text"], prompt_template="{context}{query}", **settings
     )
-    citer._cache["output"] = citer._get_prompt_ids(return_prompt=True)[1] + job["target"]
+    citer._cache["output"] = citer._get_prompt_ids(return_prompt=True)[1] + job["prefill"] + job["target"]
     return citer
 
 
 def scores(job: dict[str, Any]) -> list[list[float]]:
     """For each of the job's `fits`. Its masks are seeded by their number, so the first n are those of a run with n."""
     citer = citer_for(job)
+    answer = len(job["prefill"]), len(citer.response)
     if "fits" not in job:
-        return [citer.get_attributions(verbose=False).tolist()]
-    outputs, tokens = aggregate_logit_probs(citer._logit_probs), len(citer._response_ids)
-    return [LassoRegression(alpha).fit(citer._masks[:n], outputs[:n], tokens)[0].tolist() for n, alpha in job["fits"]]
+        return [citer.get_attributions(*answer, verbose=False).tolist()]
+    start, end = citer._indices_to_token_indices(*answer)
+    outputs, masks = aggregate_logit_probs(citer._logit_probs[:, start:end]), citer._masks
+    return [LassoRegression(alpha).fit(masks[:n], outputs[:n], end - start)[0].tolist() for n, alpha in job["fits"]]
 
 
 name, device, threads = sys.argv[1:]
