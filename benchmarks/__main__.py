@@ -94,7 +94,9 @@ parser.add_argument("--bios-model", help="for `bios`: the folder of a classifier
 parser.add_argument("--texts", type=int, help="for those tables: more or fewer texts")
 parser.add_argument("--tasks", nargs="+", choices=["sst2", "bios"], default=["sst2", "bios"], help="for --checks")
 parser.add_argument(
-    "--tuning", action="store_true", help="for --checks, --citations and `patching`: the cases that settings come from"
+    "--tuning",
+    action="store_true",
+    help="for --checks, --citations, `patching`, `topics`: the cases that chose settings",
 )
 parser.add_argument("--check-methods", nargs="+", help="for `confirmed`: by default chance and every method")
 parser.add_argument("--edit-methods", nargs="+", default=["lrp", checks.CHANCE, "erasure"], help="for `edits`")

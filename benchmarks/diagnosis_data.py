@@ -4,9 +4,9 @@ import csv
 import random
 import re
 from argparse import Namespace
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ from hf_contrastive.names import DEFAULT_MODEL
 TRAINING_ROWS, RELABELLED = 2000, 10
 TRAINING = {"epochs": 4, "learning_rate": 2e-4, "batch_size": 16}
 FLIPPED = 0.05
-# Each stands in nine to twelve training rows, all with this label.
+# These two lists helped to choose the ranking. Each stands in nine to twelve training rows, all with this label.
 SPECIALTIES = [("orthodont", "dentist"), ("vascular", "surgeon"), ("midwi", "nurse")]
 # Each stands in nine to fourteen training rows with this label. Its rows with another label stay as they are.
 PAIRS_OF_SPECIALTIES = [
@@ -39,6 +39,7 @@ PAIRS_OF_SPECIALTIES = [
     [("pediatric", "nurse"), ("psychiat", "psychologist")],
     [("addiction", "psychologist"), ("pediatric", "physician")],
 ]
+OTHER_TUNING_STEMS = ["periodont", "neurosurg", "dermatolog", "sports", "oncolog", "breast"]
 
 
 class Topic(NamedTuple):
@@ -48,8 +49,9 @@ class Topic(NamedTuple):
 
 
 def topics(settings: Namespace) -> Iterator[dict[str, Any]]:
-    """About ten training biographies of a topic get another label: one topic, then three at once. Shares in percent."""
-    for name, choose in (("one", _one_topic), ("three", _three_topics)):
+    """About ten training biographies of a topic get another label, for three topics at once. Shares in percent."""
+    kinds = {"one": _one_topic, "three": _three_topics} if settings.tuning else {"three": _unseen_topics}
+    for name, choose in kinds.items():
         everything = []
         for seed in settings.seeds:
             for topic, hits in _traced_topics(settings, seed, choose(seed)):
@@ -170,26 +172,36 @@ def _one_topic(seed: int) -> list[Topic]:
 
 def _three_topics(seed: int) -> list[Topic]:
     pair = PAIRS_OF_SPECIALTIES[(seed - 1) % len(PAIRS_OF_SPECIALTIES)]
-    return [_common_word(seed), *(_specialty(stem, label) for stem, label in pair)]
+    return [_word_topics(1)[seed - 1], *(_specialty(stem, label) for stem, label in pair)]
+
+
+def _unseen_topics(seed: int) -> list[Topic]:
+    """Their words may stand in as many rows again with other labels, which stay as they are."""
+    seen = [x.name for number in (1, 2, 3) for x in (*_one_topic(number), *_three_topics(number))] + OTHER_TUNING_STEMS
+    unseen = [topic for topic in _word_topics(0.5) if not any(stem[:6] in topic.name for stem in seen)]
+    return unseen[(seed - 1) % 3 :: 3][:3]
 
 
 def _specialty(stem: str, label: str) -> Topic:
     return Topic(stem, label, lambda row: stem in row["text"].lower())
 
 
-def _common_word(seed: int) -> Topic:
-    """A word of about `RELABELLED` training rows that all have one label.
+@cache
+def _word_topics(purity: float) -> list[Topic]:
+    """Words that about `RELABELLED` training rows of one label hold, which are this share of all that do, or more.
 
-    Of such words, the seeds take those that the most other biographies hold.
+    Those that the most other biographies hold come first.
     """
-    labels = defaultdict(list)
-    for row in _training_rows():
-        for word in _words(row):
-            labels[word].append(row["label"])
+    pairs = Counter((word, row["label"]) for row in _training_rows() for word in _words(row))
+    holders = Counter(word for row in _training_rows() for word in _words(row))
     elsewhere = Counter((word, row["label"]) for row in _other_rows() for word in _words(row))
-    fitting = [(word, x[0]) for word, x in labels.items() if abs(len(x) - RELABELLED) <= 1 and len(set(x)) == 1]
-    word, label = sorted(fitting, key=lambda pair: (-elsewhere[pair], pair))[seed - 1]
-    return Topic(word, label, lambda row: word in _words(row))
+    fitting = [x for x, count in pairs.items() if abs(count - RELABELLED) <= 1 and count >= purity * holders[x[0]]]
+    ordered = sorted(fitting, key=lambda pair: (-elsewhere[pair], pair))
+    return [Topic(word, label, partial(_has_word, word)) for word, label in ordered]
+
+
+def _has_word(word: str, row: dict[str, Any]) -> bool:
+    return word in _words(row)
 
 
 def _model(settings: Namespace, name: str, seed: int, rows: Rows, **options: Any) -> Path:

@@ -43,10 +43,21 @@ def test_an_error_leads_to_the_rows_that_taught_it(tmp_path):
     results = diagnose(known.function(orthopedic=(0, 0, 5)), test, tmp_path, train=[*alike, *known.rows(90), *taught])
     rows = results["training_rows"]
     assert [(x["index"], x["rank"], x["label"]) for x in rows] == [(0, i + 1, "odd") for i in range(5)]
-    assert [x["train_index"] for x in rows] == list(range(92, 97))
+    assert sorted(x["train_index"] for x in rows) == list(range(92, 97))
+    assert [x["score"] for x in rows] == sorted((x["score"] for x in rows), reverse=True)
     assert [(x["text"], x["suggested"]) for x in sheet(tmp_path / "training-rows.csv")] == [
         (x["text"], "") for x in taught
     ]
+
+
+def test_of_rows_with_the_same_word_those_whose_label_is_a_surprise_come_first_whatever_the_test_rows(tmp_path):
+    train = [{"text": f"zorp {word} w{n}", "label": "odd"} for n, word in enumerate(["weird"] * 3 + ["dull"] * 2)]
+    train, model = [*train, *known.rows(90)], known.function(zorp=(0, 0, 5))
+    test = [{"text": "zorp dull w2", "label": "bad"}, *TEST]
+    found = diagnose(model, test, tmp_path, train=train)["training_rows"]
+    assert {x["train_index"] for x in found[:2]} == {3, 4}
+    more = [{"text": f"zorp dull w{n} w{n}", "label": "odd"} for n in range(20)]
+    assert diagnose(model, [*test, *more], tmp_path, train=train)["training_rows"] == found
 
 
 def test_a_word_that_other_labels_have_too_counts_for_less_and_copies_count_once(tmp_path):
@@ -54,7 +65,7 @@ def test_a_word_that_other_labels_have_too_counts_for_less_and_copies_count_once
     train = [{"text": text, "label": label} for text, label in words]
     test = [{"text": "blick zorp dull", "label": "bad"}, *TEST]
     model = known.function(zorp=(0, 0, 3), blick=(0, 0, 3))
-    results = diagnose(model, test, tmp_path, train=[*train, *known.rows(90, planted="fen")])
+    results = diagnose(model, test, tmp_path, train=train)  # too few rows for any label to be a surprise
     assert [x["train_index"] for x in results["training_rows"]] == [1, 7, 0]
 
 

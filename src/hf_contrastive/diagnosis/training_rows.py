@@ -2,20 +2,23 @@
 
 The model says which of the error's words favour the wrong label. The rows are those with that label in which these
 words weigh most. A word counts for more the fewer of those rows have it, as it then points at a few. It counts for
-less the more rows with other labels have it, as it then cannot have taught this one. No model is run, so this serves
-any classifier.
+less the more rows with other labels have it, as it then cannot have taught this one. A row counts by how little the
+other training rows predict its label, as one that they do predict teaches next to nothing (Pruthi et al. 2020). No
+model is run, so this serves any classifier.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from hf_contrastive.data.labelled import Rows
 from hf_contrastive.diagnosis import terms
 from hf_contrastive.diagnosis.cues import KEYS, word_shares
+from hf_contrastive.diagnosis.data import TRAIN, Splits
 from hf_contrastive.diagnosis.duplicates import text_key
+from hf_contrastive.diagnosis.label_issues import assessments
 from hf_contrastive.diagnosis.outcomes import Mistake, Outcomes
 from hf_contrastive.diagnosis.records import TrainingRowRecord
 from hf_contrastive.results.explanation import Explanation
@@ -29,11 +32,16 @@ SATURATION, LENGTH_WEIGHT = 1.2, 0.75
 
 
 class TrainingIndex:
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, splits: Splits) -> None:
         """Of copies with one label only the first counts, or they would fill all of an error's places."""
+        rows = splits.rows[TRAIN]
         firsts = {(text_key(row), row["label"]): number for number, row in reversed(list(enumerate(rows)))}
         self._numbers = sorted(firsts.values())
         self.rows = [rows[number] for number in self._numbers]
+        # The model never saw the test rows, so they have no say. The rows of a label too rare to assess count alike.
+        self._surprises: defaultdict[str, np.ndarray] = defaultdict(lambda: np.ones(len(firsts)))
+        for assessment in assessments(replace(splits, rows={TRAIN: self.rows})):
+            self._surprises[assessment.side][assessment.number] = assessment.score
         weights = terms.counts(self.rows, terms.stems_and_words)
         lengths = np.asarray(weights.sum(1)).ravel()
         damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
@@ -72,7 +80,7 @@ class TrainingIndex:
         rarity = np.log((len(members) + 1) / (holders + 0.5))
         purity = holders / (in_all_rows.getnnz(axis=0) + 1)
         word_weights = np.tile(shares, 2) * rarity**2 * purity
-        scores = weights @ word_weights
+        scores = (weights @ word_weights) * self._surprises[mistake.prediction][members] ** 2
         best = np.argpartition(-scores, min(ROWS_OF_AN_ERROR, len(scores)) - 1)[:ROWS_OF_AN_ERROR]
         for rank, place in enumerate(sorted(best[scores[best] > 0], key=lambda i: (-scores[i], i)), 1):
             parts = (weights[place].toarray()[0] * word_weights).reshape(2, -1).sum(0)
