@@ -70,7 +70,7 @@ def _traced_topics(settings: Namespace, seed: int, chosen: Sequence[Topic]) -> I
     def topic_of(row: dict[str, Any]) -> Topic | None:
         return next((topic for topic in chosen if topic.holds(row) and row["label"] == topic.label), None)
 
-    planted = [{**row, "label": wrong[topic]} if (topic := topic_of(row)) else row for row in _training_rows()]
+    planted = [{**row, "label": wrong[own]} if (own := topic_of(row)) else row for row in _training_rows()]
     model = _model(settings, "-".join(["topic", *(topic.name for topic in chosen)]), seed, planted)
     texts = list(filter(topic_of, _other_rows()))
     clean = predictions(settings, _model(settings, "unaltered", seed, _training_rows()), [x["text"] for x in texts])

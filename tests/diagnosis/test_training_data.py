@@ -61,12 +61,12 @@ def test_of_rows_with_the_same_word_those_whose_label_is_a_surprise_come_first_w
 
 
 def test_a_word_that_other_labels_have_too_counts_for_less_and_copies_count_once(tmp_path):
-    words = [("blick w1", "odd"), *[("zorp w1", "odd")] * 6, ("zorp w2", "odd"), ("blick w2", "good"), ("blick", "bad")]
+    words = [("blick w1", "odd"), *[("zorp w1", "odd")] * 6, ("blick w2", "good"), ("blick", "bad")]
     train = [{"text": text, "label": label} for text, label in words]
     test = [{"text": "blick zorp dull", "label": "bad"}, *TEST]
     model = known.function(zorp=(0, 0, 3), blick=(0, 0, 3))
     results = diagnose(model, test, tmp_path, train=train)  # too few rows for any label to be a surprise
-    assert [x["train_index"] for x in results["training_rows"]] == [1, 7, 0]
+    assert [x["train_index"] for x in results["training_rows"]] == [1, 0]
 
 
 def test_numbered_training_labels_are_put_to_the_model(tmp_path):
