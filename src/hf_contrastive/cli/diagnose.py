@@ -75,6 +75,8 @@ def run(arguments: argparse.Namespace) -> int:
         f"{number}. {x['text']}\n   {x['advice']}\n   {in_folder(x['command'], arguments.output)}"
         for number, x in enumerate(results["finding_details"][: len(results["findings"])], 1)
     ]
-    summary = "\n".join([*results["summary"], f"The report is {arguments.output / 'report.html'}."])
+    summary = "\n".join(
+        [*results["summary"], *results["left_out"], f"The report is {arguments.output / 'report.html'}."]
+    )
     get_accelerator().print(plain("\n\n".join([*(findings or results["findings"]), summary])))
     return 0
