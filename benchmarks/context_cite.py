@@ -11,7 +11,16 @@ import numpy as np
 import transformers
 
 from benchmarks.citation_cases import Case, cases
-from benchmarks.citations import as_input, auroc, clocked, explainers, resamples, with_and_without, with_interval
+from benchmarks.citations import (
+    MODELS,
+    as_input,
+    auroc,
+    clocked,
+    explainers,
+    resamples,
+    with_and_without,
+    with_interval,
+)
 from benchmarks.peers import Peer, running
 from benchmarks.tuning import share
 from hf_contrastive.citing.claims import PREFILL, claims_in, prefill_for
@@ -29,9 +38,9 @@ _tokenizer = cache(transformers.AutoTokenizer.from_pretrained)
 def accuracy(settings: Namespace) -> Iterator[dict[str, Any]]:
     """On the first questions of `support`. ContextCite's top score stands for its support. Shares are in percent."""
     chosen = cases(settings.tuning)[: settings.texts or QUESTIONS]
+    fit, power = _tuned(settings)
     for model, (name, explain) in zip(settings.language_models, explainers(settings), strict=True):
         with _peer(settings, model) as peer:
-            fit, power = _tuned(settings, model, peer)
             theirs = _scores(settings, model, peer, chosen, [fit])[:, :, 0] / _lengths(model, chosen) ** power
         present, absent = with_and_without(settings, explain, chosen)
         ours, tops = np.array([[claim["support"] for claim in x] for x in (present, absent)]), theirs.max(-1)
@@ -62,9 +71,9 @@ def accuracy(settings: Namespace) -> Iterator[dict[str, Any]]:
 def times(settings: Namespace) -> Iterator[dict[str, Any]]:
     """ContextCite's time over that of `cite`, in turns on the same questions, with its fastest batch size."""
     inputs = [as_input(case, has_source) for case in cases(settings.tuning)[:TIMED] for has_source in (True, False)]
+    ablations, trial = _tuned(settings)[0][0], as_input(cases(True)[0], True)
     for model, (name, explain) in zip(settings.language_models, explainers(settings), strict=True):
         with _peer(settings, model) as peer:
-            ablations, trial = _tuned(settings, model, peer)[0][0], as_input(cases(True)[0], True)
             explain.cite(trial), peer(trial | {"ablations": 2, "batch_size": 1})  # the first call is slow
             jobs = [{"ablations": ablations, "batch_size": size} for size in BATCH_SIZES]
             job = min(jobs, key=lambda job: clocked(peer, trial | job)[0])
@@ -73,10 +82,14 @@ def times(settings: Namespace) -> Iterator[dict[str, Any]]:
         yield {"model": name, **job, "time over cite's": with_interval(np.divide(*pairs.sum(0)), ratios, ".1f")}
 
 
-def _tuned(settings: Namespace, model: str, peer: Peer) -> tuple[tuple[int, float], float]:
-    """The fit and the power with the best sum of AUROC and right first sources. Of equals, the fewest ablations."""
-    chosen = cases(True)[:TUNING_QUESTIONS]
-    scores, places = _scores(settings, model, peer, chosen, FITS), [case.place for case in chosen]
+def _tuned(settings: Namespace) -> tuple[tuple[int, float], float]:
+    """The fit and the power with the best sum of AUROC and right first sources. Of equals, the fewest ablations.
+
+    Like the thresholds of `cite`, they are chosen with the smallest model.
+    """
+    chosen, model = cases(True)[:TUNING_QUESTIONS], MODELS[0]
+    with _peer(settings, model) as peer:
+        scores, places = _scores(settings, model, peer, chosen, FITS), [case.place for case in chosen]
     merits = {
         (fit, power): auroc(*(x / _lengths(model, chosen) ** power).max(-1)) + np.mean(x[0].argmax(-1) == places)
         for fit, x in zip(FITS, np.moveaxis(scores, 2, 0), strict=True)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import lru_cache
 from typing import Any
 from unittest import mock
 
@@ -34,12 +35,32 @@ class Documents(BaseContextPartitioner):
         return "".join(f"{text}\n\n" for index, text in enumerate(self.documents) if mask is None or mask[index])
 
 
+class Untimed:
+    """The model's logits in half the time, for runs that only measure accuracy. It takes one prompt at a time.
+
+    Masks that delete the true sentence give the same prompt with it and without, and only the answer's logits are read.
+    """
+
+    def __init__(self) -> None:
+        self.device = model.device
+
+    def __call__(self, input_ids: torch.Tensor, labels: torch.Tensor, attention_mask: torch.Tensor) -> Any:
+        (ids,) = input_ids.tolist()
+        return _output(tuple(ids), int((labels >= 0).sum()) + 1)
+
+
+@lru_cache(128)
+def _output(ids: tuple[int, ...], positions: int) -> Any:
+    return model(torch.tensor([ids], device=model.device), logits_to_keep=positions, use_cache=False)
+
+
 def citer_for(job: dict[str, Any]) -> ContextCiter:
     """With the prompt and prefill that `cite` has, and the given answer in place of a generated one."""
     documents = Documents(job["documents"])
     settings = {"num_ablations": job["ablations"], "batch_size": job["batch_size"], "partitioner": documents}
+    runner = Untimed() if "fits" in job else model
     citer = ContextCiter(
-        model, tokenizer, documents.context, job["text"], prompt_template="{context}{query}", **settings
+        runner, tokenizer, documents.context, job["text"], prompt_template="{context}{query}", **settings
     )
     citer._cache["output"] = citer._get_prompt_ids(return_prompt=True)[1] + job["prefill"] + job["target"]
     return citer
@@ -58,7 +79,10 @@ def scores(job: dict[str, Any]) -> list[list[float]]:
 
 name, device, threads = sys.argv[1:]
 torch.set_num_threads(int(threads))
-model = transformers.AutoModelForCausalLM.from_pretrained(name).to(device)
+# Most CPUs emulate the checkpoint's bfloat16, which would slow it several times.
+model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype="float32" if device == "cpu" else "auto").to(
+    device
+)
 tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left")
 for line in sys.stdin:
     print(json.dumps(scores(json.loads(line))), flush=True)
