@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from unittest import mock
 
 import copying
 import numpy as np
@@ -176,6 +177,18 @@ def test_only_a_short_answer_that_opens_a_turn_is_read_after_a_prefill(begun, an
     claim = explain.cite({"messages": messages, "documents": [SUMMIT]}, target=answer).claims[0]
     assert explain.backend.dialect.tokenizer.decode([*scored[1].prompt, *scored[1].tokens]).split("</s>")[-1] == read
     assert (claim["verdict"], answer[slice(*claim["offsets"])]) == ("sourced", claim["text"])
+
+
+def test_a_new_turn_after_an_assistants_message_has_the_prefill_too():
+    template = "{% for m in messages %}{{ m.content }}</s>{% endfor %}"
+    explain = copying.explainer(SUMMIT["text"], PREFILL, chat_template=template)
+    messages = [{"role": "user", "content": "Where?"}, {"role": "assistant", "content": "Hotels"}]
+    chat = {"messages": messages, "documents": [SUMMIT], "chat_template_kwargs": {"add_generation_prompt": True}}
+    with mock.patch.object(copying.Copying, "score", autospec=True, side_effect=copying.Copying.score) as score:
+        explain.cite(chat, target="Quito")
+    scored = score.call_args.args[1]
+    read = explain.backend.dialect.tokenizer.decode([*scored.prompt, *scored.tokens])
+    assert read.endswith('Hotels</s>The answer is "Quito')
 
 
 def test_a_deleted_document_leaves_nothing_in_the_prompt():

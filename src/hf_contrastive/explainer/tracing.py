@@ -54,7 +54,7 @@ class Tracer:
             raise InputError(f"The answer {answer!r:.60} makes no claim: it has no word, or only reasoning.")
         if len(spans) > MOST_CLAIMS:
             raise InputError(f"The answer has {len(spans):,} claims, and the limit is {MOST_CLAIMS}. Split it.")
-        prompt, begun = self._example.rendered, self._begun_turn()
+        prompt, begun = self._example.rendered, self._example.begun_turn
         if prompt and prompt.is_chat and not begun and (prefill := prefill_for(answer, spans)):
             return list(self._traced(answer, spans, spans[0][0], prefill))
         claims, space = [], " " * (run_together(begun, answer) and not is_own)
@@ -64,14 +64,6 @@ class Tracer:
                 (claim,) = self._traced(answer, [span], span[0])
             claims.append(claim)
         return claims
-
-    def _begun_turn(self) -> str:
-        """The user's own prefill: the words of an assistant's last message, from which the answer goes on."""
-        last = (self._example.messages or [{}])[-1]
-        content = last.get("content") if last.get("role") == "assistant" else None
-        if not content:
-            return ""
-        return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
     def _traced(self, answer: str, spans: Sequence[Bounds], start: int, prefill: str = "") -> Iterator[Claim]:
         """The model reads `prefill`, and then the answer from `start` on."""

@@ -87,7 +87,8 @@ def read_chat(raw_input: Input, options: Options, tokenizer: "PreTrainedTokenize
         example = _of_whole_prompt(string, [*prompt.places, *tools], texts, raw_input, options)
         example = replace(example, messages=_written(messages, partial(around, template=options.template), str, str))
         example = replace(example, dropped="\n\n".join(dropped) or None)
-    return replace(example, documents=listed, chat_template_kwargs=arguments or None)
+    begun_turn = _words_of(messages[-1]) if ending["continue_final_message"] else ""
+    return replace(example, documents=listed, chat_template_kwargs=arguments or None, begun_turn=begun_turn)
 
 
 def read_transcript(raw_input: Input, options: Options) -> Example:
@@ -185,6 +186,11 @@ def _ending(messages: Sequence[Message], arguments: Mapping[str, JsonValue], gen
     goes_on = generates and last["role"] == "assistant" and bool(last.get("content")) and not last.get("tool_calls")
     goes_on = arguments.get("continue_final_message", goes_on and not arguments.get("add_generation_prompt"))
     return {"add_generation_prompt": generates and not goes_on, "continue_final_message": goes_on}
+
+
+def _words_of(message: Message) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
 
 def _arguments(raw_input: Input, options: Options) -> dict[str, Any]:
