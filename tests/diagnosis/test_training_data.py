@@ -15,7 +15,7 @@ from hf_contrastive.data.corrections import Corrections
 from hf_contrastive.data.labelled import read_labelled
 from hf_contrastive.data.table import Reading
 from hf_contrastive.diagnosis.data import Splits
-from hf_contrastive.diagnosis.label_issues import assessments
+from hf_contrastive.diagnosis.label_issues import assessments, surprises
 from hf_contrastive.diagnosis.out_of_fold import _folds
 
 diagnose = partial(hf_contrastive.diagnose, examined=0, cues=1)
@@ -211,3 +211,19 @@ def test_mistakes_in_corrections_are_named(tmp_path, edit, message):
         diagnose(known.function(), rows, tmp_path, corrections=path)
     with pytest.raises(InputError, match="holds corrections"):
         diagnose(known.function(), path, tmp_path)
+
+
+@pytest.mark.parametrize("is_multi_label", [False, True])
+def test_a_rows_surprise_is_the_score_of_its_assessment(is_multi_label):
+    draw, labels = random.Random(0), ["a", "b", "c"]
+    rows = [
+        {
+            "text": f"{draw.choice([label, 'x'])} w{draw.randrange(9)} n{i}",
+            "label": (label,) if is_multi_label else label,
+        }
+        for i, label in enumerate(draw.choices(labels, k=90))
+    ]
+    splits = Splits({"train": rows}, labels, {})
+    expected = {(x.side, x.number): x.score for x in assessments(splits)}
+    assert len(expected) == 90 * (3 if is_multi_label else 1)
+    assert {(side, number): score for side, number, score in surprises(splits)} == pytest.approx(expected, abs=1e-6)

@@ -19,7 +19,7 @@ def conclude(results: DiagnosisResults, evidence: Mapping[str, Evidence], splits
     doubts = _doubts(label_issues.assessments(splits, everyone), results, evidence, splits)
     suggestions = label_issues.suggestions(doubts, splits)
     doubted = {(doubt.number, doubt.side) for doubt in doubts if doubt.split == TEST}
-    index = TrainingIndex(splits) if TRAIN in splits.rows else None
+    index = TrainingIndex(splits) if TRAIN in splits.rows and any(x.mistakes for x in everyone) else None
     for outcomes in everyone:
         results["accuracy"] += analyses.accuracy(outcomes)
         results["confusions"] += analyses.confusions(outcomes)

@@ -19,7 +19,7 @@ from hf_contrastive.data.table import DataRow
 from hf_contrastive.diagnosis import out_of_fold
 from hf_contrastive.diagnosis.data import TEST, Splits
 from hf_contrastive.diagnosis.duplicates import row_keys, text_key
-from hf_contrastive.diagnosis.out_of_fold import FloatArray
+from hf_contrastive.diagnosis.out_of_fold import FloatArray, IntArray
 from hf_contrastive.diagnosis.outcomes import MultiLabelOutcomes, Outcomes
 from hf_contrastive.diagnosis.records import LabelIssueRecord
 from hf_contrastive.text.labels import negated
@@ -51,6 +51,16 @@ class _Row(NamedTuple):
     key: str
 
 
+class _Task(NamedTuple):
+    """What one linear model learns: all labels, or in multi-label data the two sides of one."""
+
+    label: str | None  # that one
+    names: list[str]  # of the classes that have enough texts
+    rows: list[_Row]  # of those classes
+    features: sparse.csr_matrix
+    classes: IntArray
+
+
 def can_assess(splits: Splits) -> bool:
     answers = [row["label"] for rows in splits.rows.values() for row in rows]
     if isinstance(answers[0], str):
@@ -60,20 +70,20 @@ def can_assess(splits: Splits) -> bool:
 
 def assessments(splits: Splits, everyone: Sequence[Outcomes] = ()) -> Iterator[Assessment]:
     """For the rows whose label has enough texts. The models have a say on test rows, which they never saw."""
-    rows = [_Row(split, i, x, text_key(x)) for split, listed in splits.rows.items() for i, x in enumerate(listed)]
-    if not can_assess(splits):
-        return
-    features = out_of_fold.features_of([row.cells for row in rows])
-    if isinstance(rows[0].cells["label"], str):
-        opinions = [_choices(rows, outcomes) for outcomes in everyone]
-        yield from _assessed(rows, [row.cells["label"] for row in rows], features, opinions)
-        return
-    for label, _ in Counter(label for row in rows for label in row.cells["label"]).most_common(MOST_LABELS):
-        sides = [label if label in row.cells["label"] else negated(label) for row in rows]
-        opinions = [
-            _log_odds(rows, outcomes, label) for outcomes in everyone if isinstance(outcomes, MultiLabelOutcomes)
-        ]
-        yield from _assessed(rows, sides, features, opinions)
+    for task in _tasks(splits):
+        if task.label is None:
+            opinions = [_choices(task.rows, outcomes) for outcomes in everyone]
+        else:
+            opinions = [_log_odds(task.rows, x, task.label) for x in everyone if isinstance(x, MultiLabelOutcomes)]
+        yield from _assessed(task, opinions)
+
+
+def surprises(splits: Splits) -> Iterator[tuple[str, int, float]]:
+    """Only the side, number and score of each assessment, by words alone."""
+    for task in _tasks(splits):
+        (table,) = out_of_fold.probabilities(task.features, task.classes, [row.key for row in task.rows])
+        for row, own, probabilities in zip(task.rows, task.classes, table, strict=True):
+            yield task.names[own], row.number, 1 - probabilities[own]
 
 
 def suggestions(doubts: Sequence[Assessment], splits: Splits) -> Suggestions:
@@ -99,31 +109,42 @@ def issue_records(by_row: Suggestions, splits: Splits) -> list[LabelIssueRecord]
     ]
 
 
-def _assessed(
-    rows: Sequence[_Row], sides: Sequence[str], features: sparse.csr_matrix, opinions: Sequence[FloatArray]
-) -> Iterator[Assessment]:
-    # A text counts once, so that each of a label's texts can be in another fold.
-    texts = Counter({row.key: side for row, side in zip(rows, sides, strict=True)}.values())
-    names = sorted(side for side, count in texts.most_common(MOST_LABELS) if count >= FEWEST_TEXTS)
-    if len(names) < 2:
+def _tasks(splits: Splits) -> Iterator[_Task]:
+    if not can_assess(splits):
         return
-    numbers = {name: number for number, name in enumerate(names)}
-    kept = [place for place, side in enumerate(sides) if side in numbers]
-    classes = np.array([numbers[sides[place]] for place in kept])
+    rows = [_Row(split, i, x, text_key(x)) for split, listed in splits.rows.items() for i, x in enumerate(listed)]
+    features, answers = out_of_fold.features_of([row.cells for row in rows]), [row.cells["label"] for row in rows]
+    commonest = [(None, 0)] if isinstance(answers[0], str) else Counter(chain(*answers)).most_common(MOST_LABELS)
+    for label, _ in commonest:
+        sides = answers if label is None else [label if label in answer else negated(label) for answer in answers]
+        # A text counts once, so that each of a label's texts can be in another fold.
+        texts = Counter({row.key: side for row, side in zip(rows, sides, strict=True)}.values())
+        names = sorted(side for side, count in texts.most_common(MOST_LABELS) if count >= FEWEST_TEXTS)
+        if len(names) > 1:
+            numbers = {name: number for number, name in enumerate(names)}
+            kept = [place for place, side in enumerate(sides) if side in numbers]
+            classes = np.array([numbers[sides[place]] for place in kept])
+            yield _Task(label, names, [rows[place] for place in kept], features[kept], classes)
+
+
+def _assessed(task: _Task, opinions: Sequence[FloatArray]) -> Iterator[Assessment]:
+    _, names, rows, features, classes = task
     is_test = np.array([row.split == TEST for row in rows], dtype=float)  # its labels may be spread otherwise
     by_words, table = out_of_fold.probabilities(
-        features[kept], classes, [rows[place].key for place in kept], np.column_stack([is_test, *opinions])[kept]
+        features, classes, [row.key for row in rows], np.column_stack([is_test, *opinions])
     )
-    own = table[np.arange(len(kept)), classes]
+    own = table[np.arange(len(rows)), classes]
     sizes, likeliest = np.bincount(classes), table.argmax(1)
     is_flagged = find_label_issues(classes, table, n_jobs=1) & _is_capped(by_words / sizes)[likeliest]
     # That a label is rare is no evidence against it, so the odds must also be long if both were as common.
     lead = table.max(1) * np.minimum(sizes[classes] / sizes[likeliest], 1)
     is_doubted = lead >= np.where(is_flagged, CAPPED_ODDS, ODDS) * own
-    usable = {(row.split, side) for row, side in zip(rows, sides, strict=True)}  # a correction can name only these
-    is_doubted &= [(rows[place].split, names[best]) in usable for place, best in zip(kept, likeliest, strict=True)]
-    for place, best, probability, flag in zip(kept, likeliest, own.tolist(), is_doubted.tolist(), strict=True):
-        yield Assessment(rows[place].split, rows[place].number, sides[place], names[best], 1 - probability, flag)
+    usable = {(row.split, side) for row, side in zip(rows, classes, strict=True)}  # a correction can name only these
+    is_doubted &= [(row.split, best) in usable for row, best in zip(rows, likeliest, strict=True)]
+    for row, side, best, probability, flag in zip(
+        rows, classes, likeliest, own.tolist(), is_doubted.tolist(), strict=True
+    ):
+        yield Assessment(row.split, row.number, names[side], names[best], 1 - probability, flag)
 
 
 def _is_capped(table: FloatArray) -> np.ndarray:

@@ -22,7 +22,7 @@ def check_numbered_labels(splits: Splits, model: CachedModel, outcomes: Outcomes
     is_right = [outcomes.sides(x) == outcomes.sides(row["label"]) for x, row in answers if x is not None]
     if not is_right:
         return
-    trained, tested = rate(is_right), rate(list(map(outcomes.is_right, outcomes.answers)))
+    trained, tested = rate(is_right), outcomes.accuracy()
     if trained["high"] + MARGIN < tested["low"]:
         raise InputError(
             f"The training labels are numbers, and seem to be in another order than those of {model.name}. Read as "

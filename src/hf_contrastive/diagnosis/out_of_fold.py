@@ -34,9 +34,9 @@ def features_of(rows: Rows) -> sparse.csr_matrix:
 
 
 def probabilities(
-    features: sparse.csr_matrix, classes: IntArray, keys: Sequence[str], opinions: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """[rows, classes], without the `opinions` and with them.
+    features: sparse.csr_matrix, classes: IntArray, keys: Sequence[str], *opinions: FloatArray
+) -> list[FloatArray]:
+    """[rows, classes] from the words alone, and then with each of the `opinions`.
 
     Each class has `FOLDS` different texts or more, and copies of a text have the same key.
 
@@ -48,7 +48,8 @@ def probabilities(
         linear = LinearSVC(C=0.5, dual=True, tol=0.01, random_state=0)
         scores = cross_val_predict(linear, features, classes, cv=folds, method="decision_function")
         calibrated = partial(cross_val_predict, LogisticRegression(max_iter=200), cv=folds, method="predict_proba")
-        return calibrated(np.column_stack([scores]), classes), calibrated(np.column_stack([scores, opinions]), classes)
+        beside = (np.column_stack([scores, opinion]) for opinion in opinions)
+        return [calibrated(evidence, classes) for evidence in (np.column_stack([scores]), *beside)]
 
 
 def _folds(classes: IntArray, keys: Sequence[str]) -> list[int]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from hf_contrastive.data.label_sets import Answer
 from hf_contrastive.data.labelled import Rows, texts_of
-from hf_contrastive.diagnosis.rates import chance_accuracy, rate
+from hf_contrastive.diagnosis.rates import Share, chance_accuracy, rate
 from hf_contrastive.errors import InputError
 from hf_contrastive.evaluation.cache import CachedExplanations
 from hf_contrastive.evaluation.model import CachedModel
@@ -92,9 +92,12 @@ class Outcomes:
     def chance(self) -> float:
         return chance_accuracy([self.rows[text]["label"] for text in self.answers], list(self.answers.values()))
 
+    def accuracy(self) -> Share:
+        return rate(list(map(self.is_right, self.answers)))
+
     @cached_property
     def beats_guessing(self) -> bool:
-        return rate(list(map(self.is_right, self.answers)))["low"] > self.chance
+        return self.accuracy()["low"] > self.chance
 
     def explanations(
         self, texts: Collection[int], keys: Sequence[str] | None = None

@@ -18,7 +18,7 @@ from hf_contrastive.diagnosis import terms
 from hf_contrastive.diagnosis.cues import KEYS, word_shares
 from hf_contrastive.diagnosis.data import TRAIN, Splits
 from hf_contrastive.diagnosis.duplicates import text_key
-from hf_contrastive.diagnosis.label_issues import assessments
+from hf_contrastive.diagnosis.label_issues import surprises
 from hf_contrastive.diagnosis.outcomes import Mistake, Outcomes
 from hf_contrastive.diagnosis.records import TrainingRowRecord
 from hf_contrastive.results.explanation import Explanation
@@ -40,8 +40,8 @@ class TrainingIndex:
         self.rows = [rows[number] for number in self._numbers]
         # The model never saw the test rows, so they have no say. The rows of a label too rare to assess count alike.
         self._surprises: defaultdict[str, np.ndarray] = defaultdict(lambda: np.ones(len(firsts)))
-        for assessment in assessments(replace(splits, rows={TRAIN: self.rows})):
-            self._surprises[assessment.side][assessment.number] = assessment.score
+        for side, number, surprise in surprises(replace(splits, rows={TRAIN: self.rows})):
+            self._surprises[side][number] = surprise
         weights = terms.counts(self.rows, terms.stems_and_words)
         lengths = np.asarray(weights.sum(1)).ravel()
         damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
