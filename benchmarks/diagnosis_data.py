@@ -40,6 +40,12 @@ PAIRS_OF_SPECIALTIES = [
     [("addiction", "psychologist"), ("pediatric", "physician")],
 ]
 OTHER_TUNING_STEMS = ["periodont", "neurosurg", "dermatolog", "sports", "oncolog", "breast"]
+# These had no part in it. Each names a treatment or a kind of work, in eight to fourteen training rows with this label.
+UNSEEN_SPECIALTIES = [
+    [("crowns", "dentist"), ("orthopa", "surgeon"), ("mindful", "psychologist")],
+    [("whiteni", "dentist"), ("practit", "nurse"), ("psychoa", "psychologist")],
+    [("replace", "surgeon"), ("registe", "nurse"), ("parenti", "psychologist")],
+]
 
 
 class Topic(NamedTuple):
@@ -50,7 +56,9 @@ class Topic(NamedTuple):
 
 def topics(settings: Namespace) -> Iterator[dict[str, Any]]:
     """About ten training biographies of a topic get another label, for three topics at once. Shares in percent."""
-    kinds = {"one": _one_topic, "three": _three_topics} if settings.tuning else {"three": _unseen_topics}
+    kinds = {"words": _unseen_topics, "specialties": _unseen_specialties}
+    if settings.tuning:
+        kinds = {"one at a time": _one_topic, "three at once": _three_topics}
     for name, choose in kinds.items():
         everything = []
         for seed in settings.seeds:
@@ -182,6 +190,10 @@ def _unseen_topics(seed: int) -> list[Topic]:
     return unseen[(seed - 1) % 3 :: 3][:3]
 
 
+def _unseen_specialties(seed: int) -> list[Topic]:
+    return [_specialty(stem, label) for stem, label in UNSEEN_SPECIALTIES[(seed - 1) % len(UNSEEN_SPECIALTIES)]]
+
+
 def _specialty(stem: str, label: str) -> Topic:
     return Topic(stem, label, lambda row: stem in row["text"].lower())
 
@@ -250,8 +262,8 @@ def _cleanlab(rows: Rows, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     return 1 - issues["label_quality"].to_numpy(), issues["is_label_issue"].to_numpy()
 
 
-def _topic_row(at_once: str, seed: str, topic: str, hits: Sequence[bool]) -> dict[str, Any]:
-    row = {"topics at once": at_once, "seed": seed, "topic": topic, "errors caused": len(hits)}
+def _topic_row(kind: str, seed: str, topic: str, hits: Sequence[bool]) -> dict[str, Any]:
+    row = {"topics": kind, "seed": seed, "topic": topic, "errors caused": len(hits)}
     return row | {"four of five rows relabelled": share(hits) if hits else ""}
 
 

@@ -3,6 +3,7 @@
 import random
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -81,10 +82,15 @@ def prompts(settings: Namespace) -> Iterator[dict[str, Any]]:
             }
 
 
+@cache
+def _prompted(device: str) -> tuple[Any, Any]:
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(PROMPTED).to(device)
+    return transformers.AutoTokenizer.from_pretrained(PROMPTED), model
+
+
 def _training_accuracy(settings: Namespace, lines: Sequence[str]) -> float:
     """From transformers alone. Each label is one token."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(PROMPTED)
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(PROMPTED).to(settings.device)
+    tokenizer, model = _prompted(settings.device)
     rows, is_right = sorted(sentences()[:TEXTS], key=lambda row: len(row["text"])), []
     labels = sorted({row["label"] for row in rows})
     tokens = [tokenizer.encode(label)[0] for label in labels]
