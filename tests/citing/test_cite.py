@@ -163,10 +163,13 @@ def test_a_repeated_claim_keeps_its_source_and_an_invented_one_gains_none():
         (None, "Hm.</think>Quito", "Hm.</think>Quito"),
         ("It is in", " Quito", "It is in Quito"),
         ("It is in", "Quito", "It is in Quito"),
+        ("It is in ", "Quito", "It is in Quito"),
+        ("Answer:", "Quito", "Answer: Quito"),
+        (" ", "Quito", 'The answer is "Quito'),
     ],
 )
 def test_only_a_short_answer_that_opens_a_turn_is_read_after_a_prefill(begun, answer, read, monkeypatch):
-    template = "{% for m in messages %}{{ m.content }}</s>{% endfor %}"
+    template = "{% for m in messages %}{{ m.content | trim }}</s>{% endfor %}"
     explain, scored, score = (
         copying.explainer(SUMMIT["text"], PREFILL, chat_template=template),
         [],
@@ -189,6 +192,15 @@ def test_a_new_turn_after_an_assistants_message_has_the_prefill_too():
     scored = score.call_args.args[1]
     read = explain.backend.dialect.tokenizer.decode([*scored.prompt, *scored.tokens])
     assert read.endswith('Hotels</s>The answer is "Quito')
+
+
+def test_a_repeated_claim_is_tried_by_itself_after_a_space():
+    explain = copying.explainer(SUMMIT["text"], chat_template="{% for m in messages %}{{ m.content }}</s>{% endfor %}")
+    messages = [{"role": "user", "content": "Where?"}, {"role": "assistant", "content": "Well"}]
+    with mock.patch.object(copying.Copying, "score", autospec=True, side_effect=copying.Copying.score) as score:
+        explain.cite({"messages": messages, "documents": [SUMMIT]}, target="Water boils. Water boils.")
+    scored = score.call_args.args[1]
+    assert explain.backend.dialect.tokenizer.decode([*scored.prompt, *scored.tokens]).endswith("</s>Well Water boils")
 
 
 def test_a_deleted_document_leaves_nothing_in_the_prompt():

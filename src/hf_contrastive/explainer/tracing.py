@@ -54,16 +54,22 @@ class Tracer:
             raise InputError(f"The answer {answer!r:.60} makes no claim: it has no word, or only reasoning.")
         if len(spans) > MOST_CLAIMS:
             raise InputError(f"The answer has {len(spans):,} claims, and the limit is {MOST_CLAIMS}. Split it.")
-        prompt, begun = self._example.rendered, self._example.begun_turn
+        prompt, begun = self._example.rendered, self._example.is_turn_begun
         if prompt and prompt.is_chat and not begun and (prefill := prefill_for(answer, spans)):
             return list(self._traced(answer, spans, spans[0][0], prefill))
-        claims, space = [], " " * (run_together(begun, answer) and not is_own)
+        claims, space = [], "" if is_own else self._space_before(answer)
         for span, claim in zip(spans, self._traced(answer, spans, 0, space), strict=True):
             # A model copies what the answer has said before from there, so such a claim is also tried by itself.
             if claim["verdict"] == UNSOURCED and repeats(claim["text"], answer[: span[0]]):
-                (claim,) = self._traced(answer, [span], span[0])
+                (claim,) = self._traced(answer, [span], span[0], self._space_before(claim["text"]))
             claims.append(claim)
         return claims
+
+    def _space_before(self, answer: str) -> str:
+        """A log strips its answers, and a template may strip the begun turn from which they go on."""
+        prompt = self._example.rendered
+        begun = prompt.strings[0] if prompt and self._example.is_turn_begun else ""
+        return " " * run_together(begun.rstrip(".,:;!?"), answer)
 
     def _traced(self, answer: str, spans: Sequence[Bounds], start: int, prefill: str = "") -> Iterator[Claim]:
         """The model reads `prefill`, and then the answer from `start` on."""

@@ -87,8 +87,8 @@ def read_chat(raw_input: Input, options: Options, tokenizer: "PreTrainedTokenize
         example = _of_whole_prompt(string, [*prompt.places, *tools], texts, raw_input, options)
         example = replace(example, messages=_written(messages, partial(around, template=options.template), str, str))
         example = replace(example, dropped="\n\n".join(dropped) or None)
-    begun_turn = _words_of(messages[-1]) if ending["continue_final_message"] else ""
-    return replace(example, documents=listed, chat_template_kwargs=arguments or None, begun_turn=begun_turn)
+    is_begun = _is_begun(messages[-1], ending["continue_final_message"])
+    return replace(example, documents=listed, chat_template_kwargs=arguments or None, is_turn_begun=is_begun)
 
 
 def read_transcript(raw_input: Input, options: Options) -> Example:
@@ -188,9 +188,10 @@ def _ending(messages: Sequence[Message], arguments: Mapping[str, JsonValue], gen
     return {"add_generation_prompt": generates and not goes_on, "continue_final_message": goes_on}
 
 
-def _words_of(message: Message) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+def _is_begun(message: Message, goes_on: JsonValue) -> bool:
+    """`goes_on` is transformers' `continue_final_message`, which may name the message's key."""
+    said = (goes_on and message.get(goes_on if isinstance(goes_on, str) else "content")) or ""
+    return bool((said if isinstance(said, str) else "".join(part["text"] for part in said)).strip())
 
 
 def _arguments(raw_input: Input, options: Options) -> dict[str, Any]:

@@ -30,7 +30,7 @@ class Example:
     documents: list[JsonValue] | None = None  # as they were given
     rendered: Prompt | None = None  # for a chat, or a text with documents
     dropped: str | None = None  # the reasoning in a chat that its template leaves out of the prompt
-    begun_turn: str = ""  # the words of a chat's last message, if the answer goes on from them
+    is_turn_begun: bool = False  # the answer goes on from the words of a chat's last message
 
     def prompt(self, template: str | None, segments: Sequence[int] | None = None) -> Prompt:
         """What the tokenizer gets for these of the texts, by default all."""
