@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,12 @@ from benchmarks.citations import (
 from benchmarks.peers import Peer, running
 from benchmarks.tuning import share
 from hf_contrastive.citing.claims import PREFILL, claims_in, prefill_for
+from hf_contrastive.loading import Loading, load_pipeline
 from hf_contrastive.storage import digest, read_cached_json, write_json
 
 VERSION = "0.0.4"
-FITS = list(itertools.product((16, 32, 64), (0.01, 0.1, 0.001)))  # ablations and the lasso's alpha; it has 64 and 0.01
+FITS = list(itertools.product((16, 32, 64), (0.01, 0.1, 0.001)))  # ablations and the lasso's alpha
+DEFAULT = (64, 0.01)
 POWERS = (0, 0.5, 1)  # of the answer's length, by which its scores are divided
 BATCH_SIZES = (1, 4, 16)
 TUNING_QUESTIONS, QUESTIONS, TIMED = 20, 60, 8
@@ -38,33 +41,30 @@ _tokenizer = cache(transformers.AutoTokenizer.from_pretrained)
 def accuracy(settings: Namespace) -> Iterator[dict[str, Any]]:
     """On the first questions of `support`. ContextCite's top score stands for its support. Shares are in percent."""
     chosen = cases(settings.tuning)[: settings.texts or QUESTIONS]
-    fit, power = _tuned(settings)
+    draws, places = resamples(len(chosen)), np.array([case.place for case in chosen])
+    rivals = {"tuned": _tuned(settings), "default": (DEFAULT, 0.0)}
     for model, (name, explain) in zip(settings.language_models, explainers(settings), strict=True):
         with _peer(settings, model) as peer:
-            theirs = _scores(settings, model, peer, chosen, [fit])[:, :, 0] / _lengths(model, chosen) ** power
+            by_fit = _scores(settings, model, peer, chosen)
         present, absent = with_and_without(settings, explain, chosen)
-        ours, tops = np.array([[claim["support"] for claim in x] for x in (present, absent)]), theirs.max(-1)
-        draws, places = resamples(len(chosen)), np.array([case.place for case in chosen])
+        ours = np.array([[claim["support"] for claim in x] for x in (present, absent)])
         firsts = np.array([claim["sources"][0]["segment"] - 1 if claim["sources"] else -1 for claim in present])
-        cited = firsts >= 0
-        surest = np.argsort(-tops[0])[: cited.sum()]  # as many as `cite` names a source for
-        lead = [auroc(*ours[:, drawn]) - auroc(*tops[:, drawn]) for drawn in draws]
-        for tool, scores, right in (
-            ("cite", ours, (firsts == places)[cited]),
-            (
-                f"ContextCite, {fit[0]} ablations, alpha {fit[1]}, over length^{power}",
-                tops,
-                (theirs[0].argmax(-1) == places)[surest],
-            ),
-        ):
+        tools = {"cite": (ours, firsts == places, np.flatnonzero(firsts >= 0))}
+        for kind, (fit, power) in rivals.items():
+            theirs = by_fit[:, :, FITS.index(fit)] / _lengths(model, chosen) ** power
+            surest = np.argsort(-theirs[0].max(-1))[: (firsts >= 0).sum()]  # as many as `cite` names a source for
+            tool = f"ContextCite, {kind}: {fit[0]} ablations, alpha {fit[1]}, over length^{power}"
+            tools[tool] = theirs.max(-1), theirs[0].argmax(-1) == places, surest
+        for tool, (scores, is_right, cited) in tools.items():
+            lead = [auroc(*ours[:, drawn]) - auroc(*scores[:, drawn]) for drawn in draws]
             yield {
                 "model": name,
                 "tool": tool,
                 "questions": len(chosen),
                 "AUROC": with_interval(auroc(*scores), [auroc(*scores[:, drawn]) for drawn in draws]),
-                "cite's lead": with_interval(auroc(*ours) - auroc(*tops), lead, "+.3f") if scores is tops else "",
-                "first source right, of as many": share(right.tolist()),
-                "of all": share((firsts == places if scores is ours else theirs[0].argmax(-1) == places).tolist()),
+                "cite's lead": "" if scores is ours else with_interval(auroc(*ours) - auroc(*scores), lead, "+.3f"),
+                "first source right, of as many": share(is_right[cited].tolist()),
+                "of all": share(is_right.tolist()),
             }
 
 
@@ -72,7 +72,11 @@ def times(settings: Namespace) -> Iterator[dict[str, Any]]:
     """ContextCite's time over that of `cite`, in turns on the same questions, with its fastest batch size."""
     inputs = [as_input(case, has_source) for case in cases(settings.tuning)[:TIMED] for has_source in (True, False)]
     ablations, trial = _tuned(settings)[0][0], as_input(cases(True)[0], True)
-    for model, (name, explain) in zip(settings.language_models, explainers(settings), strict=True):
+    loading = Loading(
+        dtype="float32" if settings.device == "cpu" else "auto", device=settings.device
+    )  # as the worker's
+    for model in settings.language_models:
+        name, explain = Path(model).name, load_pipeline(model, loading)
         with _peer(settings, model) as peer:
             explain.cite(trial), peer(trial | {"ablations": 2, "batch_size": 1})  # the first call is slow
             jobs = [{"ablations": ablations, "batch_size": size} for size in BATCH_SIZES]
@@ -89,7 +93,7 @@ def _tuned(settings: Namespace) -> tuple[tuple[int, float], float]:
     """
     chosen, model = cases(True)[:TUNING_QUESTIONS], MODELS[0]
     with _peer(settings, model) as peer:
-        scores, places = _scores(settings, model, peer, chosen, FITS), [case.place for case in chosen]
+        scores, places = _scores(settings, model, peer, chosen), [case.place for case in chosen]
     merits = {
         (fit, power): auroc(*(x / _lengths(model, chosen) ** power).max(-1)) + np.mean(x[0].argmax(-1) == places)
         for fit, x in zip(FITS, np.moveaxis(scores, 2, 0), strict=True)
@@ -103,9 +107,9 @@ def _lengths(model: str, chosen: Sequence[Case]) -> np.ndarray:
     return np.array([[len(_tokenizer(model).tokenize(case.answer))] for case in chosen])
 
 
-def _scores(settings: Namespace, model: str, peer: Peer, chosen: Sequence[Case], fits: Sequence[Any]) -> np.ndarray:
+def _scores(settings: Namespace, model: str, peer: Peer, chosen: Sequence[Case]) -> np.ndarray:
     """[with and without, questions, fits, documents]. They are kept in `--work`."""
-    job = {"fits": fits, "ablations": max(ablations for ablations, _ in fits), "batch_size": 1}
+    job = {"fits": FITS, "ablations": max(FITS)[0], "batch_size": 1}
     inputs = [as_input(case, has_source) | job for case in chosen for has_source in (True, False)]
     path = settings.work / f"context-cite-{digest([VERSION, model, PREFILL, inputs[0]])}.json"
     found = read_cached_json(path) or []
