@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks import sources
-from benchmarks.citations import auroc, with_interval
+from benchmarks.citations import auroc, resamples, with_interval
 from benchmarks.tuning import MODEL, Rows, biographies, gain, predictions, right, share, trained
 from hf_contrastive import diagnose
 from hf_contrastive.data.corrections import COLUMNS
@@ -59,13 +59,21 @@ def topics(settings: Namespace) -> Iterator[dict[str, Any]]:
     kinds = {"words": _unseen_topics, "specialties": _unseen_specialties}
     if settings.tuning:
         kinds = {"one at a time": _one_topic, "three at once": _three_topics}
+    counts = []
     for name, choose in kinds.items():
-        everything = []
         for seed in settings.seeds:
             for topic, hits in _traced_topics(settings, seed, choose(seed)):
-                everything += hits
-                yield _topic_row(name, str(seed), topic, hits)
-        yield _topic_row(name, "all", "", everything)
+                counts += [(sum(hits), len(hits))] if hits else []
+                yield _topic_row(name, str(seed), topic, len(hits), share(hits) if hits else "")
+    # A topic's errors have the same few rows, so whole topics are resampled.
+    found, errors = np.array(counts).T
+    drawn = resamples(len(counts))
+    pooled = with_interval(100 * found.sum() / errors.sum(), 100 * found[drawn].sum(1) / errors[drawn].sum(1), ".1f")
+    yield _topic_row("all", "", "each error alike", errors.sum(), pooled)
+    shares = 100 * found / errors
+    yield _topic_row(
+        "all", "", "each topic alike", errors.sum(), with_interval(shares.mean(), shares[drawn].mean(1), ".1f")
+    )
 
 
 def _traced_topics(settings: Namespace, seed: int, chosen: Sequence[Topic]) -> Iterator[tuple[str, list[bool]]]:
@@ -262,9 +270,14 @@ def _cleanlab(rows: Rows, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     return 1 - issues["label_quality"].to_numpy(), issues["is_label_issue"].to_numpy()
 
 
-def _topic_row(kind: str, seed: str, topic: str, hits: Sequence[bool]) -> dict[str, Any]:
-    row = {"topics": kind, "seed": seed, "topic": topic, "errors caused": len(hits)}
-    return row | {"four of five rows relabelled": share(hits) if hits else ""}
+def _topic_row(kind: str, seed: str, topic: str, errors: int, found: str) -> dict[str, Any]:
+    return {
+        "topics": kind,
+        "seed": seed,
+        "topic": topic,
+        "errors caused": errors,
+        "four of five rows relabelled": found,
+    }
 
 
 def _cure_row(seed: str, kinds: str, cured: str, before: Sequence[bool], after: Sequence[bool]) -> dict[str, Any]:
