@@ -170,6 +170,7 @@ class ReferenceCheck(TypedDict):
     text: str
     outcome: str  # "failed retrieval", "ignored", "used" or "unclear"
     sources: list[Source]
+    missing_words: list[str]  # its key words, if the answer has none of them
 
 
 class AttentionModule(TypedDict):

@@ -115,6 +115,32 @@ def test_a_passage_that_shares_no_word_must_help_strongly_and_is_no_second_sourc
     assert found_with([5.9, 4.5, 0], holding={0}) == [0]
 
 
+def test_passages_that_share_no_word_and_all_help_are_no_sources():
+    assert (found_with([5, 5, 5], holding=()), found_with([5, 5, 0], holding=())) == ([], [0, 1])
+
+
+@pytest.mark.parametrize(("gain", "found"), [(0.0, []), (0.5, [0])])
+def test_a_shared_word_counts_only_if_it_rises(gain, found):
+    def measure(edits):
+        return [np.array([-2.0, -4.0]) + np.array([gain, 1.5]) * (0 in kept) for kept in edits]
+
+    held = [np.array([True, False]), np.array([False, False])]
+    overlap = search.Overlap(held, np.array([True, False]), [frozenset([0]), frozenset([1])])
+    assert list(search.find_sources(measure, [0, 1], search.CANDIDATES, overlap).sources) == found
+
+
+def test_a_passage_that_holds_only_the_subject_is_no_source():
+    invented, changed = (cite(x, CHAIR).claims[0] for x in ("Marta Ilves died in 1546.", "Marta Ilves chairs Acme."))
+    assert (invented["verdict"], invented["sources"], changed["verdict"]) == ("unsourced", [], "partly")
+
+
+def test_an_answer_from_the_right_passage_is_told_that_it_lacks_the_reference():
+    found = cite("The summit is in May.", SUMMIT, reference="in Quito")
+    assert (found.reference["outcome"], found.reference["missing_words"]) == ("used", ["Quito"])
+    assert "The answer lacks “Quito”." in found.markdown()
+    assert cite("6 hotels are full.", "Six hotels are full.", reference="Six").reference["missing_words"] == []
+
+
 @pytest.mark.parametrize(("one", "other"), [("O'Brien", "O'Neill"), ("Boeing747", "Boeing737"), ("3.141", "3141")])
 def test_different_names_and_numbers_have_different_stems(one, other):
     assert stem(one) != stem(other) and stem(f"{one}'s") == stem(one)
@@ -227,6 +253,8 @@ def test_whole_documents_the_own_answer_a_number_and_a_list():
         ("Bees make honey.", "Quito", "ignored"),
         ("It is in Quito.", "No.", "unclear"),
         ("It is in Quito.", "?", "unclear"),
+        ("It is in Quito.", "No, it is not.", "unclear"),
+        ("It is in Quito.", "No, in Quito.", "used"),
         ("It is in Quito.", "Perth", "failed retrieval"),
         ("It is in Quito.", ["Perth", "the summit in Quito"], "used"),
         ("It is in Quito.", "The summit is in Quito in 1987.", "failed retrieval"),
@@ -290,6 +318,7 @@ def tried_all(tried_alone, measure, ranking, batch, with_none):
 def test_a_chat_and_a_torch_models_support_is_what_deleting_the_source_gives(monkeypatch):
     monkeypatch.setattr(search, "_is_strong", lambda *_: False)
     monkeypatch.setattr(search, "SUPPORTED", 0)  # so that the best passage is named, however little it does
+    monkeypatch.setattr(search, "SHARED_RISE", 0)
     explain = tiny.explainer("llama", "causal")
     explain.tokenizer.chat_template = "{% for m in messages %}{{ m.role }}:{{ m.content }}</s>{% endfor %}"
     chat = {"messages": [{"role": "system", "content": "Wow"}, {"role": "user", "content": "She works?"}]}

@@ -37,20 +37,21 @@ def reference_check(
 ) -> ReferenceCheck:
     """Any of the `references` is right."""
     used = {place_of(source) for claim in claims for source in claim["sources"]}
-    checks = []
+    checks, said = [], stems_of([answer])
     for reference in dict.fromkeys(references):
-        if stems_of([reference]) <= _IN_NO_DOCUMENT:
-            checks.append(ReferenceCheck(text=reference, outcome=UNCLEAR, sources=[]))
+        spelled = _key_words(reference, documents)
+        if not (key := set(spelled)):
+            checks.append(ReferenceCheck(text=reference, outcome=UNCLEAR, sources=[], missing_words=[]))
             continue
-        key = _key_words(reference, documents)
         holding = [passage for passage in documents.passages if key <= stems_of([passage["text"]])]
         sources = _sources(documents.claims(reference)) or holding  # the model misses some sources
-        is_used = key <= stems_of([answer]) or not used.isdisjoint(map(place_of, sources))
+        is_used = key <= said or not used.isdisjoint(map(place_of, sources))
         outcome = FAILED_RETRIEVAL if not sources else USED if is_used else IGNORED
-        checks.append(ReferenceCheck(text=reference, outcome=outcome, sources=sources))
-        if outcome == USED:
+        missing = list(spelled.values()) if key.isdisjoint(said) else []
+        checks.append(ReferenceCheck(text=reference, outcome=outcome, sources=sources, missing_words=missing))
+        if outcome == USED and not missing:
             break
-    return min(checks, key=lambda check: _BEST_FIRST.index(check["outcome"]))
+    return min(checks, key=lambda check: (_BEST_FIRST.index(check["outcome"]), bool(check["missing_words"])))
 
 
 def _sources(claims: Sequence[Claim]) -> list[Source]:
@@ -60,9 +61,15 @@ def _sources(claims: Sequence[Claim]) -> list[Source]:
     return list(sources.values()) if 2 * len(sourced) >= len(claims) else []
 
 
-def _key_words(reference: str, documents: Documents) -> set[str]:
-    """The stems of the names and numbers that it adds to the question, or else of the long words, or else of all."""
+def _key_words(reference: str, documents: Documents) -> dict[str, str]:
+    """By stem, the names and numbers that it adds to the question, or else the long words, or else all.
+
+    A reference such as "No, he did not" has none.
+    """
     stems = {word: stem(reference[slice(*word)]) for word in words_in(reference, (0, len(reference)))}
-    new = {word: text for word, text in stems.items() if text not in documents.asked} or stems
-    specific = {text for word, text in new.items() if is_specific(reference, word, documents.is_common)}
-    return specific or {text for (start, end), text in new.items() if end - start >= LONG} or set(new.values())
+    new = [word for word, text in stems.items() if text not in documents.asked] or list(stems)
+    telling = [word for word in new if stems[word] not in _IN_NO_DOCUMENT]
+    specific = [word for word in telling if is_specific(reference, word, documents.is_common)]
+    long = [(start, end) for start, end in telling if end - start >= LONG]
+    chosen = specific or long or (new if telling == new else [])
+    return {stems[word]: reference[slice(*word)] for word in chosen}

@@ -18,6 +18,7 @@ SUPPORTED = 0.075
 SURPRISE_FLOOR = 5.0  # nats. With it, rounding errors in a claim that is no surprise anyway give no support
 STRONG, STRONG_RISE = 0.2, 4.0  # a support, and a rise in nats
 LIFT = 2.0  # nats, by which a passage clearly raises one word
+SHARED_RISE = 0.25  # nats. Shared words that rise by less are there by chance
 
 
 class Overlap(NamedTuple):
@@ -31,7 +32,7 @@ class Overlap(NamedTuple):
 class Finding(NamedTuple):
     support: float
     sources: dict[int, float]  # by passage, the strongest first: how far it raises the claim's log-probability
-    shares_words: bool  # with a source
+    shared: WordFlags  # with a source
     with_all: WordValues  # the log-probabilities with all passages
     without_sources: WordValues
     disputed: WordValues  # how far each word is lowered by a source that does not hold it, where there are several
@@ -74,10 +75,15 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: 
     without, *without_each = measure([everything.difference(*scores), *(everything - member for member in scores)])
     lowered = [(x - with_all) * ~overlap.held[min(member)] for member, x in zip(scores, without_each, strict=True)]
     disputed = np.max(lowered, axis=0) * (len(scores) > 1)
-    found = support(with_all, without) * (1 if shares_words else SUPPORTED / STRONG)  # so one threshold serves both
-    is_confirmed = found >= SUPPORTED and (shares_words or rise(with_all, without) >= STRONG_RISE)
+    drawn_on = np.any([shared[best], *(shared[x] for member in scores for x in member if x in shared)], axis=0)
+    drawn_on &= shares_words and rise(with_all[drawn_on], without[drawn_on]) >= SHARED_RISE
+    found = support(with_all, without) * (1 if drawn_on.any() else SUPPORTED / STRONG)  # so one threshold serves both
+    would_any_text_do = len(helping) == len(alone) > 1 and not overlap.copies[best].issuperset(alone)
+    is_confirmed = found >= SUPPORTED and (
+        drawn_on.any() or (rise(with_all, without) >= STRONG_RISE and not would_any_text_do)
+    )
     sources = {x: scores[member] for member in sorted(scores, key=lambda x: -scores[x]) for x in sorted(member)}
-    return Finding(found, sources if is_confirmed else {}, shares_words, with_all, without, disputed)
+    return Finding(found, sources if is_confirmed else {}, drawn_on, with_all, without, disputed)
 
 
 def _tried_alone(measure: Measure, ranking: Sequence[int], batch: int, with_none: WordValues) -> dict[int, WordValues]:

@@ -1,7 +1,7 @@
 """The words that a claim shares with a text, and those for which its sources do not account."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import numpy as np
 import regex
@@ -19,6 +19,8 @@ CONTRADICTED = 3.0  # nats, by which a source lowers a word in whose place it ha
 ADDITION = 3  # surprising words in a stretch that no source holds
 _ENDING = regex.compile(r"'\p{L}{1,2}$")  # as in Ada's and they'll
 _NUMBER = regex.compile(r"\d[\d.,:]*")
+_SPELLED = "two three four five six seven eight nine ten eleven twelve"
+_DIGITS = {word: str(number) for number, word in enumerate(_SPELLED.split(), 2)}
 _THOUSANDS = regex.compile(r",(?=\d{3}\b)")
 _SPELLED_OTHERWISE = regex.compile(r"\d{1,2}|\p{Lu}{2,4}")  # as 10 is for ten, and US for United States
 _OPENING = regex.compile(r"(?r)(?:\A|[.!?:\n\"“|])[^\p{L}\p{N}]*\Z")
@@ -28,7 +30,7 @@ def stem(word: str) -> str:
     word = _ENDING.sub("", compared(word))
     if number := _NUMBER.match(word):
         return _THOUSANDS.sub("", number[0])  # 1,250 is 1250, and 30m is 30
-    return word.removesuffix("s")[:STEM] if word.isalpha() else word
+    return _DIGITS.get(word) or (word.removesuffix("s")[:STEM] if word.isalpha() else word)
 
 
 def stems_of(texts: Iterable[str]) -> set[str]:
@@ -53,6 +55,12 @@ def is_specific(text: str, word: Bounds, is_common: IsCommon) -> bool:
         return True
     is_capital = spelled[0].isupper() and len(spelled) > 1
     return is_capital and not (_OPENING.search(text[: word[0]]) and is_common(spelled.lower()))
+
+
+def shares_only_the_subject(answer: str, words: Sequence[Bounds], finding: Finding, is_common: IsCommon) -> bool:
+    """Whether the sources hold no more of a claim than the name with which it opens."""
+    name = list(takewhile(lambda word: is_specific(answer, word, is_common), words))
+    return not finding.shared[len(name) :].any()
 
 
 def unsourced_words(

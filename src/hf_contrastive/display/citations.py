@@ -27,7 +27,7 @@ from hf_contrastive.result_types import (
 
 NO_SOURCE = "no source"
 MEANING = "A source is what the model drew on. That does not make the claim true."
-NOT_ONLY_FACTS = "A refusal or a greeting also counts as an unsourced claim."
+NOT_ONLY_FACTS = "A refusal, a greeting or a bare yes or no mostly counts as unsourced too."
 OF_ANOTHER = (
     "For a logged answer, the sources are what this model would draw on to write it. If another model wrote it, that "
     "one may have used others."
@@ -96,7 +96,10 @@ class CitedAnswer:
 
     @property
     def outcome(self) -> str | None:
-        return OUTCOMES[self.result.reference["outcome"]] if self.result.reference else None
+        if not (reference := self.result.reference):
+            return None
+        missing = ", ".join(f"“{word}”" for word in reference["missing_words"])
+        return OUTCOMES[reference["outcome"]] + (f" The answer lacks {missing}." if missing else "")
 
     @property
     def notes(self) -> list[str]:
@@ -139,7 +142,7 @@ def markdown(result: CitationsFields) -> str:
     for passage in shown.passages:
         quoted = " ".join(passage.source["text"].split())
         paragraphs.append(f"[{passage.number}] " + _escaped(f"{' '.join(shown.where(passage).split())}: “{quoted}”"))
-    paragraphs += [shown.outcome] if shown.outcome else []
+    paragraphs += [_escaped(shown.outcome)] if shown.outcome else []
     return "\n\n".join([*paragraphs, f"*{' '.join(shown.notes)}*"]) + "\n"
 
 

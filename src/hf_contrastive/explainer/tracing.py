@@ -8,7 +8,7 @@ import numpy as np
 
 from hf_contrastive.citing import search
 from hf_contrastive.citing.claims import Bounds, claims_in, prefill_for, words_in
-from hf_contrastive.citing.words import are_long, repeats, stem, stems_of, unsourced_words
+from hf_contrastive.citing.words import are_long, repeats, shares_only_the_subject, stem, stems_of, unsourced_words
 from hf_contrastive.errors import InputError
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.steps import ExplainerSteps
@@ -130,7 +130,7 @@ class Tracer:
         sources = [self.passages[number] | {"score": score} for number, score in finding.sources.items()]
         cited = self._cited(sources)
         lacking = unsourced_words(answer, words, finding, self.asked, cited, self.is_common) if sources else []
-        if lacking and not finding.shares_words:  # the passage only brought the subject up
+        if lacking and shares_only_the_subject(answer, words, finding, self.is_common):
             sources, lacking = [], []
         return Claim(
             text=answer[slice(*span)],

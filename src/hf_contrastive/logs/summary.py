@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from hf_contrastive.display import layout
+from hf_contrastive.display.citations import NOT_ONLY_FACTS
 from hf_contrastive.display.phrasing import counted, percent
 from hf_contrastive.result_types import (
     FAILED_RETRIEVAL,
@@ -49,7 +50,7 @@ class LogSummary(TypedDict):
 class _Rank:
     """The greater, the worse."""
 
-    flaws: float  # claims that are not sourced; a partly sourced one counts half
+    flaws: float  # claims that are not sourced; a partly sourced one counts half, and a missed reference one
     share: float
     earliness: int
 
@@ -71,7 +72,8 @@ class Tally:
         self._answers += 1
         self.truncated += bool(result.answer_truncated)
         self._flawed += bool(flaws := verdicts[UNSOURCED] + verdicts[PARTLY] / 2)
-        heapq.heappush(self._worst, (_Rank(flaws, flaws / verdicts.total(), -result["row"]), result))
+        is_missed = bool(result.reference and result.reference["missing_words"])
+        heapq.heappush(self._worst, (_Rank(flaws + is_missed, flaws / verdicts.total(), -result["row"]), result))
         if len(self._worst) > LISTED:
             heapq.heappop(self._worst)
         self._add_documents(result)
@@ -121,14 +123,14 @@ def findings(summary: LogSummary) -> list[str]:
     unsourced, partly = (summary["verdicts"][verdict] for verdict in (UNSOURCED, PARTLY))
     sentences = [
         f"Unsourced: {unsourced:,} of {counted(claims, 'claim')} ({percent(unsourced / claims)}). Partly sourced: "
-        f"{partly:,} ({percent(partly / claims)}).",
+        f"{partly:,} ({percent(partly / claims)}). {NOT_ONLY_FACTS}",
         f"Answers with such a claim: {summary['flawed_answers']:,} of {summary['answers']:,}.",
         f"Documents that were retrieved and never used: {summary['never_used']:,} of {summary['documents']:,}.",
     ]
     if outcomes := summary["references"]:
         sentences.append(
-            f"Of {counted(sum(outcomes.values()), 'question')} with a reference answer, no source of it was found for "
-            f"{outcomes[FAILED_RETRIEVAL]:,} (failed retrieval). The answer ignored its source for "
-            f"{outcomes[IGNORED]:,}."
+            f"Questions with a reference answer: {sum(outcomes.values()):,}. Retrieval failed for "
+            f"{outcomes[FAILED_RETRIEVAL]:,}. The answer ignored the right passage for {outcomes[IGNORED]:,}, "
+            f"and used it for {outcomes[USED]:,}. Unclear: {outcomes[UNCLEAR]:,}."
         )
     return sentences

@@ -59,7 +59,7 @@ class CitationWriter:
             model=layout.shown_name(record["model"]),
             summary=summary,
             findings=findings(summary),
-            notes=[citations.NOT_ONLY_FACTS, citations.MEANING, *[citations.OF_ANOTHER] * are_given],
+            notes=[citations.MEANING, *[citations.OF_ANOTHER] * are_given],
             answers=answers,
             failures=list(islice(saved.lines(FAILED), LISTED)),
             failed=int((saved.states == FAILED).sum()),

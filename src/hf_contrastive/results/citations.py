@@ -25,7 +25,8 @@ class Citations(CitationsFields):
         method: what proposed the sources.
         unit: what a passage is, such as `sentence`.
         reference: with a reference answer, its `text`, its `sources`, and the `outcome`: "failed retrieval",
-            "ignored", "used" or "unclear".
+            "ignored", "used" or "unclear". `missing_words` are its key words, if the answer has none of them. Pass
+            the reference answer under the input's key `reference`.
         model: the name that pages show. It is no key, and plays no part in equality.
 
     Example:
