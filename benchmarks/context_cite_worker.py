@@ -2,7 +2,8 @@
 
 import json
 import sys
-from functools import lru_cache
+from collections import deque
+from os.path import commonprefix
 from typing import Any
 from unittest import mock
 
@@ -36,29 +37,32 @@ class Documents(BaseContextPartitioner):
 
 
 class Untimed:
-    """The model's logits in half the time, for runs that only measure accuracy. It takes one prompt at a time.
+    """The model's logits in a fraction of the time, for runs that only measure accuracy. It takes one prompt at a time.
 
-    Masks that delete the true sentence give the same prompt with it and without, and only the answer's logits are read.
+    Many masks keep the same first documents, so the model goes on from the earlier prompt that begins most alike.
     """
 
     def __init__(self) -> None:
         self.device = model.device
+        self._earlier: deque[tuple[list[int], Any]] = deque([([], None)], maxlen=128)  # a question's masks, twice
 
     def __call__(self, input_ids: torch.Tensor, labels: torch.Tensor, attention_mask: torch.Tensor) -> Any:
-        (ids,) = input_ids.tolist()
-        return _output(tuple(ids), int((labels >= 0).sum()) + 1)
-
-
-@lru_cache(128)
-def _output(ids: tuple[int, ...], positions: int) -> Any:
-    return model(torch.tensor([ids], device=model.device), logits_to_keep=positions, use_cache=False)
+        (ids,), positions = input_ids.tolist(), int((labels >= 0).sum()) + 1
+        known, output = max(self._earlier, key=lambda earlier: len(commonprefix([earlier[0], ids])))
+        if known != ids:
+            start, cache = min(len(commonprefix([known, ids])), len(ids) - positions), transformers.DynamicCache()
+            for layer, (keys, values, *_) in enumerate(output.past_key_values if start else ()):
+                cache.update(keys[:, :, :start], values[:, :, :start], layer)
+            output = model(input_ids[:, start:], past_key_values=cache, logits_to_keep=positions)
+            self._earlier.append((ids, output))
+        return output
 
 
 def citer_for(job: dict[str, Any]) -> ContextCiter:
     """With the prompt and prefill that `cite` has, and the given answer in place of a generated one."""
     documents = Documents(job["documents"])
     settings = {"num_ablations": job["ablations"], "batch_size": job["batch_size"], "partitioner": documents}
-    runner = Untimed() if "fits" in job else model
+    runner = untimed if "fits" in job else model
     citer = ContextCiter(
         runner, tokenizer, documents.context, job["text"], prompt_template="{context}{query}", **settings
     )
@@ -84,5 +88,6 @@ model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype="float32" 
     device
 )
 tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left")
+untimed = Untimed()
 for line in sys.stdin:
     print(json.dumps(scores(json.loads(line))), flush=True)
