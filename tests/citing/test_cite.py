@@ -137,7 +137,7 @@ def test_a_passage_that_holds_only_the_subject_is_no_source():
 def test_an_answer_from_the_right_passage_is_told_that_it_lacks_the_reference():
     found = cite("The summit is in May.", SUMMIT, reference="in Quito")
     assert (found.reference["outcome"], found.reference["missing_words"]) == ("used", ["Quito"])
-    assert "The answer lacks “Quito”." in found.markdown()
+    assert "draws on the passage that holds the reference answer, but lacks “Quito”." in found.markdown()
     assert cite("6 hotels are full.", "Six hotels are full.", reference="Six").reference["missing_words"] == []
 
 

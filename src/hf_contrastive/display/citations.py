@@ -99,6 +99,8 @@ class CitedAnswer:
         if not (reference := self.result.reference):
             return None
         missing = ", ".join(f"“{word}”" for word in reference["missing_words"])
+        if missing and reference["outcome"] == USED:
+            return f"The answer draws on the passage that holds the reference answer, but lacks {missing}."
         return OUTCOMES[reference["outcome"]] + (f" The answer lacks {missing}." if missing else "")
 
     @property
