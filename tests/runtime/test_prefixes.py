@@ -1,9 +1,12 @@
 """Edits of a long prompt go on from its cache, and give what they give without it."""
 
+from unittest import mock
+
 import pytest
 import tiny
 
 from hf_contrastive.backends.torch_model import prefixes
+from hf_contrastive.explainer import tracing
 from hf_contrastive.runtime.batch import Batch
 
 DOCUMENTS = [
@@ -25,18 +28,30 @@ def explainer(family, **settings):
     return tiny.explainer(built=built, style="bare", method="erasure", unit="document")
 
 
-def scores_and_tokens(explain, options, monkeypatch):
+def erased(explain, options):
+    return explain(ASKED, **options).scores["target"]
+
+
+def cited(explain, options):
+    """With tiny weights nothing is a source, so these are what the verdicts would come from."""
+    values, by_word = [], tracing._by_word
+    with mock.patch.object(tracing, "_by_word", lambda *x: values.extend(by_word(*x)) or by_word(*x)):
+        explain.cite(ASKED, target="A dull film. A fine dog runs.", **options)
+    return values
+
+
+def scores_and_tokens(run, explain, options, monkeypatch):
     """The scores, and how many tokens the model read for them."""
     read, call = [], Batch.call
     with monkeypatch.context() as patch:
         patch.setattr(Batch, "call", lambda batch: read.append(batch.inputs["input_ids"].numel()) or call(batch))
-        return explain(ASKED, **options).scores["target"], sum(read)
+        return run(explain, options), sum(read)
 
 
-def compared(explain, options, monkeypatch):
-    scores, tokens = scores_and_tokens(explain, options, monkeypatch)
+def compared(explain, options, monkeypatch, run=erased):
+    scores, tokens = scores_and_tokens(run, explain, options, monkeypatch)
     monkeypatch.setattr(prefixes, "SHORTEST", 10**6)
-    expected, all_tokens = scores_and_tokens(explain, options, monkeypatch)
+    expected, all_tokens = scores_and_tokens(run, explain, options, monkeypatch)
     assert scores == pytest.approx(expected, abs=2e-4)
     return tokens / all_tokens
 
@@ -51,6 +66,34 @@ def test_the_scores_are_the_same_and_fewer_tokens_are_read(call, monkeypatch):
 def test_other_positions_windows_and_experts(family, monkeypatch):
     window = {"sliding_window": 7} if family == "gemma2" else {}
     assert compared(explainer(family, **window), CALLS["whole"], monkeypatch) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        *((family, {"method": "lrp"}) for family in ("llama", "gpt2", "mistral", "bloom")),
+        ("llama", {"method": "erasure"}),
+        ("llama", {"method": "lrp", "batch_size": 1}),
+    ],
+)
+def test_cite_goes_on_from_the_pass_with_all_passages(family, options, monkeypatch):
+    assert compared(explainer(family), options, monkeypatch, cited) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [("mamba", {}), ("llama", {"recompute": True}), ("llama", {"method": "integrated_gradients", "steps": 2})],
+)
+def test_cite_gives_the_same_where_that_pass_is_not_kept(family, options, monkeypatch):
+    compared(explainer(family), {"method": "gradient_x_input"} | options, monkeypatch, cited)
+
+
+def test_cite_keeps_no_cache_of_weights_that_have_since_changed():
+    explain, fresh = explainer("llama"), explainer("llama")
+    before = cited(explain, {})
+    for model in (explain.model, fresh.model):
+        model.get_input_embeddings().weight.data.mul_(-2)
+    assert cited(explain, {}) == cited(fresh, {}) != before
 
 
 @pytest.mark.parametrize(

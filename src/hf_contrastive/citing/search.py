@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Kept = frozenset[int]  # the numbers of the passages that stay in the prompt
 WordValues = NDArray[np.float64]  # one for each word of a claim
 WordFlags = NDArray[np.bool_]
-Measure = Callable[[Sequence[Kept]], list[WordValues]]  # the words' log-probabilities
+Measure = Callable[[Sequence[Kept]], list[WordValues]]  # the words' log-probabilities. It runs no prompt twice
 
 CANDIDATES = 4  # that are tried at a time
 MOST_RIVALS = 8  # passages that hold the same words of the claim as the best does
@@ -57,7 +57,8 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: 
     Any text in the prompt moves a model a little, so a passage that shares no word with the claim must do more.
     """
     everything = frozenset(ranking)
-    with_all, with_none = measure([everything, frozenset()])
+    first_tries = [frozenset([passage]) for passage in ranking[:batch]]  # asked for now, so that they share a batch
+    with_all, with_none, *_ = measure([everything, frozenset(), *first_tries])
     alone = _tried_alone(measure, ranking, batch, with_none)
     shared = {x: overlap.held[x] & (overlap.is_long | (values - with_none >= LIFT)) for x, values in alone.items()}
     best = max(alone, key=lambda passage: (shared[passage].any(), rise(alone[passage], with_none)))

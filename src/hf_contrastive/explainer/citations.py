@@ -62,7 +62,7 @@ def requests(job: Job, per_answer: int) -> float:
 
 def cited(explain: ExplainerSteps, input_: Input, options: Options) -> Citations:
     given, references = checked_input(input_, options), _references(input_)
-    with explain._running():
+    with explain._running(), explain.backend.prompt_scope():
         job = whole_job(explain, given, options)
         warn_of_unread_keys([given], [job])
         if given["target"] is None:

@@ -134,6 +134,10 @@ class Backend(ABC):
         """The context of a user's call, during which the model does not change. Scopes may be nested."""
         return nullcontext()
 
+    def prompt_scope(self) -> AbstractContextManager[None]:
+        """Within a call, the context of inputs that are all shortened versions of the first, and so begin like it."""
+        return nullcontext()
+
     def with_memory(self) -> Self:
         """A backend that runs the model only once on an input, whatever target and foil it is asked for."""
         return self

@@ -8,6 +8,7 @@ from typing import Self
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_contrastive.backends.torch_model import prefixes
 from hf_contrastive.backends.torch_model.identity import model_identity
 from hf_contrastive.backends.torch_model.inspector import TorchInspector
 from hf_contrastive.backends.torch_model.remembering import RememberingRunner
@@ -105,6 +106,9 @@ class TorchBackend(Backend):
 
     def call_scope(self) -> AbstractContextManager[None]:
         return reuse_model_copy()
+
+    def prompt_scope(self) -> AbstractContextManager[None]:
+        return prefixes.keeping_first()
 
     def with_memory(self) -> Self:
         remembering = copy.copy(self)

@@ -1,7 +1,10 @@
 """Edits of one prompt begin alike, and a causal model need not read that beginning again for each."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -17,6 +20,7 @@ from hf_contrastive.text.tools import shared_length
 
 LONGEST = 8192  # tokens. After a cache, attention needs a mask, whose memory grows with the square of the length
 SHORTEST = 128  # tokens. Shorter rows gain more from sharing batches with those of other inputs
+LEAST_SHARED = 0.1  # of a row. Skipping fewer of its tokens does not pay for that mask
 _LENGTH_DEPENDENT = ("dynamic", "longrope")  # kinds of position encoding that change with the length of the whole
 _SPARSE = ("keep_window_size", "index_topk")  # settings of attention that picks keys only in a long row
 
@@ -24,35 +28,66 @@ _SPARSE = ("keep_window_size", "index_topk")  # settings of attention that picks
 class Prefix:
     """The keys and values of one row, from which the model goes on for rows that begin like it."""
 
-    def __init__(self, head: Head, row: Row) -> None:
-        self._head, self.row, self._cache = head, row, DynamicCache()  # with no config, no layer drops its past
-        self.output = self._run([row], self._cache, 0)
+    def __init__(self, head: Head, batch: Batch) -> None:
+        """Runs the batch, which has that one row. The pass may be a recorded one."""
+        batch.continue_from(cache := DynamicCache(), 0)  # with no config, no layer drops its past
+        self._head, (self.row,), self.output = head, batch.rows, head.output(batch)
+        self._layers = [(keys.detach(), values.detach()) for keys, values, *_ in cache]
+
+    @classmethod
+    def of(cls, head: Head, row: Row) -> Self:
+        with torch.no_grad(), Recording():
+            return cls(head, Batch(shadow_of(head.model), [row]))
 
     def shared(self, row: Row) -> int:
         """How many of the row's first tokens need not be read. Those whose logits are wanted must be."""
         return min(shared_length(self.row.ids, row.ids), len(row.ids) - row.steps)
 
+    def speeds_up(self, row: Row) -> bool:
+        return len(row.ids) <= LONGEST and self.shared(row) >= LEAST_SHARED * len(row.ids)
+
     def outputs(self, rows: Sequence[Row]) -> Tensor:
         if rows == [self.row]:
             return self.output
         start, cache = min(map(self.shared, rows)), DynamicCache()
-        for index, (keys, values, *_) in enumerate(self._cache if start else ()):
+        for index, (keys, values) in enumerate(self._layers if start else ()):
             keys, values = (x[:, :, :start].expand(len(rows), -1, -1, -1) for x in (keys, values))
             cache.update(keys, values, index)
-        return self._run(rows, cache, start)
-
-    def _run(self, rows: Sequence[Row], cache: DynamicCache, start: int) -> Tensor:
         with torch.no_grad(), Recording():
             batch = Batch(shadow_of(self._head.model), rows)
             batch.continue_from(cache, start)
             return self._head.output(batch)
 
 
+KEPT: ContextVar[dict[Head, Prefix] | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def keeping_first() -> Iterator[None]:
+    """Within this, the first long row that is read alone is the prefix of all later ones."""
+    token = KEPT.set({})
+    try:
+        yield
+    finally:
+        KEPT.reset(token)
+
+
+def keep(kept: dict[Head, Prefix], head: Head, batch: Batch) -> Tensor:
+    """As `head.output`."""
+    kept[head] = prefix = Prefix(head, batch)
+    output, prefix.output = prefix.output, prefix.output.detach()  # or the pass's graph would live as long
+    return output
+
+
+def is_worth_caching(row: Row) -> bool:
+    return len(row.encoding.ids) >= SHORTEST and len(row.ids) <= LONGEST and row.blend is None
+
+
 def families(owned: Sequence[Sequence[Row]]) -> Iterator[list[int]]:
     """The numbers of inputs that are edits of one long prompt, from the rows of each input."""
     by_prompt: dict[int, list[int]] = {}
     for index, (row, *_) in enumerate(owned):
-        if len(row.encoding.ids) >= SHORTEST and len(row.ids) <= LONGEST and row.blend is None:
+        if is_worth_caching(row):
             by_prompt.setdefault(id(row.encoding), []).append(index)
     return (indices for indices in by_prompt.values() if len(indices) > 2)
 
@@ -74,7 +109,7 @@ def continues_from_cache(head: Head, row: Row) -> bool:
     with torch.no_grad(), Recording():
         plain = torch.cat([head.output(Batch(shadow_of(head.model), [x])) for x in others]).float()
     try:
-        cached = Prefix(head, first).outputs(others).float()
+        cached = Prefix.of(head, first).outputs(others).float()
     except Exception as error:  # models fail in many ways on a cache that is not their own kind
         if batching.is_out_of_memory(error):
             raise

@@ -1,6 +1,6 @@
 """Running inputs through a head in batches: fix each contrast, read its sides, and if asked score its tokens."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 from math import isfinite
@@ -22,7 +22,7 @@ from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.interfaces.backend import EMBEDDINGS, ForwardResult, Scoring
 from hf_contrastive.lrp.recording import Recording
-from hf_contrastive.lrp.trace import Trace
+from hf_contrastive.lrp.trace import Forward, Trace
 from hf_contrastive.runtime import batching, memory, overlap
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.shadow import shadow_of
@@ -63,15 +63,18 @@ class Runner:
 
     def outputs(self, rows: Sequence[Row]) -> Tensor:
         """One pass without gradients."""
+        forward = self._forward(rows)
         with torch.no_grad(), Recording():
-            output = self.head.output(Batch(shadow_of(self.head.model), rows))
+            output = forward(Batch(shadow_of(self.head.model), rows))
         monitoring.report(evaluations=len(rows))
         return output
 
     def trace(self, rows: Sequence[Row], scoring: Scoring) -> Trace:
         """One recorded pass."""
         block = None if scoring.place == EMBEDDINGS else scoring.place
-        trace = Trace(self.head.model, self.head.output, rows, scoring.rules, self._recomputes(scoring, rows), block)
+        recomputes = self._recomputes(scoring, rows)
+        forward = self.head.output if recomputes else self._forward(rows)  # a block that runs twice would cache twice
+        trace = Trace(self.head.model, forward, rows, scoring.rules, recomputes, block)
         monitoring.report(evaluations=len(rows))
         return trace
 
@@ -111,22 +114,40 @@ class Runner:
         """The results, by their places, of those inputs that can share the cache of a prompt."""
         owned = [self.head.rows(question) for question, _ in work]
         results: dict[int, ForwardResult] = {}
-        for family in prefixes.families(owned):
-            first = prefixes.least_edited([owned[index][0] for index in family])
-            try:
-                if self.continues_from_cache is None:
-                    self.continues_from_cache = prefixes.continues_from_cache(self.head, first)
-                if not self.continues_from_cache:
-                    break
-                prefix = prefixes.Prefix(self.head, first)
-            except (RuntimeError, MemoryError) as error:
-                if not batching.is_out_of_memory(error):
-                    raise
-                continue
+        for prefix, family in self._prefixes(owned):
             items, rows = [work[index] for index in family], [owned[index] for index in family]
             run, plainly = partial(self._pass, None, prefix=prefix), partial(self._pass, None)
             results.update(zip(family, self._in_batches(run, items, rows, batch_size, plainly, prefix), strict=True))
         return results
+
+    def _prefixes(self, owned: Sequence[Sequence[Row]]) -> Iterator[tuple[prefixes.Prefix, list[int]]]:
+        """Each with the numbers of the inputs that go on from it."""
+        if kept := (prefixes.KEPT.get() or {}).get(self.head):
+            yield kept, [index for index, rows in enumerate(owned) if all(map(kept.speeds_up, rows))]
+            return
+        for family in prefixes.families(owned):
+            first = prefixes.least_edited([owned[index][0] for index in family])
+            try:
+                if not self._continues_from_cache(first):
+                    return
+                prefix = prefixes.Prefix.of(self.head, first)
+            except (RuntimeError, MemoryError) as error:
+                if not batching.is_out_of_memory(error):
+                    raise
+                continue
+            yield prefix, family
+
+    def _forward(self, rows: Sequence[Row]) -> Forward:
+        """Within `prefixes.keeping_first`, the first long row leaves its keys and values."""
+        kept, (row, *others) = prefixes.KEPT.get(), rows
+        if kept is None or self.head in kept or others or not (self.head.continues and prefixes.is_worth_caching(row)):
+            return self.head.output
+        return partial(prefixes.keep, kept, self.head) if self._continues_from_cache(row) else self.head.output
+
+    def _continues_from_cache(self, row: Row) -> bool:
+        if self.continues_from_cache is None:
+            self.continues_from_cache = prefixes.continues_from_cache(self.head, row)
+        return self.continues_from_cache
 
     def _run_by_foil(self, work: Work, batch_size: int | None, scoring: Scoring) -> ForwardResult:
         question, trials = work
