@@ -3,7 +3,6 @@
 import json
 import sys
 from collections import deque
-from os.path import commonprefix
 from typing import Any
 from unittest import mock
 
@@ -48,14 +47,19 @@ class Untimed:
 
     def __call__(self, input_ids: torch.Tensor, labels: torch.Tensor, attention_mask: torch.Tensor) -> Any:
         (ids,), positions = input_ids.tolist(), int((labels >= 0).sum()) + 1
-        known, output = max(self._earlier, key=lambda earlier: len(commonprefix([earlier[0], ids])))
+        known, output = max(self._earlier, key=lambda earlier: shared_length(earlier[0], ids))
         if known != ids:
-            start, cache = min(len(commonprefix([known, ids])), len(ids) - positions), transformers.DynamicCache()
+            start, cache = min(shared_length(known, ids), len(ids) - positions), transformers.DynamicCache()
             for layer, (keys, values, *_) in enumerate(output.past_key_values if start else ()):
                 cache.update(keys[:, :, :start], values[:, :, :start], layer)
             output = model(input_ids[:, start:], past_key_values=cache, logits_to_keep=positions)
             self._earlier.append((ids, output))
         return output
+
+
+def shared_length(first: list[int], second: list[int]) -> int:
+    pairs = list(zip(first, second, strict=False))
+    return next((index for index, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
 
 def citer_for(job: dict[str, Any]) -> ContextCiter:
