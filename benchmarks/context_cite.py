@@ -28,8 +28,10 @@ from hf_contrastive.citing.claims import PREFILL, claims_in, prefill_for
 from hf_contrastive.loading import Loading, load_pipeline
 from hf_contrastive.storage import digest, read_cached_json, write_json
 
+Fit = tuple[int, float]  # ablations and the lasso's alpha
+
 VERSION = "0.0.4"
-FITS = list(itertools.product((16, 32, 64), (0.01, 0.1, 0.001)))  # ablations and the lasso's alpha
+FITS = list(itertools.product((16, 32, 64), (0.01, 0.1, 0.001)))
 DEFAULT = (64, 0.01)
 POWERS = (0, 0.5, 1)  # of the answer's length, by which its scores are divided
 BATCH_SIZES = (1, 4, 16)
@@ -39,19 +41,25 @@ _tokenizer = cache(transformers.AutoTokenizer.from_pretrained)
 
 
 def accuracy(settings: Namespace) -> Iterator[dict[str, Any]]:
-    """On the first questions of `support`. ContextCite's top score stands for its support. Shares are in percent."""
+    """On the first questions of `support`. ContextCite's top score stands for its support. Shares are in percent.
+
+    Its default settings take up to four times as long as the tuned ones, and run on the smallest model only.
+    """
     chosen = cases(settings.tuning)[: settings.texts or QUESTIONS]
     draws, places = resamples(len(chosen)), np.array([case.place for case in chosen])
-    rivals = {"tuned": _tuned(settings), "default": (DEFAULT, 0.0)}
+    tuned = _tuned(settings)
     for model, (name, explain) in zip(settings.language_models, explainers(settings), strict=True):
+        is_smallest = model == MODELS[0]
+        rivals = {"tuned": tuned} | ({"default": (DEFAULT, 0.0)} if is_smallest else {})
+        fits = FITS if is_smallest else [tuned[0]]
         with _peer(settings, model) as peer:
-            by_fit = _scores(settings, model, peer, chosen)
+            by_fit = _scores(settings, model, peer, chosen, fits)
         present, absent = with_and_without(settings, explain, chosen)
         ours = np.array([[claim["support"] for claim in x] for x in (present, absent)])
         firsts = np.array([claim["sources"][0]["segment"] - 1 if claim["sources"] else -1 for claim in present])
         tools = {"cite": (ours, firsts == places, np.flatnonzero(firsts >= 0))}
         for kind, (fit, power) in rivals.items():
-            theirs = by_fit[:, :, FITS.index(fit)] / _lengths(model, chosen) ** power
+            theirs = by_fit[:, :, fits.index(fit)] / _lengths(model, chosen) ** power
             surest = np.argsort(-theirs[0].max(-1))[: (firsts >= 0).sum()]  # as many as `cite` names a source for
             tool = f"ContextCite, {kind}: {fit[0]} ablations, alpha {fit[1]}, over length^{power}"
             tools[tool] = theirs.max(-1), theirs[0].argmax(-1) == places, surest
@@ -86,14 +94,14 @@ def times(settings: Namespace) -> Iterator[dict[str, Any]]:
         yield {"model": name, **job, "time over cite's": with_interval(np.divide(*pairs.sum(0)), ratios, ".1f")}
 
 
-def _tuned(settings: Namespace) -> tuple[tuple[int, float], float]:
+def _tuned(settings: Namespace) -> tuple[Fit, float]:
     """The fit and the power with the best sum of AUROC and right first sources. Of equals, the fewest ablations.
 
     Like the thresholds of `cite`, they are chosen with the smallest model.
     """
     chosen, model = cases(True)[:TUNING_QUESTIONS], MODELS[0]
     with _peer(settings, model) as peer:
-        scores, places = _scores(settings, model, peer, chosen), [case.place for case in chosen]
+        scores, places = _scores(settings, model, peer, chosen, FITS), [case.place for case in chosen]
     merits = {
         (fit, power): auroc(*(x / _lengths(model, chosen) ** power).max(-1)) + np.mean(x[0].argmax(-1) == places)
         for fit, x in zip(FITS, np.moveaxis(scores, 2, 0), strict=True)
@@ -107,9 +115,9 @@ def _lengths(model: str, chosen: Sequence[Case]) -> np.ndarray:
     return np.array([[len(_tokenizer(model).tokenize(case.answer))] for case in chosen])
 
 
-def _scores(settings: Namespace, model: str, peer: Peer, chosen: Sequence[Case]) -> np.ndarray:
+def _scores(settings: Namespace, model: str, peer: Peer, chosen: Sequence[Case], fits: Sequence[Fit]) -> np.ndarray:
     """[with and without, questions, fits, documents]. They are kept in `--work`."""
-    job = {"fits": FITS, "ablations": max(FITS)[0], "batch_size": 1}
+    job = {"fits": fits, "ablations": max(fits)[0], "batch_size": 1}
     inputs = [as_input(case, has_source) | job for case in chosen for has_source in (True, False)]
     path = settings.work / f"context-cite-{digest([VERSION, model, PREFILL, inputs[0]])}.json"
     found = read_cached_json(path) or []
