@@ -92,17 +92,45 @@ def test_the_search_goes_on_past_its_first_candidates_while_they_hold_the_fact()
     assert sorted(finding.sources) == list(range(6))
 
 
-def found_with(gains, holding):
-    """A claim of one word at -6, which each passage raises by its gain; of several, by the largest."""
+def found_with(gains, holding, alone=None):
+    """A claim of one word at -6, which each passage raises by its gain; of several, by the largest.
+
+    The set `alone` gets the passages that were tried as the only one.
+    """
     passages = range(len(gains))
     overlap = search.Overlap(
         [np.array([x in holding]) for x in passages], np.array([True]), [frozenset([x]) for x in passages]
     )
 
     def measure(edits):
+        if alone is not None:
+            alone.update(*(kept for kept in edits if len(kept) == 1))
         return [np.array([max((gains[x] for x in kept), default=0) - 6.0]) for kept in edits]
 
     return sorted(search.find_sources(measure, passages, search.CANDIDATES, overlap).sources)
+
+
+@pytest.mark.parametrize(
+    ("gains", "holding", "tried", "found"),
+    [
+        ([0, 0, 5, 0, 0], {2}, {0, 2}, [2]),
+        ([0, 0, 5, 0, 0], (), {0, 1, 2, 3}, [2]),
+        ([0, 0, 1, 0, 0], (), {0}, []),
+        ([0, 0, 5, 0], {2}, {0, 1, 2, 3}, [2]),
+    ],
+)
+def test_a_ranked_passage_that_holds_no_word_is_tried_only_where_it_may_be_the_source(gains, holding, tried, found):
+    alone = set()
+    assert (found_with(gains, holding, alone), alone) == (found, tried)
+
+
+def test_a_passage_that_was_not_tried_alone_is_cited_if_the_source_needs_it():
+    def measure(edits):
+        return [np.array([-0.1 if {0, 2} <= kept else -15.0 if 0 in kept else -20.0]) for kept in edits]
+
+    held = [np.array([x == 0]) for x in range(6)]
+    overlap = search.Overlap(held, np.array([True]), [frozenset([x]) for x in range(6)])
+    assert sorted(search.find_sources(measure, range(6), search.CANDIDATES, overlap).sources) == [0, 2]
 
 
 def test_a_weak_source_is_not_hidden_by_its_rival_wherever_that_ranks():
@@ -310,9 +338,9 @@ def test_one_backward_pass_a_claim_proposes_what_lrp_ranks_first(family, kind, m
         assert ranking == sorted(range(7), key=lambda index: -scores[index])
 
 
-def tried_all(tried_alone, measure, ranking, batch, with_none):
+def tried_all(tried_alone, measure, ranking, batch, overlap):
     """A random model need not rank first the passage that holds the word."""
-    return tried_alone(measure, ranking, len(ranking), with_none)
+    return tried_alone(measure, ranking, len(ranking), overlap)
 
 
 def test_a_chat_and_a_torch_models_support_is_what_deleting_the_source_gives(monkeypatch):

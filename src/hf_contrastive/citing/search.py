@@ -28,6 +28,10 @@ class Overlap(NamedTuple):
     is_long: WordFlags  # a short word, such as "the", is in any passage
     copies: Sequence[Kept]  # by passage, those with the same text
 
+    def shared(self, passage: int, lifts: WordValues) -> WordFlags:
+        """The held words that count: long ones, and those that the passage clearly raises."""
+        return self.held[passage] & (self.is_long | (lifts >= LIFT))
+
 
 class Finding(NamedTuple):
     support: float
@@ -57,10 +61,9 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: 
     Any text in the prompt moves a model a little, so a passage that shares no word with the claim must do more.
     """
     everything = frozenset(ranking)
-    first_tries = [frozenset([passage]) for passage in ranking[:batch]]  # asked for now, so that they share a batch
-    with_all, with_none, *_ = measure([everything, frozenset(), *first_tries])
-    alone = _tried_alone(measure, ranking, batch, with_none)
-    shared = {x: overlap.held[x] & (overlap.is_long | (values - with_none >= LIFT)) for x, values in alone.items()}
+    proposed, alone = _tried_alone(measure, ranking, batch, overlap)
+    with_all, with_none = measure([everything, frozenset()])
+    shared = {passage: overlap.shared(passage, values - with_none) for passage, values in alone.items()}
     best = max(alone, key=lambda passage: (shared[passage].any(), rise(alone[passage], with_none)))
     shares_words = bool(shared[best].any())
     holding = [passage for passage in ranking if shares_words and overlap.held[passage][shared[best]].all()]
@@ -70,7 +73,7 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: 
     members = list(dict.fromkeys([overlap.copies[best], *rivals, *(overlap.copies[passage] for passage in helping)]))
     scores = _confirmed(measure, everything, members, rivals) if len(members) > 1 else {}
     if _is_strong(with_all, np.max([alone[passage] for passage in (best, *helping)], axis=0)):
-        scores = _needed(measure, everything, [overlap.copies[x] for x in alone], with_all) | scores
+        scores = _needed(measure, everything, [overlap.copies[x] for x in proposed], with_all) | scores
     if not any(member in scores for member in members):
         scores[members[0]] = rise(with_all, *measure([everything - members[0]]))
     without, *without_each = measure([everything.difference(*scores), *(everything - member for member in scores)])
@@ -79,7 +82,7 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: 
     drawn_on = np.any([shared[best], *(shared[x] for member in scores for x in member if x in shared)], axis=0)
     drawn_on &= shares_words and rise(with_all[drawn_on], without[drawn_on]) >= SHARED_RISE
     found = support(with_all, without) * (1 if drawn_on.any() else SUPPORTED / STRONG)  # so one threshold serves both
-    would_any_text_do = len(helping) == len(alone) > 1 and not overlap.copies[best].issuperset(alone)
+    would_any_text_do = len(helping) == len(proposed) > 1 and not overlap.copies[best].issuperset(proposed)
     is_confirmed = found >= SUPPORTED and (
         drawn_on.any() or (rise(with_all, without) >= STRONG_RISE and not would_any_text_do)
     )
@@ -87,15 +90,32 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: 
     return Finding(found, sources if is_confirmed else {}, drawn_on, with_all, without, disputed)
 
 
-def _tried_alone(measure: Measure, ranking: Sequence[int], batch: int, with_none: WordValues) -> dict[int, WordValues]:
-    """Further passages are tried for as long as most of the latest were strong, as many may hold the same fact."""
+def _tried_alone(
+    measure: Measure, ranking: Sequence[int], batch: int, overlap: Overlap
+) -> tuple[Sequence[int], dict[int, WordValues]]:
+    """The proposed passages, and the values with each of those that are worth a try as the only one in the prompt.
+
+    One that holds no word of the claim cannot outdo one that shares some, and it is no likely source where all
+    passages together do little. More are proposed for as long as most of the latest were strong, as many may hold the
+    same fact.
+    """
     alone: dict[int, WordValues] = {}
-    for start in range(0, len(ranking), batch):
-        passages = ranking[start : start + batch]
-        alone.update(zip(passages, measure([frozenset([passage]) for passage in passages]), strict=True))
-        if 2 * sum(_is_strong(alone[passage], with_none) for passage in passages) <= batch:
+
+    def try_each(passages: Sequence[int]) -> WordValues:
+        with_none, *values = measure([frozenset(), *(frozenset([passage]) for passage in passages)])
+        alone.update(zip(passages, values, strict=True))
+        return with_none
+
+    is_ranked = len(ranking) > batch
+    for end in range(batch, len(ranking) + batch, batch):
+        latest = ranking[end - batch : end]
+        with_none = try_each([x for x in latest if not is_ranked or x == ranking[0] or overlap.held[x].any()])
+        shares_words = any(overlap.shared(passage, values - with_none).any() for passage, values in alone.items())
+        if not shares_words and _is_strong(*measure([frozenset(ranking)]), with_none):
+            try_each(latest)
+        if 2 * sum(_is_strong(alone[passage], with_none) for passage in latest if passage in alone) <= batch:
             break
-    return alone
+    return ranking[:end], {passage: alone[passage] for passage in ranking if passage in alone}
 
 
 def _confirmed(
