@@ -110,11 +110,29 @@ def test_a_model_that_cannot_go_on_from_a_cache_reads_everything(family, setting
     assert compared(explainer(family, **settings), CALLS["whole"], monkeypatch) >= 1
 
 
-def test_out_of_memory_it_goes_without_the_cache(monkeypatch):
-    def too_large(self, rows):
+@pytest.mark.parametrize("method", ["erasure", "lime"])
+def test_each_prompt_among_others_is_read_whole_only_once(method):
+    explain, options = explainer("llama"), CALLS["whole"] | {"method": method}
+    inputs = [ASKED, {"text": "Wow ?", "documents": DOCUMENTS[:2]}, ASKED | {"documents": DOCUMENTS[::-1]}]
+    with mock.patch.object(prefixes, "LONGEST", 0):
+        expected = explain(inputs, **options)
+    explain(ASKED, **options)  # the first call also tries out the cache
+    with (
+        mock.patch.object(prefixes, "keep", side_effect=prefixes.keep) as keep,
+        mock.patch.object(prefixes.Prefix, "of") as second_pass,
+    ):
+        found = explain(inputs, **options)
+    assert (keep.call_count, second_pass.call_count) == (2, 0)
+    for result, plain in zip(found, expected, strict=True):
+        assert result.scores["target"] == pytest.approx(plain.scores["target"], abs=2e-4)
+
+
+@pytest.mark.parametrize("step", ["__init__", "outputs"])
+def test_out_of_memory_it_goes_without_the_cache(step, monkeypatch):
+    def too_large(*_):
         raise MemoryError
 
     explain = explainer("llama")
     expected = explain(ASKED, **CALLS["whole"]).scores["target"]
-    monkeypatch.setattr(prefixes.Prefix, "outputs", too_large)
+    monkeypatch.setattr(prefixes.Prefix, step, too_large)
     assert explain(ASKED, **CALLS["whole"]).scores["target"] == pytest.approx(expected, abs=2e-4)

@@ -23,7 +23,7 @@ from hf_contrastive.inputs.prepared import PreparedInput
 from hf_contrastive.interfaces.backend import Backend, ForwardResult
 from hf_contrastive.interfaces.head import BaseHead
 from hf_contrastive.methods.registry import scores_by
-from hf_contrastive.options import NO_EDITOR, Options, checked_options
+from hf_contrastive.options import DELETING_METHODS, NO_EDITOR, Options, checked_options
 from hf_contrastive.probes.probe import Group, Probe
 from hf_contrastive.results.explanation import Explanation
 from hf_contrastive.text.chat import as_input
@@ -322,16 +322,29 @@ class ExplainerSteps:
 
     def _forward(self, jobs: Sequence[Job]) -> list[Job]:
         finished: dict[int, Job] = {}
-        for head, indices in _by_head([job.question for job in jobs]).items():
-            options = jobs[indices[0]].options
-            group = Group(self.backend, head, [jobs[index].question for index in indices], options)
-            probes = [Probe(group, member) for member in range(len(indices))]
-            scored = [
-                Job(jobs[index].question, options, probe, scores, jobs[index].input)
-                for index, probe, scores in zip(indices, probes, scores_by(options.method, probes), strict=True)
-            ]
-            finished.update(zip(indices, checked(self.backend, scored) if options.check else scored, strict=True))
+        for indices in _by_head([job.question for job in jobs]).values():
+            for index in filter(lambda index: self._is_cached(jobs[index]), indices):
+                with self.backend.prompt_scope():
+                    (finished[index],) = self._scored([jobs[index]])
+            if rest := [index for index in indices if index not in finished]:
+                finished.update(zip(rest, self._scored([jobs[index] for index in rest]), strict=True))
         return [finished[index] for index in range(len(jobs))]
+
+    def _is_cached(self, job: Job) -> bool:
+        """Whether it runs by itself, so that its deletions go on from the cache of its first pass."""
+        has_many_edits = job.options.method in DELETING_METHODS and len(job.example.units) > 2
+        return has_many_edits and self.backend.caches_prompt(job.head, job.question)
+
+    def _scored(self, jobs: Sequence[Job]) -> list[Job]:
+        """They have one head, and the same options."""
+        options = jobs[0].options
+        group = Group(self.backend, jobs[0].head, [job.question for job in jobs], options)
+        probes = [Probe(group, member) for member in range(len(jobs))]
+        scored = [
+            Job(job.question, options, probe, scores, job.input)
+            for job, probe, scores in zip(jobs, probes, scores_by(options.method, probes), strict=True)
+        ]
+        return checked(self.backend, scored) if options.check else scored
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

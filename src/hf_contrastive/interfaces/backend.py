@@ -138,6 +138,10 @@ class Backend(ABC):
         """Within a call, the context of inputs that are all shortened versions of the first, and so begin like it."""
         return nullcontext()
 
+    def caches_prompt(self, head: BaseHead, input_: PreparedInput) -> bool:
+        """Whether edits of the input gain more from a `prompt_scope` of their own than from batches with others."""
+        return False
+
     def with_memory(self) -> Self:
         """A backend that runs the model only once on an input, whatever target and foil it is asked for."""
         return self

@@ -15,7 +15,13 @@ from hf_contrastive.options.declarations import (
     declared_options,
     split_options,
 )
-from hf_contrastive.options.methods import METHOD_NAMES, MethodProperties, known_methods, method_properties
+from hf_contrastive.options.methods import (
+    DELETING_METHODS,
+    METHOD_NAMES,
+    MethodProperties,
+    known_methods,
+    method_properties,
+)
 from hf_contrastive.options.values import (
     ANSWERS,
     CHAT_KEYS,
@@ -44,6 +50,7 @@ __all__ = [
     "CITING_OPTIONS",
     "COMPONENT_METHODS",
     "COMPONENT_OPTIONS",
+    "DELETING_METHODS",
     "MEASURED_PROMPTS",
     "METHOD_NAMES",
     "METHOD_WITHOUT_BASELINE",

@@ -21,6 +21,7 @@ known_methods = {
     "lime": MethodProperties(),
 }
 METHOD_NAMES = tuple(known_methods)  # the built-in ones
+DELETING_METHODS = tuple(name for name, properties in known_methods.items() if not properties.needs_gradients)
 
 
 def method_properties(name: str) -> MethodProperties:

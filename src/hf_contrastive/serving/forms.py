@@ -6,7 +6,7 @@ from typing import Any
 
 from hf_contrastive.explainer import Explainer
 from hf_contrastive.json_types import JsonValue
-from hf_contrastive.options import kinds
+from hf_contrastive.options import DELETING_METHODS, kinds
 from hf_contrastive.serving.limits import FieldError, checked_size
 from hf_contrastive.text.examples import Input
 from hf_contrastive.text.labels import entailment_id
@@ -25,7 +25,6 @@ class Field:
 
 CHAT, CONTINUE = "as a chat", "as a text to continue"
 _METHODS = ("lrp", "attnlrp", "gradient_x_input", "gradient_norm", "integrated_gradients")
-_DELETING_METHODS = ("erasure", "shapley", "lime")
 _BIOGRAPHY = "Maren coordinates bedside care on a cardiac ward, where she mentors new graduates."
 
 
@@ -66,7 +65,7 @@ class Form:
             spacing = ", with any space before it" * head.generates
             self.fields["target"] = Field("Target", f"the answer to explain{spacing}", is_folded=True)
             self.fields["foil"] = Field("Foil", f"the answer to set it against{spacing}", is_folded=True)
-        methods = dict.fromkeys([self.method, *_METHODS * explain.backend.has_gradients, *_DELETING_METHODS])
+        methods = dict.fromkeys([self.method, *_METHODS * explain.backend.has_gradients, *DELETING_METHODS])
         self.fields["method"] = Field(
             "Method",
             "how words are scored; the last three only delete words, and are slower",

@@ -110,6 +110,9 @@ class TorchBackend(Backend):
     def prompt_scope(self) -> AbstractContextManager[None]:
         return prefixes.keeping_first()
 
+    def caches_prompt(self, head: BaseHead, input_: PreparedInput) -> bool:
+        return self.runner(head).caches(input_.rows[0])
+
     def with_memory(self) -> Self:
         remembering = copy.copy(self)
         remembering.runners = {head: RememberingRunner(runner) for head, runner in self.runners.items()}

@@ -31,13 +31,18 @@ class Prefix:
     def __init__(self, head: Head, batch: Batch) -> None:
         """Runs the batch, which has that one row. The pass may be a recorded one."""
         batch.continue_from(cache := DynamicCache(), 0)  # with no config, no layer drops its past
-        self._head, (self.row,), self.output = head, batch.rows, head.output(batch)
+        self._head, (self.row,), self._output = head, batch.rows, head.output(batch)
         self._layers = [(keys.detach(), values.detach()) for keys, values, *_ in cache]
 
     @classmethod
     def of(cls, head: Head, row: Row) -> Self:
         with torch.no_grad(), Recording():
             return cls(head, Batch(shadow_of(head.model), [row]))
+
+    def take_output(self) -> Tensor:
+        """The row's output with the graph of its pass, which the prefix then no longer keeps alive."""
+        output, self._output = self._output, self._output.detach()
+        return output
 
     def shared(self, row: Row) -> int:
         """How many of the row's first tokens need not be read. Those whose logits are wanted must be."""
@@ -48,7 +53,7 @@ class Prefix:
 
     def outputs(self, rows: Sequence[Row]) -> Tensor:
         if rows == [self.row]:
-            return self.output
+            return self._output
         start, cache = min(map(self.shared, rows)), DynamicCache()
         for index, (keys, values) in enumerate(self._layers if start else ()):
             keys, values = (x[:, :, :start].expand(len(rows), -1, -1, -1) for x in (keys, values))
@@ -59,24 +64,26 @@ class Prefix:
             return self._head.output(batch)
 
 
-KEPT: ContextVar[dict[Head, Prefix] | None] = ContextVar("kept", default=None)
+Kept = dict[Head, Prefix | None]  # `None` where there was no memory for it
+KEPT: ContextVar[Kept | None] = ContextVar("kept", default=None)
 
 
 @contextmanager
 def keeping_first() -> Iterator[None]:
-    """Within this, the first long row that is read alone is the prefix of all later ones."""
-    token = KEPT.set({})
+    """Within this, the first long row that is read alone is the prefix of all later ones. An outer block's stays."""
+    outer = KEPT.get()
+    token = KEPT.set({} if outer is None else outer)
     try:
         yield
     finally:
         KEPT.reset(token)
 
 
-def keep(kept: dict[Head, Prefix], head: Head, batch: Batch) -> Tensor:
-    """As `head.output`."""
+def keep(kept: Kept, head: Head, batch: Batch) -> Tensor:
+    """As `head.output`. If it fails, no later row is kept."""
+    kept[head] = None
     kept[head] = prefix = Prefix(head, batch)
-    output, prefix.output = prefix.output, prefix.output.detach()  # or the pass's graph would live as long
-    return output
+    return prefix.take_output()
 
 
 def is_worth_caching(row: Row) -> bool:

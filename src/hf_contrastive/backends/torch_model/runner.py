@@ -82,6 +82,14 @@ class Runner:
         """The output for each of any number of rows, on the CPU."""
         return self._in_batches(lambda part: list(self.outputs(part).cpu()), rows, [[row] for row in rows], batch_size)
 
+    def caches(self, row: Row) -> bool:
+        """Whether edits of the row can go on from its keys and values, and gain by that."""
+        if not (self.head.continues and prefixes.is_worth_caching(row)):
+            return False
+        if self.continues_from_cache is None:
+            self.continues_from_cache = prefixes.continues_from_cache(self.head, row)
+        return self.continues_from_cache
+
     def _trials(self, questions: Sequence[PreparedInput], batch_size: int | None) -> list[list[Any]]:
         def summarise(trials: Sequence[tuple[int, int, Row]]) -> list[Any]:
             outputs = self.outputs([row for _, _, row in trials]).cpu()
@@ -123,12 +131,13 @@ class Runner:
     def _prefixes(self, owned: Sequence[Sequence[Row]]) -> Iterator[tuple[prefixes.Prefix, list[int]]]:
         """Each with the numbers of the inputs that go on from it."""
         if kept := (prefixes.KEPT.get() or {}).get(self.head):
-            yield kept, [index for index, rows in enumerate(owned) if all(map(kept.speeds_up, rows))]
+            if family := [index for index, rows in enumerate(owned) if all(map(kept.speeds_up, rows))]:
+                yield kept, family
             return
         for family in prefixes.families(owned):
             first = prefixes.least_edited([owned[index][0] for index in family])
             try:
-                if not self._continues_from_cache(first):
+                if not self.caches(first):
                     return
                 prefix = prefixes.Prefix.of(self.head, first)
             except (RuntimeError, MemoryError) as error:
@@ -140,14 +149,9 @@ class Runner:
     def _forward(self, rows: Sequence[Row]) -> Forward:
         """Within `prefixes.keeping_first`, the first long row leaves its keys and values."""
         kept, (row, *others) = prefixes.KEPT.get(), rows
-        if kept is None or self.head in kept or others or not (self.head.continues and prefixes.is_worth_caching(row)):
+        if kept is None or self.head in kept or others or not self.caches(row):
             return self.head.output
-        return partial(prefixes.keep, kept, self.head) if self._continues_from_cache(row) else self.head.output
-
-    def _continues_from_cache(self, row: Row) -> bool:
-        if self.continues_from_cache is None:
-            self.continues_from_cache = prefixes.continues_from_cache(self.head, row)
-        return self.continues_from_cache
+        return partial(prefixes.keep, kept, self.head)
 
     def _run_by_foil(self, work: Work, batch_size: int | None, scoring: Scoring) -> ForwardResult:
         question, trials = work
@@ -233,6 +237,8 @@ class Runner:
         skipped = [min(map(prefix.shared, part)) if prefix else 0 for part in owned]
         lengths = [len(x) * (max(sum(row.shape) for row in x) - n) for x, n in zip(owned, skipped, strict=True)]
         groups = [None if prefix and list(part) == [prefix.row] else self._group(part[0], may_pad) for part in owned]
+        if last_resort is None and prefixes.KEPT.get() == {}:
+            last_resort = run  # as a row may fit without its cache, which is tried only once
         results: dict[int, R] = {}
         for batch in batching.plan(lengths, groups, batching.token_budget(self.head.model), batch_size):
             monitoring.raise_if_cancelled()
