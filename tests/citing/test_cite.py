@@ -116,12 +116,29 @@ def found_with(gains, holding, alone=None):
         ([0, 0, 5, 0, 0], {2}, {0, 2}, [2]),
         ([0, 0, 5, 0, 0], (), {0, 1, 2, 3}, [2]),
         ([0, 0, 1, 0, 0], (), {0}, []),
+        ([0, 0, 3, 0, 0], (), {0, 1, 2, 3}, []),
+        ([5, 5, 5, 0, 5.9], {3, 4}, {0, 1, 2, 3, 4}, [4]),
         ([0, 0, 5, 0], {2}, {0, 1, 2, 3}, [2]),
     ],
 )
 def test_a_ranked_passage_that_holds_no_word_is_tried_only_where_it_may_be_the_source(gains, holding, tried, found):
     alone = set()
     assert (found_with(gains, holding, alone), alone) == (found, tried)
+
+
+@pytest.mark.parametrize(
+    ("value", "found"),
+    [
+        (lambda kept: -0.3 if 1 in kept else -9 if 2 in kept else -3, [1]),  # it outweighs one that misleads
+        (lambda kept: -10 if not kept else -2 if len(kept) == 1 else -7 if 0 in kept else -12, []),  # any would do
+    ],
+)
+def test_passages_without_a_word_are_all_tried_although_together_they_do_little(value, found):
+    def measure(edits):
+        return [np.array([value(kept)], float) for kept in edits]
+
+    overlap = search.Overlap([np.array([False])] * 6, np.array([True]), [frozenset([x]) for x in range(6)])
+    assert list(search.find_sources(measure, range(6), search.CANDIDATES, overlap).sources) == found
 
 
 def test_a_passage_that_was_not_tried_alone_is_cited_if_the_source_needs_it():

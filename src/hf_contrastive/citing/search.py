@@ -18,6 +18,7 @@ SUPPORTED = 0.075
 SURPRISE_FLOOR = 5.0  # nats. With it, rounding errors in a claim that is no surprise anyway give no support
 STRONG, STRONG_RISE = 0.2, 4.0  # a support, and a rise in nats
 LIFT = 2.0  # nats, by which a passage clearly raises one word
+SURPRISING = -3.5  # a word's log-probability
 SHARED_RISE = 0.25  # nats. Shared words that rise by less are there by chance
 
 
@@ -95,9 +96,7 @@ def _tried_alone(
 ) -> tuple[Sequence[int], dict[int, WordValues]]:
     """The proposed passages, and the values with each of those that are worth a try as the only one in the prompt.
 
-    One that holds no word of the claim cannot outdo one that shares some, and it is no likely source where all
-    passages together do little. More are proposed for as long as most of the latest were strong, as many may hold the
-    same fact.
+    More are proposed for as long as most of the latest were strong, as many may hold the same fact.
     """
     alone: dict[int, WordValues] = {}
 
@@ -110,12 +109,26 @@ def _tried_alone(
     for end in range(batch, len(ranking) + batch, batch):
         latest = ranking[end - batch : end]
         with_none = try_each([x for x in latest if not is_ranked or x == ranking[0] or overlap.held[x].any()])
-        shares_words = any(overlap.shared(passage, values - with_none).any() for passage, values in alone.items())
-        if not shares_words and _is_strong(*measure([frozenset(ranking)]), with_none):
+        (with_all,) = measure([frozenset(ranking)])
+        if _may_lack_words(alone, with_all, with_none, overlap):
             try_each(latest)
         if 2 * sum(_is_strong(alone[passage], with_none) for passage in latest if passage in alone) <= batch:
             break
     return ranking[:end], {passage: alone[passage] for passage in ranking if passage in alone}
+
+
+def _may_lack_words(
+    alone: dict[int, WordValues], with_all: WordValues, with_none: WordValues, overlap: Overlap
+) -> bool:
+    """Whether a source may be among the passages that hold no word of the claim.
+
+    Those cannot outdo one that shares a word. And a claim that stays surprising, and that all passages together raise
+    little, is unlikely to have a source.
+    """
+    wordless = [values for passage, values in alone.items() if not overlap.shared(passage, values - with_none).any()]
+    if any(_is_strong(values, with_none) for values in wordless):
+        return True
+    return len(wordless) == len(alone) and (_is_strong(with_all, with_none) or with_all.mean() > SURPRISING)
 
 
 def _confirmed(

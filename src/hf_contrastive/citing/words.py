@@ -7,14 +7,13 @@ import numpy as np
 import regex
 
 from hf_contrastive.citing.claims import Bounds, words_in
-from hf_contrastive.citing.search import LIFT, Finding, WordFlags
+from hf_contrastive.citing.search import LIFT, SURPRISING, Finding, WordFlags
 from hf_contrastive.text.phrases import compared
 
 IsCommon = Callable[[str], bool]  # whether a word in lower case is an everyday one, and no name
 
 STEM = 5  # letters in which two forms of a word agree
 LONG = 4  # letters
-SURPRISING = -3.5  # a log-probability
 CONTRADICTED = 3.0  # nats, by which a source lowers a word in whose place it has another
 ADDITION = 3  # surprising words in a stretch that no source holds
 _ENDING = regex.compile(r"'\p{L}{1,2}$")  # as in Ada's and they'll
