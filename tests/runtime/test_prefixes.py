@@ -1,9 +1,11 @@
 """Edits of a long prompt go on from its cache, and give what they give without it."""
 
+from itertools import permutations
 from unittest import mock
 
 import pytest
 import tiny
+import torch
 
 from hf_contrastive.backends.torch_model import prefixes
 from hf_contrastive.explainer import tracing
@@ -21,9 +23,8 @@ CALLS = {
 
 
 def explainer(family, **settings):
-    size = (
-        {} if family in ("bloom", "mamba") else {"n_positions" if family == "gpt2" else "max_position_embeddings": 512}
-    )
+    name = {"gpt2": "n_positions", "rwkv": "context_length"}.get(family, "max_position_embeddings")
+    size = {} if family in ("bloom", "mamba") else {name: 512}
     built = tiny.model(family, "causal", **size | settings)
     return tiny.explainer(built=built, style="bare", method="erasure", unit="document")
 
@@ -132,7 +133,31 @@ def test_out_of_memory_it_goes_without_the_cache(step, monkeypatch):
     def too_large(*_):
         raise MemoryError
 
-    explain = explainer("llama")
-    expected = explain(ASKED, **CALLS["whole"]).scores["target"]
+    used = explainer("llama")
+    expected = erased(used, CALLS["whole"])
     monkeypatch.setattr(prefixes.Prefix, step, too_large)
-    assert explain(ASKED, **CALLS["whole"]).scores["target"] == pytest.approx(expected, abs=2e-4)
+    for explain in (used, explainer("llama")):  # the second has yet to try out the cache
+        assert erased(explain, CALLS["whole"]) == pytest.approx(expected, abs=2e-4)
+
+
+@pytest.mark.parametrize("family", ["rwkv", "bert"])
+def test_a_model_that_ignores_the_cache_is_found_out_in_half_precision(family, monkeypatch):
+    explain = explainer(family)
+    explain.model.to(torch.bfloat16)
+    assert compared(explain, CALLS["whole"], monkeypatch) >= 1
+
+
+@pytest.mark.filterwarnings("ignore::hf_contrastive.MisleadingWarning")
+def test_a_check_may_delete_nearly_all_of_a_long_prompt():
+    text = "Wow. A dog. " + "She works as a nurse on a ward , " * 20
+    options = {"method": "lrp", "unit": "sentence", "check": True}
+    found = [explainer("llama")(text, target=a, foil=b, **options) for a, b in permutations([" dog", " film"])]
+    assert any(len(result.check["control_changes"]) == 2 for result in found)
+
+
+@pytest.mark.filterwarnings("ignore::hf_contrastive.MisleadingWarning")
+def test_the_check_of_a_long_prompt_keeps_to_the_size_of_a_batch(monkeypatch):
+    explain, sizes, call = explainer("llama"), [], Batch.call
+    monkeypatch.setattr(Batch, "call", lambda batch: sizes.append(batch.inputs["input_ids"].numel()) or call(batch))
+    assert len(explain(ASKED, **CALLS["next token"]).check["control_changes"]) == 10
+    assert max(sizes) <= explain.backend.tokens_per_batch()

@@ -1,7 +1,8 @@
 """Grouping rows of similar length, and splitting groups that turn out not to fit."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -71,6 +72,16 @@ def run_in_halves(
         )
     middle = len(items) // 2
     return run_in_halves(run, items[:middle], last_resort) + run_in_halves(run, items[middle:], last_resort)
+
+
+@contextmanager
+def unless_out_of_memory() -> Iterator[None]:
+    """For work that only saves time: the block ends where memory runs out."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -8,11 +8,12 @@ from typing import Self
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache
+from transformers import DynamicCache, PreTrainedModel
 
 from hf_contrastive.heads.base import Head
 from hf_contrastive.inputs.rows import Row
 from hf_contrastive.lrp.recording import Recording
+from hf_contrastive.lrp.trace import Forward
 from hf_contrastive.runtime import batching
 from hf_contrastive.runtime.batch import Batch
 from hf_contrastive.runtime.shadow import shadow_of
@@ -28,21 +29,25 @@ _SPARSE = ("keep_window_size", "index_topk")  # settings of attention that picks
 class Prefix:
     """The keys and values of one row, from which the model goes on for rows that begin like it."""
 
-    def __init__(self, head: Head, batch: Batch) -> None:
+    def __init__(self, model: PreTrainedModel, forward: Forward, batch: Batch) -> None:
         """Runs the batch, which has that one row. The pass may be a recorded one."""
         batch.continue_from(cache := DynamicCache(), 0)  # with no config, no layer drops its past
-        self._head, (self.row,), self._output = head, batch.rows, head.output(batch)
+        self._model, self._forward, (self.row,), self._output = model, forward, batch.rows, forward(batch)
         self._layers = [(keys.detach(), values.detach()) for keys, values, *_ in cache]
 
     @classmethod
-    def of(cls, head: Head, row: Row) -> Self:
+    def of(cls, model: PreTrainedModel, forward: Forward, row: Row) -> Self:
         with torch.no_grad(), Recording():
-            return cls(head, Batch(shadow_of(head.model), [row]))
+            return cls(model, forward, Batch(shadow_of(model), [row]))
 
     def take_output(self) -> Tensor:
         """The row's output with the graph of its pass, which the prefix then no longer keeps alive."""
         output, self._output = self._output, self._output.detach()
         return output
+
+    def is_whole(self) -> bool:
+        """Whether the model left keys for each of the row's tokens."""
+        return {keys.shape[2] for keys, _ in self._layers} == {len(self.row.ids)}
 
     def shared(self, row: Row) -> int:
         """How many of the row's first tokens need not be read. Those whose logits are wanted must be."""
@@ -59,9 +64,9 @@ class Prefix:
             keys, values = (x[:, :, :start].expand(len(rows), -1, -1, -1) for x in (keys, values))
             cache.update(keys, values, index)
         with torch.no_grad(), Recording():
-            batch = Batch(shadow_of(self._head.model), rows)
+            batch = Batch(shadow_of(self._model), rows)
             batch.continue_from(cache, start)
-            return self._head.output(batch)
+            return self._forward(batch)
 
 
 Kept = dict[Head, Prefix | None]  # `None` where there was no memory for it
@@ -82,7 +87,7 @@ def keeping_first() -> Iterator[None]:
 def keep(kept: Kept, head: Head, batch: Batch) -> Tensor:
     """As `head.output`. If it fails, no later row is kept."""
     kept[head] = None
-    kept[head] = prefix = Prefix(head, batch)
+    kept[head] = prefix = Prefix(head.model, head.output, batch)
     return prefix.take_output()
 
 
@@ -110,16 +115,26 @@ def continues_from_cache(head: Head, row: Row) -> bool:
     encoding = str(getattr(config, "rope_parameters", ""))
     if any(kind in encoding for kind in _LENGTH_DEPENDENT) or any(hasattr(config, name) for name in _SPARSE):
         return False
-    row = replace(row, steps=1)
+    row = Row.of(row.encoding)  # an edit may have left too few tokens
+    # A head's output may be a single value, which in half precision can come close by chance.
+    return all(_is_same_after_cache(head.model, forward, row) for forward in (head.output, _last_logits))
+
+
+def _last_logits(batch: Batch) -> Tensor:
+    return batch.logits_at(torch.tensor(batch.lengths)[:, None] - 1)
+
+
+def _is_same_after_cache(model: PreTrainedModel, forward: Forward, row: Row) -> bool:
     first, *others = (row.kept(range(size)) for size in (12, 11, 9))
     others = [replace(x, ids=x.ids[:6] + x.ids[:5:-1]) for x in others]
     with torch.no_grad(), Recording():
-        plain = torch.cat([head.output(Batch(shadow_of(head.model), [x])) for x in others]).float()
+        plain = torch.cat([forward(Batch(shadow_of(model), [x])) for x in others]).float()
     try:
-        cached = Prefix.of(head, first).outputs(others).float()
+        prefix = Prefix.of(model, forward, first)
+        cached = prefix.outputs(others).float()
     except Exception as error:  # models fail in many ways on a cache that is not their own kind
         if batching.is_out_of_memory(error):
             raise
         return False
-    tolerance = max(1e-4, 8 * torch.finfo(head.model.dtype).eps) * plain.abs().max()
-    return cached.shape == plain.shape and bool((cached - plain).abs().max() <= tolerance)
+    tolerance = max(1e-4, 8 * torch.finfo(model.dtype).eps) * plain.abs().max()
+    return prefix.is_whole() and cached.shape == plain.shape and bool((cached - plain).abs().max() <= tolerance)

@@ -87,8 +87,9 @@ class Runner:
         if not (self.head.continues and prefixes.is_worth_caching(row)):
             return False
         if self.continues_from_cache is None:
-            self.continues_from_cache = prefixes.continues_from_cache(self.head, row)
-        return self.continues_from_cache
+            with batching.unless_out_of_memory():
+                self.continues_from_cache = prefixes.continues_from_cache(self.head, row)
+        return bool(self.continues_from_cache)
 
     def _trials(self, questions: Sequence[PreparedInput], batch_size: int | None) -> list[list[Any]]:
         def summarise(trials: Sequence[tuple[int, int, Row]]) -> list[Any]:
@@ -136,15 +137,11 @@ class Runner:
             return
         for family in prefixes.families(owned):
             first = prefixes.least_edited([owned[index][0] for index in family])
-            try:
-                if not self.caches(first):
-                    return
-                prefix = prefixes.Prefix.of(self.head, first)
-            except (RuntimeError, MemoryError) as error:
-                if not batching.is_out_of_memory(error):
-                    raise
-                continue
-            yield prefix, family
+            prefix = None
+            with batching.unless_out_of_memory():
+                prefix = prefixes.Prefix.of(self.head.model, self.head.output, first) if self.caches(first) else None
+            if prefix:
+                yield prefix, family
 
     def _forward(self, rows: Sequence[Row]) -> Forward:
         """Within `prefixes.keeping_first`, the first long row leaves its keys and values."""
@@ -250,10 +247,6 @@ class Runner:
 
     def _may_pad(self, rows: Sequence[Row]) -> bool:
         if self.ignores_padding is None:
-            try:
+            with batching.unless_out_of_memory():
                 self.ignores_padding = ignores_padding(self.head, max(rows, key=lambda row: row.shape))
-            except (RuntimeError, MemoryError) as error:
-                if not batching.is_out_of_memory(error):
-                    raise
-                return False
-        return self.ignores_padding
+        return bool(self.ignores_padding)
