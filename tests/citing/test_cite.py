@@ -22,6 +22,7 @@ from hf_contrastive.lrp.trace import Trace
 SUMMIT = {"title": "News", "text": "Hotels are full. The summit is in Quito in May 2031."}
 OTHERS = ["Bananas grow fast.", "Glaciers move slowly.", "Bees make honey.", "Trains run late.", "Prices fell again."]
 CHAIR = "Marta Ilves chairs it."
+TWO_FIGURES = "The yearly summit happens in Quito, starts in May 2031, brings 870."
 
 
 def cite(answer, *documents, needs=(), reference=None, **options):
@@ -76,6 +77,17 @@ def test_a_fact_that_several_documents_hold_cites_them_all(copies):
 def test_a_claim_that_needs_two_cites_both():
     (claim,) = cite("Marta Ilves chairs the summit in Quito.", SUMMIT, CHAIR).claims
     assert (claim["verdict"], sources(claim)) == ("sourced", [CHAIR, SUMMIT["text"][17:]])
+
+
+@pytest.mark.parametrize("holders", [["Lima has 870."], ["Lima has 870.", "870 is for Lima."]])
+def test_a_passage_that_gives_a_long_claim_one_figure_is_cited(holders):
+    (claim,) = cite(TWO_FIGURES, SUMMIT, *holders).claims
+    assert (claim["verdict"], sources(claim)) == ("sourced", sorted([SUMMIT["text"][17:], *holders]))
+
+
+def test_a_passage_that_holds_a_figure_and_does_not_raise_it_is_not_cited():
+    (claim,) = cite(TWO_FIGURES, SUMMIT, "Lima has 870.", needs={"870": ["absent"]}).claims
+    assert (claim["unsourced_words"], sources(claim)) == (["870"], [SUMMIT["text"][17:]])
 
 
 def test_a_passage_that_helps_only_together_with_another_is_cited():

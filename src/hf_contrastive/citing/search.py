@@ -77,9 +77,7 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: 
         scores = _needed(measure, everything, [overlap.copies[x] for x in proposed], with_all) | scores
     if not any(member in scores for member in members):
         scores[members[0]] = rise(with_all, *measure([everything - members[0]]))
-    without, *without_each = measure([everything.difference(*scores), *(everything - member for member in scores)])
-    lowered = [(x - with_all) * ~overlap.held[min(member)] for member, x in zip(scores, without_each, strict=True)]
-    disputed = np.max(lowered, axis=0) * (len(scores) > 1)
+    without, disputed = _deleted(measure, everything, list(scores), overlap)
     drawn_on = np.any([shared[best], *(shared[x] for member in scores for x in member if x in shared)], axis=0)
     drawn_on &= shares_words and rise(with_all[drawn_on], without[drawn_on]) >= SHARED_RISE
     found = support(with_all, without) * (1 if drawn_on.any() else SUPPORTED / STRONG)  # so one threshold serves both
@@ -87,8 +85,43 @@ def find_sources(measure: Measure, ranking: Sequence[int], batch: int, overlap: 
     is_confirmed = found >= SUPPORTED and (
         drawn_on.any() or (rise(with_all, without) >= STRONG_RISE and not would_any_text_do)
     )
-    sources = {x: scores[member] for member in sorted(scores, key=lambda x: -scores[x]) for x in sorted(member)}
-    return Finding(found, sources if is_confirmed else {}, drawn_on, with_all, without, disputed)
+    return Finding(found, _by_passage(scores) if is_confirmed else {}, drawn_on, with_all, without, disputed)
+
+
+def with_holders(
+    measure: Measure, ranking: Sequence[int], overlap: Overlap, finding: Finding, lacking: WordFlags
+) -> Finding:
+    """Adds the passages from which the model takes a word that the sources lack.
+
+    One that gives a single figure to a long claim does too little for the whole to be found otherwise.
+    """
+    everything = frozenset(ranking)
+    holding = [x for x in ranking if x not in finding.sources and overlap.held[x][lacking].any()]
+    members = list(dict.fromkeys(overlap.copies[passage] for passage in holding))[:CANDIDATES]
+    rest = everything.difference(*members)
+    without_any, *put_back = measure([rest, *(rest | member for member in members)])
+    scores, shared = {overlap.copies[x]: score for x, score in finding.sources.items()}, finding.shared
+    for member, values in zip(members, put_back, strict=True):
+        if (raised := overlap.held[min(member)] & lacking & (values - without_any >= LIFT)).any():
+            scores[member], shared = rise(values, without_any), shared | raised
+    if len(sources := _by_passage(scores)) == len(finding.sources):
+        return finding
+    without, disputed = _deleted(measure, everything, list(scores), overlap)
+    return Finding(support(finding.with_all, without), sources, shared, finding.with_all, without, disputed)
+
+
+def _by_passage(scores: dict[Kept, float]) -> dict[int, float]:
+    return {x: scores[member] for member in sorted(scores, key=lambda x: -scores[x]) for x in sorted(member)}
+
+
+def _deleted(
+    measure: Measure, everything: Kept, sources: Sequence[Kept], overlap: Overlap
+) -> tuple[WordValues, WordValues]:
+    """The values without all the sources, and `Finding.disputed`."""
+    edits = [everything, everything.difference(*sources), *(everything - source for source in sources)]
+    with_all, without, *without_each = measure(edits)
+    lowered = [(x - with_all) * ~overlap.held[min(source)] for source, x in zip(sources, without_each, strict=True)]
+    return without, np.max(lowered, axis=0) * (len(sources) > 1)
 
 
 def _tried_alone(

@@ -8,7 +8,15 @@ import numpy as np
 
 from hf_contrastive.citing import search
 from hf_contrastive.citing.claims import Bounds, claims_in, prefill_for, words_in
-from hf_contrastive.citing.words import are_long, repeats, shares_only_the_subject, stem, stems_of, unsourced_words
+from hf_contrastive.citing.words import (
+    are_long,
+    is_specific,
+    repeats,
+    shares_only_the_subject,
+    stem,
+    stems_of,
+    unsourced_words,
+)
 from hf_contrastive.errors import InputError
 from hf_contrastive.explainer.jobs import Job
 from hf_contrastive.explainer.steps import ExplainerSteps
@@ -89,7 +97,10 @@ class Tracer:
             known = {frozenset(ranking): _by_word(whole, tokens, first_token)}
             measure = partial(self._measure, read, stretch, tokens, known)
             overlap = self._overlap([answer[low:high] for low, high in words])
-            yield self._claim(answer, span, words, search.find_sources(measure, ranking, batch, overlap))
+            finding = search.find_sources(measure, ranking, batch, overlap)
+            flagged = self._claim(answer, span, words, finding)["unsourced_offsets"]
+            lacking = np.array([list(x) in flagged and is_specific(answer, x, self.is_common) for x in words])
+            yield self._claim(answer, span, words, search.with_holders(measure, ranking, overlap, finding, lacking))
 
     def _overlap(self, words: Sequence[str]) -> search.Overlap:
         """The question's words say nothing of a source, unless the claim has no others, as after "high or low?"."""
