@@ -34,7 +34,8 @@ def checked(backend: Backend, jobs: Sequence[Job]) -> list[Job]:
     """Jobs of one head that have their scores, each with its check."""
     plans = list(map(_plan, jobs))
     inputs = [input_ for plan in plans for input_ in plan.inputs]
-    is_one_batch = len(jobs) == 1 and (1 + CONTROLS) * jobs[0].tokens <= backend.tokens_per_batch()
+    # A long prompt runs by itself in a corpus too, where its check must keep to the usual size of a batch.
+    is_one_batch = len(jobs) == 1 and not backend.caches_prompt(jobs[0].head, jobs[0].question)
     batch_size = jobs[0].options.batch_size or (1 + CONTROLS if is_one_batch else None)
     results = iter(backend.measure(jobs[0].head, inputs, batch_size))
     precision = torch.finfo(backend.dtype).eps
